@@ -1,0 +1,71 @@
+"""Check a batch of cases: each distinct one once, the easy ones in this process and the rest in workers."""
+
+import math
+import weakref
+from collections.abc import Sequence
+
+from tinyv.cache import LruCache
+from tinyv.errors import TinyVError
+from tinyv.extraction import exceeds_limits
+from tinyv.rules import prime, shortcuts
+from tinyv.rules.cases import Case, RuleResult
+from tinyv.rules.hints import read_hints
+from tinyv.rules.names import check_rule_name
+from tinyv.rules.pool import Arguments, WorkerPool, default_worker_count
+
+
+class RuleChecker:
+    """Applies a rule. `timeout` is a case's CPU seconds. Several threads may call `check` at once."""
+
+    def __init__(
+        self, rule: str = "math", *, workers: int | None = None, timeout: float = 5.0, cache_size: int = 100_000
+    ) -> None:
+        check_rule_name(rule)
+        if workers is not None and workers < 1:
+            raise TinyVError(f"The rule check needs at least 1 worker, not {workers}.")
+        if not 0 < timeout < math.inf:
+            raise TinyVError(f"The rule check's time limit must be a positive number of seconds, not {timeout}.")
+        self._rule = rule
+        self._cache: LruCache[Arguments, RuleResult] = LruCache(cache_size)
+        self._pool = WorkerPool(rule, workers or default_worker_count(), timeout)
+        weakref.finalize(self, self._pool.close)
+
+    def check(self, cases: Sequence[Case]) -> list[RuleResult]:
+        """Return one result for each case, in order."""
+        requests = [self._request(case) for case in cases]
+        known = {request: self._settle(request) for request in dict.fromkeys(requests) if request}
+        pending = [request for request, result in known.items() if result is None]
+        known.update(zip(pending, self._pool.run(pending), strict=True))
+        for request in pending:
+            self._cache.put(request, known[request] or RuleResult(None))
+        results = []
+        for case, request in zip(cases, requests, strict=True):
+            result = known.get(request) or RuleResult(None)
+            if case.answer is None and result.outcome != "equal":
+                result = result._replace(outcome=None)
+            results.append(result)
+        return results
+
+    def close(self) -> None:
+        """End the worker processes. A later check starts new ones."""
+        self._pool.close()
+
+    def _request(self, case: Case) -> Arguments:
+        """The arguments of the rule's function, or none if there is nothing to check."""
+        if self._rule == "prime":
+            return case.reference, prime.narrow(case.response)
+        if case.answer is None:
+            return ()
+        if self._rule == "math":
+            return case.reference, case.answer, read_hints(case.question)
+        return case.reference, case.answer
+
+    def _settle(self, request: Arguments) -> RuleResult | None:
+        """The result, if it takes no worker."""
+        if cached := self._cache.get(request):
+            return cached
+        if exceeds_limits(request[1]):
+            return RuleResult("undecided" if self._rule in ("prime", "math_verify") else "different")
+        shortcut = {"math": shortcuts.settle, "prime": prime.settle}.get(self._rule)
+        outcome = shortcut(*request) if shortcut else None
+        return RuleResult(outcome) if outcome else None

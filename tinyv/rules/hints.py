@@ -1,0 +1,2 @@
+def read_hints(question: str) -> tuple[()]:
+    return ()

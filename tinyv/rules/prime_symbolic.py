@@ -1,0 +1,2 @@
+def compare(reference: str, answer: str) -> bool:
+    return False
