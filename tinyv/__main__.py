@@ -1,0 +1,5 @@
+import sys
+
+from tinyv.cli import main
+
+sys.exit(main())

@@ -1,0 +1,106 @@
+"""An OpenAI-compatible server, as the judge, evaluation and audits all use it."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from itertools import islice
+from typing import Any, TypeVar
+
+import openai
+
+from tinyv.errors import TinyVError
+from tinyv.options import check_url
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+KEY_VARIABLE = "OPENAI_API_KEY"
+
+
+class ServerError(TinyVError):
+    """A request that failed after its retries. `status` is None when no valid reply came."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def about_the_request(self) -> bool:
+        """The server is up, and refused what was in this request."""
+        return self.status in (400, 413, 422)
+
+
+class ChatServer:
+    """Rate limits, time-outs and server errors are retried with back-off. The key is in no message."""
+
+    def __init__(self, url: str, *, timeout: float = 120.0, retries: int = 3, key_variable: str = KEY_VARIABLE) -> None:
+        check_url("The server's address", url)
+        self.url = url.rstrip("/").removesuffix("/chat/completions")
+        if self.url.count("/") == 2:
+            self.url += "/v1"
+        self._key = os.environ.get(key_variable, "").strip()
+        self._client = openai.OpenAI(
+            base_url=self.url, api_key=self._key or "none", timeout=timeout, max_retries=retries
+        )
+
+    def models(self) -> list[str]:
+        return self._call(lambda: [model.id for model in self._client.models.list()])
+
+    def only_model(self, option: str) -> str:
+        """The server's model, for a user who left `option` out."""
+        models = self.models()
+        if len(models) != 1:
+            raise TinyVError(f"{self.url} serves {len(models)} models, so {option} must name one: {models[:10]}")
+        return models[0]
+
+    def complete(self, model: str, messages: list[dict[str, str]], **parameters: Any) -> dict[str, Any]:
+        """The reply's first choice: its `text`, `finish_reason`, `logprobs` (a list, maybe empty) and `tokens`."""
+
+        def request() -> dict[str, Any]:
+            sent: Any = messages
+            reply = self._client.chat.completions.with_raw_response.create(model=model, messages=sent, **parameters)
+            body = reply.http_response.json()
+            choice = body["choices"][0]
+            text = choice["message"].get("content") or ""
+            return {
+                "text": self._without_key(text),
+                "finish_reason": choice.get("finish_reason"),
+                "logprobs": (choice.get("logprobs") or {}).get("content") or [],
+                "tokens": (body.get("usage") or {}).get("completion_tokens"),
+            }
+
+        return self._call(request)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _call(self, request: Callable[[], Result]) -> Result:
+        # No chaining: the original error may quote the key.
+        try:
+            return request()
+        except openai.OpenAIError as error:
+            message = self._without_key(f"{self.url}: {error}")[:500]
+            raise ServerError(message, getattr(error, "status_code", None)) from None
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise ServerError(f"{self.url} sent a reply that is not in the OpenAI format.") from None
+
+    def _without_key(self, text: str) -> str:
+        # A short key is a placeholder such as "EMPTY" or "x", and replacing it would damage the text.
+        return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+
+
+def concurrently(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[tuple[Item, Result]]:
+    """Each item with its result, as they finish. Only `workers` items are taken ahead, so memory stays flat."""
+    waiting = iter(items)
+    pool = ThreadPoolExecutor(workers)
+    running: dict[Future[Result], Item] = {}
+    try:
+        while True:
+            running |= {pool.submit(work, item): item for item in islice(waiting, workers - len(running))}
+            if not running:
+                return
+            finished = wait(running, return_when=FIRST_COMPLETED).done
+            for future in sorted(finished, key=lambda future: future.exception() is not None):
+                yield running.pop(future), future.result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,148 @@
+"""The judge as the verifier sees it: any back end, behind a cache."""
+
+import hashlib
+import json
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+from tinyv.cache import LruCache
+from tinyv.errors import JudgeError
+from tinyv.judge.colocated import ColocatedBackend
+from tinyv.judge.prompt import Triple
+from tinyv.judge.reading import FAILED, Judgement
+from tinyv.judge.self_test import SELF_TEST_PAIRS
+from tinyv.judge.spec import JudgeSpec, find_spec
+from tinyv.options import VerifierOptions, check_model_name
+from tinyv.storage import read_document, write_document
+
+logger = logging.getLogger(__name__)
+
+
+class Backend(Protocol):
+    description: str
+    restarts: int
+
+    def ask(self, triples: Sequence[Triple]) -> list[Judgement]: ...
+
+    def close(self) -> None: ...
+
+
+class Judge:
+    def __init__(self, options: VerifierOptions) -> None:
+        self.name, spec, wording, self._backend = _connect(options)
+        self.threshold = spec.threshold if options.verifier_threshold is None else options.verifier_threshold
+        self._fingerprint = _fingerprint(self.name, spec)
+        self._cache: LruCache[str, Judgement] = LruCache(options.verifier_cache_size)
+        self.counts: Counter[str] = Counter()
+        logger.info(
+            "Judge: %s, %s, with %s, threshold %g", self.name, self._backend.description, wording, self.threshold
+        )
+        try:
+            if options.verifier_self_test:
+                self._self_test()
+        except BaseException:
+            self.close()
+            raise
+
+    def judge(self, triples: Sequence[Triple]) -> list[Judgement]:
+        """Only "failed" is the judge's fault. "unreadable" and "too_long" were caused by the answer."""
+        keys = [_digest(triple) for triple in triples]
+        known = {key: judgement for key in keys if (judgement := self._cache.get(key))}
+        new = {key: triple for key, triple in zip(keys, triples, strict=True) if key not in known}
+        for key, judgement in zip(new, self._ask(list(new.values())), strict=True):
+            known[key] = judgement
+            if judgement != FAILED:
+                self._cache.put(key, judgement)
+        self.counts["cache_hits"] += len(keys) - len(new)
+        return [known[key] for key in keys]
+
+    def accepts(self, judgement: Judgement) -> bool:
+        return judgement.probability is not None and judgement.probability >= self.threshold
+
+    def save_cache(self, path: Path) -> None:
+        write_document(path, {"judge": self._fingerprint, "judgements": dict(self._cache.items())})
+
+    def load_cache(self, path: Path) -> None:
+        saved = read_document(path)
+        if saved["judge"] != self._fingerprint:
+            logger.info("%s was made by another judge or prompt, and is not used.", path)
+            return
+        for key, judgement in saved["judgements"].items():
+            self._cache.put(key, Judgement(*judgement))
+
+    def close(self) -> None:
+        self._backend.close()
+
+    def _ask(self, triples: list[Triple]) -> list[Judgement]:
+        """A reply that can't be read is the judge's failure, unless it was the policy's text that derailed it.
+
+        To tell which, the judge is asked again with the reference as the answer. Were the policy able to cause
+        a failure, it would learn to, as a failed row is treated better than a wrong one.
+        """
+        judgements = self._call(triples)
+        controls = {
+            row: triple._replace(answer=triple.reference)
+            for row, triple in enumerate(triples)
+            if judgements[row].status == "unreadable"
+        }
+        distinct = list(dict.fromkeys(controls.values()))
+        outcomes = dict(zip(distinct, self._call(distinct), strict=True))
+        for row, control in controls.items():
+            if outcomes[control].status in ("unreadable", "failed"):
+                judgements[row] = FAILED
+        self.counts["unreadable"] += len(controls)
+        return judgements
+
+    def _call(self, triples: list[Triple]) -> list[Judgement]:
+        judgements = self._backend.ask(triples) if triples else []
+        self.counts["judge_calls"] += len(triples)
+        self.counts["judge_restarts"] = self._backend.restarts
+        return judgements
+
+    def _self_test(self) -> None:
+        mistakes = []
+        judgements = self._backend.ask([triple for triple, _ in SELF_TEST_PAIRS])
+        if all(judgement == FAILED for judgement in judgements):
+            raise JudgeError(f"The judge {self.name} ({self._backend.description}) did not answer its self-test.")
+        for (triple, correct), judgement in zip(SELF_TEST_PAIRS, judgements, strict=True):
+            pair = f"{triple.answer!r} for the reference {triple.reference!r}"
+            if judgement.probability is None:
+                mistakes.append(f"gave no readable verdict on {pair}")
+            elif self.accepts(judgement) != correct:
+                mistake = "rejected the right answer" if correct else "accepted the wrong answer"
+                mistakes.append(f"{mistake} {pair} (P(True) {judgement.probability:.2f})")
+        if mistakes:
+            raise JudgeError(
+                f"The judge {self.name} failed its self-test at threshold {self.threshold:g}, so its rewards can't be "
+                f"trusted. On {len(SELF_TEST_PAIRS)} plain pairs it:\n  " + "\n  ".join(mistakes) + "\n"
+                "Choose another verifier_model. To use this one anyway, set verifier_self_test to false."
+            )
+
+
+def _connect(options: VerifierOptions) -> tuple[str, JudgeSpec, str, Backend]:
+    name = options.judge_name
+    if options.verifier_url:
+        from tinyv.chat_server import ChatServer
+        from tinyv.judge.server import ServerBackend, served_name
+
+        server = ChatServer(options.verifier_url, timeout=options.verifier_timeout)
+        served = served_name(server, name)
+        spec, wording = find_spec(name or served, ask_hub=False)
+        return name or served, spec, wording, ServerBackend(server, served, spec)
+    assert name is not None
+    check_model_name("verifier_model", name)
+    spec, wording = find_spec(name, ask_hub=True)
+    return name, spec, wording, ColocatedBackend(name, spec, options)
+
+
+def _fingerprint(name: str, spec: JudgeSpec) -> str:
+    """Changes with the prompt, and when a folder's weights are replaced. A new threshold keeps the probabilities."""
+    weights = [(path.name, path.stat().st_size, path.stat().st_mtime) for path in Path(name).glob("*.safetensors")]
+    return _digest([name, sorted(weights), spec.template, spec.think, spec.empty_think_block, spec.reply_tokens])
+
+
+def _digest(content: Sequence[object]) -> str:
+    return hashlib.blake2b(json.dumps(content).encode(), digest_size=16).hexdigest()

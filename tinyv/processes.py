@@ -1,0 +1,43 @@
+"""Child processes that run an engine of their own beside a distributed job."""
+
+import os
+import threading
+import time
+
+_LAUNCHER_NAMES = {"RANK", "WORLD_SIZE", "NODE_RANK", "CROSS_RANK", "CROSS_SIZE"}
+_LAUNCHER_PREFIXES = (
+    *("LOCAL_RANK", "LOCAL_SIZE", "LOCAL_WORLD_", "GROUP_RANK", "GROUP_WORLD_", "ROLE_", "MASTER_"),
+    *("TORCHELASTIC_", "ACCELERATE_", "FSDP_", "DEEPSPEED_", "PARALLELISM_CONFIG_", "OMPI_", "PMI_", "PMIX_"),
+)
+
+
+def standalone_environment(gpu_index: int | None = None) -> dict[str, str]:
+    """This process's environment without the launcher's variables, seeing one GPU: by default this rank's."""
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in _LAUNCHER_NAMES and not name.startswith(_LAUNCHER_PREFIXES)
+    }
+    if gpu_index is None:
+        gpu_index = max(int(os.environ.get("LOCAL_RANK", 0)), 0)
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
+        environment["CUDA_VISIBLE_DEVICES"] = str(gpu_index)
+    else:
+        # A scheduler may show each rank its own GPU only. Accelerate wraps around in the same way.
+        devices = visible.split(",")
+        environment["CUDA_VISIBLE_DEVICES"] = devices[gpu_index % len(devices)].strip()
+    return environment
+
+
+def exit_with_parent(parent_pid: int) -> None:
+    """End this process when its parent ends, by whatever signal.
+
+    Linux's parent-death signal would not do: it fires when the thread that started the child ends.
+    """
+
+    def watch() -> None:
+        while os.getppid() == parent_pid:
+            time.sleep(0.25)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,188 @@
+"""From responses to rewards: extraction, the rule check, and the judge."""
+
+import logging
+import re
+import threading
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import fields
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from tinyv.errors import TinyVError
+from tinyv.extraction import MAX_ANSWER_CHARS, extract_answer
+from tinyv.instruction import without_instruction
+from tinyv.judge.reading import FAILED, Judgement
+from tinyv.options import VerifierOptions
+from tinyv.references import reference_text
+from tinyv.rules import Case, RuleChecker, RuleResult
+from tinyv.verdict import Verdict
+
+if TYPE_CHECKING:
+    from tinyv.judge.judge import Judge
+
+logger = logging.getLogger(__name__)
+
+COUNTS = ("judge_calls", "cache_hits", "unreadable", "judge_restarts")
+_LAYOUT_COMMAND = re.compile(r"\\(?:text\w*|math[a-z]+|boxed|mbox|q?quad|left|right|[lcv]?dots|cdot|displaystyle)\b")
+
+
+class Verifier:
+    """Grades responses. It takes the `verifier_*` options without their prefix, and may be used from any thread.
+
+    The judge starts, and takes its self-test, here. Close the verifier to end its processes.
+    """
+
+    def __init__(self, **options: Any) -> None:
+        self.options = _checked_options(options)
+        self._rules = RuleChecker(
+            self.options.verifier_rule,
+            timeout=self.options.verifier_rule_timeout,
+            cache_size=self.options.verifier_cache_size,
+        )
+        self._judge: Judge | None = None
+        self._judge_lock = threading.Lock()
+        self._closed = False
+        self._warned_of_sources = self.options.verifier_sources == "*"
+        if self.options.uses_judge:
+            from tinyv.judge import judge
+
+            self._judge = judge.Judge(self.options)
+
+    def verify(
+        self,
+        questions: Sequence[str],
+        references: Sequence[object],
+        responses: Sequence[str],
+        sources: Sequence[str | None] | None = None,
+    ) -> list[Verdict]:
+        """One verdict for each response, in order. `sources` are the rows' `data_source` values."""
+        if self._closed:
+            raise TinyVError("This verifier has been closed.")
+        sources = [None] * len(responses) if sources is None else sources
+        cases = _cases(questions, references, responses, sources)
+        results = self._rules.check(cases)
+        setups = self._setups(sources)
+        asked = [row for row, setup in enumerate(setups) if self._needs_judge(setup, cases[row], results[row])]
+        judgements = dict(zip(asked, self._ask([cases[row] for row in asked]), strict=True))
+        return [self._verdict(setups[row], case, results[row], judgements.get(row)) for row, case in enumerate(cases)]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """Running totals of judge_calls, cache_hits, unreadable and judge_restarts."""
+        return {name: self._judge.counts[name] if self._judge else 0 for name in COUNTS}
+
+    @property
+    def threshold(self) -> float | None:
+        """The least P(True) that is accepted. None without a judge."""
+        return self._judge.threshold if self._judge else None
+
+    def save_cache(self, path: Path | str) -> None:
+        if self._judge:
+            self._judge.save_cache(Path(path))
+
+    def load_cache(self, path: Path | str) -> None:
+        """Add the judgements that `save_cache` wrote, if they are this judge's."""
+        if self._judge:
+            self._judge.load_cache(Path(path))
+
+    def close(self) -> None:
+        self._closed = True
+        self._rules.close()
+        if self._judge:
+            self._judge.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _setups(self, sources: Sequence[str | None]) -> list[str]:
+        glob = self.options.verifier_sources
+        routed = [fnmatchcase(str(source or ""), glob) for source in sources]
+        if self._judge and routed and not self._warned_of_sources:
+            self._warned_of_sources = True
+            if not any(routed):
+                logger.warning(
+                    "verifier_sources is %r, which gives none of these %d rows the judge.", glob, len(routed)
+                )
+        return [self.options.effective_setup if gets_judge else "rule_only" for gets_judge in routed]
+
+    def _needs_judge(self, setup: str, case: Case, result: RuleResult) -> bool:
+        if setup == "rule_only" or (setup == "addon" and result.outcome == "equal"):
+            return False
+        if result.outcome == "different" and self.options.verifier_skip_settled:
+            return False
+        return case.answer is not None and len(case.answer) <= MAX_ANSWER_CHARS and _says_something(case.answer)
+
+    def _ask(self, cases: list[Case]) -> list[Judgement]:
+        if not (self._judge and cases):
+            return []
+        from tinyv.judge.prompt import Triple
+
+        with self._judge_lock:
+            return self._judge.judge([Triple(case.question, case.reference, case.answer or "") for case in cases])
+
+    def _verdict(self, setup: str, case: Case, result: RuleResult, judgement: Judgement | None) -> Verdict:
+        if judgement == FAILED:
+            return Verdict(None, None, case.answer, "error", result.outcome, timed_out=result.timed_out)
+        by_rule = result.outcome == "equal"
+        if self._judge is None or judgement is None or judgement.status == "too_long":
+            answered = by_rule or (case.answer is not None and _says_something(case.answer))
+            return Verdict(
+                float(by_rule),
+                by_rule,
+                case.answer,
+                "rule" if answered else "no_answer",
+                result.outcome,
+                timed_out=result.timed_out,
+            )
+        by_judge = self._judge.accepts(judgement)
+        weight = 1.0 if setup == "tinyv_only" else self.options.verifier_weight
+        reward = weight * by_judge + ((1 - weight) * by_rule if setup == "mixed" else 0)
+        correct = reward > 0 if setup == "mixed" else by_judge
+        return Verdict(reward, correct, case.answer, "judge", result.outcome, judgement.probability, result.timed_out)
+
+
+def _checked_options(given: dict[str, Any]) -> VerifierOptions:
+    known = [option.name.removeprefix("verifier_") for option in fields(VerifierOptions)]
+    for name in given.keys() - known:
+        nearest = get_close_matches(name, known, n=1, cutoff=0)[0]
+        raise TinyVError(f"Verifier has no option {name!r}. Did you mean {nearest!r}?")
+    plain: dict[str, Any] = {name: str(value) if isinstance(value, Path) else value for name, value in given.items()}
+    options = VerifierOptions(**{f"verifier_{name}": value for name, value in plain.items()})
+    options.check_verifier_options()
+    return options
+
+
+def _cases(
+    questions: Sequence[str], references: Sequence[object], responses: Sequence[str], sources: Sequence[object]
+) -> list[Case]:
+    columns = {"questions": questions, "references": references, "responses": responses, "sources": sources}
+    for name, column in columns.items():
+        if isinstance(column, str):
+            raise TinyVError(f"{name} must be a list with an entry for each response, not one string.")
+        if len(column) != len(responses):
+            raise TinyVError(f"There are {len(column)} {name} for {len(responses)} responses.")
+    cases = []
+    for row, (question, reference, response) in enumerate(zip(questions, references, responses, strict=True)):
+        try:
+            if not (isinstance(question, str) and isinstance(response, str)):
+                raise TinyVError(f"question and response must be text, not {question!r:.60} and {response!r:.60}")
+            cases.append(
+                Case(without_instruction(question), reference_text(reference), extract_answer(response), response)
+            )
+        except TinyVError as error:
+            raise TinyVError(f"Row {row}: {error}.") from None
+    return cases
+
+
+def _says_something(answer: str) -> bool:
+    """More than punctuation and layout. Signs such as ∞ and ∅ are answers."""
+    return any(
+        char.isalnum() or (not char.isascii() and unicodedata.category(char) == "Sm")
+        for char in _LAYOUT_COMMAND.sub("", answer)
+    )
