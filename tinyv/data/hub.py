@@ -1,0 +1,39 @@
+"""Rows of a data set on the Hugging Face hub, or of a copy of one in a folder."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from tinyv.data.downloads import DATA_DIR_VARIABLE, data_dir
+from tinyv.data.rows import Row
+from tinyv.errors import TinyVError
+
+
+def hub_rows(name: str, split: str | None, config: str | None, usual_split: str) -> Iterator[Row]:
+    import datasets
+
+    folder = data_dir()
+    place = Path(name).expanduser()
+    if not place.is_dir() and folder and (folder / name).is_dir():
+        place = folder / name
+    try:
+        if any((place / marker).is_file() for marker in ("dataset_dict.json", "state.json")):
+            loaded = datasets.load_from_disk(str(place))
+        else:
+            loaded = datasets.load_dataset(str(place) if place.is_dir() else name, config)
+    except Exception as error:  # The hub's client, its HTTP library and Arrow each raise their own kinds.
+        advice = (
+            f"\nOn a machine that can't reach the hub, copy in what `hf download {name} --repo-type dataset "
+            f"--local-dir {folder or f'${DATA_DIR_VARIABLE}'}/{name}` fetches."
+        )
+        cause = f"{type(error).__name__}: {str(error)[:400]}"
+        raise TinyVError(
+            f"The data set {name} could not be loaded ({cause}).{'' if place.is_dir() else advice}"
+        ) from error
+    if isinstance(loaded, datasets.DatasetDict):
+        splits = [str(found) for found in loaded]
+        split = split or (splits[0] if len(splits) == 1 else usual_split)
+        if split not in splits:
+            raise TinyVError(f"{name} has no split {split!r}. Name one of these as the split: {', '.join(splits)}.")
+        name, loaded = f"{name} ({split})", loaded[split]
+    for number, fields in enumerate(loaded, start=1):
+        yield Row(fields, f"{name}, row {number}")

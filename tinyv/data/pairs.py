@@ -1,0 +1,106 @@
+"""Responses beside their questions and references, with or without a label: rollouts, and data for judges."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tinyv.data.cells import REFERENCE_COLUMNS, answer_text, last_content, messages_in, question_in, reference_in
+from tinyv.data.rows import Row, is_empty
+from tinyv.data.tables import read_rows
+from tinyv.extraction import extract_answer
+from tinyv.instruction import without_instruction
+
+RESPONSE_COLUMNS = ("response", "completion", "output")
+_LABELS = {
+    **dict.fromkeys(("true", "1", "1.0", "yes", "y", "t", "correct"), True),
+    **dict.fromkeys(("false", "0", "0.0", "no", "n", "f", "incorrect", "wrong"), False),
+}
+
+
+@dataclass(frozen=True)
+class Pair:
+    """`fields` are the row's own. A row that gave a bare answer has it in `bare_answer`, and boxed in `response`."""
+
+    question: str
+    reference: str
+    response: str
+    label: bool | None
+    source: str | None
+    fields: Mapping[str, Any]
+    where: str
+    bare_answer: str | None = None
+
+    @property
+    def answer(self) -> str | None:
+        """The final answer, as the verifier extracts it."""
+        return extract_answer(self.response)
+
+
+@dataclass(frozen=True)
+class PairColumns:
+    """Columns that the user named. None stands for the usual ones."""
+
+    question: str | None = None
+    reference: str | None = None
+    response: str | None = None
+
+
+USUAL_COLUMNS = PairColumns()
+
+
+def read_pairs(path: Path | str, columns: PairColumns = USUAL_COLUMNS) -> Iterator[Pair]:
+    for row in read_rows(path):
+        if not columns.response and row.has("fn_output") and row.has("tn_output") and not row.has("response"):
+            yield from _hardverify_pairs(row, columns)
+        else:
+            yield pair_from_row(row, columns)
+
+
+def pair_from_row(row: Row, columns: PairColumns = USUAL_COLUMNS) -> Pair:
+    # `answer` is the reference where nothing else is, and otherwise the answer to grade.
+    has_reference = any(map(row.has, REFERENCE_COLUMNS))
+    usual = REFERENCE_COLUMNS if has_reference or row.has("decided_by") else (*REFERENCE_COLUMNS, "answer")
+    question = question_in(row, columns.question)
+    reference_column = row.choose("reference", usual, columns.reference)
+    has_response = columns.response or any(map(row.has, RESPONSE_COLUMNS))
+    if not has_response and reference_column != "answer" and row.has("answer"):
+        bare_answer = "" if is_empty(row.get("answer")) else answer_text(row, "answer", "answer")
+        response = f"\\boxed{{{bare_answer}}}"
+    else:
+        bare_answer, response = None, _response(row, row.choose("response", RESPONSE_COLUMNS, columns.response))
+    return Pair(
+        question=without_instruction(question if isinstance(question, str) else last_content(question, "user")),
+        reference=reference_in(row, reference_column),
+        response=response,
+        label=_label(row),
+        source=row.first_text("data_source"),
+        fields=row.fields,
+        where=row.where,
+        bare_answer=bare_answer,
+    )
+
+
+def _hardverify_pairs(row: Row, columns: PairColumns) -> Iterator[Pair]:
+    """HardVerify-Math gives each problem a correct answer that Prime rejects, and a wrong one."""
+    for column, label in (("fn_output", True), ("tn_output", False)):
+        response = f"\\boxed{{{answer_text(row, column, 'answer')}}}"
+        yield pair_from_row(Row({**row.fields, "response": response, "label": label}, row.where), columns)
+
+
+def _response(row: Row, column: str) -> str:
+    value = row.get(column)
+    if isinstance(value, str):
+        return value
+    if not isinstance(value, list):
+        raise row.error(f"the response ({column}) is {value!r:.60}, and must be text.")
+    if any(isinstance(entry, str) for entry in value):
+        raise row.error(f"{column} is a list of {len(value)} texts. Give each response a row of its own.")
+    return last_content(messages_in(row, column), "assistant")
+
+
+def _label(row: Row) -> bool | None:
+    text = row.first_text("label")
+    if text is not None and text.lower() not in _LABELS:
+        raise row.error(f"the label is {text!r:.60}, and must be true or false, or 1 or 0.")
+    return None if text is None else _LABELS[text.lower()]
