@@ -9,7 +9,7 @@ from tinyv.errors import TinyVError
 from tinyv.extraction import exceeds_limits
 from tinyv.rules import prime, shortcuts
 from tinyv.rules.cases import Case, RuleResult
-from tinyv.rules.hints import read_hints
+from tinyv.rules.hints import MAX_QUESTION_CHARS
 from tinyv.rules.names import check_rule_name
 from tinyv.rules.pool import Arguments, WorkerPool, default_worker_count
 
@@ -57,7 +57,7 @@ class RuleChecker:
         if case.answer is None:
             return ()
         if self._rule == "math":
-            return case.reference, case.answer, read_hints(case.question)
+            return case.reference, case.answer, case.question[-MAX_QUESTION_CHARS:]
         return case.reference, case.answer
 
     def _settle(self, request: Arguments) -> RuleResult | None:

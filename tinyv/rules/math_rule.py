@@ -1,5 +1,37 @@
-from tinyv.rules import plain_math_verify
+"""`verifier_rule: math`, for the cases that `shortcuts` leaves to a worker."""
+
+import re
+
+from tinyv.rules.cases import Outcome
+from tinyv.rules.hints import read_hints
+from tinyv.rules.literals import GROUPED_DIGITS
+from tinyv.rules.matching import compare_forms
+from tinyv.rules.parameters import aligned
+from tinyv.rules.structure import read_form
+from tinyv.rules.tidy import tidy
+
+_THOUSANDS = re.compile(rf"(?<![\d.])(?<!\d,){GROUPED_DIGITS}(?!,?\d)")
 
 
-def compare(reference: str, answer: str, hints: object) -> bool:
-    return plain_math_verify.compare(reference, answer)
+def compare(reference: str, answer: str, question: str) -> Outcome:
+    hints = read_hints(question)
+    outcomes = set()
+    try:
+        for expected, given in aligned(tidy(reference), tidy(answer), hints):
+            outcomes |= {
+                compare_forms(read_form(a), read_form(b), hints) for a in _readings(expected) for b in _readings(given)
+            }
+    except RecursionError:
+        return "undecided"
+    return "equal" if "equal" in outcomes else "different" if outcomes == {"different"} else "undecided"
+
+
+def _readings(text: str) -> set[str]:
+    """A comma before three digits separates thousands or items. In (1,100) it is items, and in 1,000 thousands."""
+
+    def join(number: re.Match[str]) -> str:
+        tight_tuple = re.search(r"[(\[⦃⟨][^)\]⦄⟩]*$", text[: number.start()]) and ", " not in text
+        return number[0] if tight_tuple else number[0].replace(",", "")
+
+    joined = _THOUSANDS.sub(join, text)
+    return {joined} if re.search(r"\d,0\d\d|[¦€£¥]", text) else {joined, text}

@@ -30,7 +30,7 @@ def serve(rule: str, timeout: float, parent: int) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     try:
-        function = load_function(BUILT_IN_RULES.get(rule, rule))
+        function = _load(rule)
     except Exception as error:
         print(json.dumps({"error": str(error)}), file=replies, flush=True)
         return
@@ -49,6 +49,18 @@ def serve(rule: str, timeout: float, parent: int) -> None:
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.setitimer(signal.ITIMER_REAL, 0)
         print(json.dumps(reply), file=replies, flush=True)
+
+
+def _load(rule: str) -> Callable[..., Any]:
+    if rule not in BUILT_IN_RULES:
+        return load_function(rule)
+    from tinyv.rules.no_eval import forbid_eval
+
+    function = load_function(BUILT_IN_RULES[rule])
+    # The parser's first use is slow, which must not count against a row.
+    function(*[r"\frac{\sqrt{x}}{2^{y}}+\sin(z)", r"\pi\cdot(x-1)", ""][: function.__code__.co_argcount])
+    forbid_eval()
+    return function
 
 
 def _die_with(parent: int) -> None:

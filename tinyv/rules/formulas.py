@@ -1,0 +1,104 @@
+"""Read one formula with Math-Verify's LaTeX parser, all of it or not at all."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+import sympy
+from latex2sympy2_extended.latex2sympy2 import ConversionConfig, _Latex2Sympy
+
+from tinyv.rules.brackets import group_end
+from tinyv.rules.plain_text import FUNCTIONS, GREEK
+from tinyv.rules.words import has_words
+
+# Anything else, such as a sum, an integral or an ellipsis, is compared as text only.
+_COMMANDS = re.compile(rf"frac|binom|sqrt|cdot|div|pi|[lr](?:floor|ceil)|max|min|{FUNCTIONS}")
+_LETTER = rf"\\(?:{'|'.join(name for name in GREEK.values() if name != 'pi')}|hbar|ell)(?![a-zA-Z])|[a-zA-Z]"
+_SUBSCRIPT = r"_\{(?:[^{}]|\{[^{}]*\})*\}"
+_TOKEN = re.compile(
+    r"(?P<number>\d+(?:\.\d+)?[eE][-+]?\d+(?![a-zA-Z^]))"
+    rf"|(?P<name>(?:\\(?:vec|bar|hat|overline)\{{[a-zA-Z]+\}}|{_LETTER})(?:{_SUBSCRIPT})?'*)"
+    r"|\\(?P<command>[a-zA-Z]+)"
+)
+_MIXED_NUMBER = re.compile(r"(?<![\d.])(\d+)(?: ?\\frac\{(\d+)\}\{(\d+)\}| (\d+)/(\d+))")
+_CHOICES = re.compile(r"(?<![a-zA-Z])C(?:_\{(\w+)\}\^\{(\w+)\}|\((\w+), ?(\w+)\))")
+_UNREADABLE = re.compile(r"[^-+/^_!|.,()\[\]{}\\°∞'\w ]|\d +\d|[\d)]_|!!|\.\d*\.")
+
+
+class _Converter(_Latex2Sympy):
+    """Builds exact, unevaluated trees, where the original rounds decimals, computes at once or guesses."""
+
+    def __init__(self, names: list[str]) -> None:
+        super().__init__(convert_degrees=True, config=ConversionConfig(lowercase_symbols=False))
+        self._names = names
+
+    def create_symbol(self, text: str, enforce_case: bool = False) -> Any:
+        name = self._names[int(text[1:])]
+        return {"e": sympy.E, "i": sympy.I}.get(name) or sympy.Symbol(name)
+
+    def parse_number(self, text: str) -> Any:
+        digits, _, exponent = text.lower().partition("e")
+        value = sympy.Rational(digits)  # Fails for "1,234", which may be two arguments.
+        return sympy.Mul(value, sympy.Pow(10, int(exponent), evaluate=False), evaluate=False) if exponent else value
+
+    def convert_postfix_list(self, arr: list[Any], i: int = 0) -> Any:
+        # The original takes 2(3) for the mixed number 2 + 3.
+        return sympy.Mul(*map(self.convert_postfix, arr), evaluate=False)
+
+    def convert_binom(self, binom: Any) -> Any:
+        return sympy.binomial(self.convert_expr(binom.upper), self.convert_expr(binom.lower), evaluate=False)
+
+    def handle_gcd_lcm(self, f: str, args: list[Any]) -> Any:
+        return sympy.Function(f)(*args)
+
+
+@lru_cache(maxsize=4096)
+def read_formula(text: str) -> Any:
+    """Return the sympy expression for tidied text, or None."""
+    if has_words(re.sub(_SUBSCRIPT, "", text)) or re.fullmatch("[A-Z]{2,}", text):
+        return None
+    text = _MIXED_NUMBER.sub(_expand_mixed_number, text)
+    text = _CHOICES.sub(_expand_choices, text)
+    text = re.sub(r"(?<!\d)\.(?=\d)", "0.", text)
+    if _UNREADABLE.search(re.sub(rf"(?<=[a-zA-Z}}]){_SUBSCRIPT}", "", text)):
+        return None
+    names: list[str] = []
+    try:
+        latex = _TOKEN.sub(lambda token: _spell_token(token, names), text)
+        with sympy.evaluate(False):
+            formula = _Converter(names).parse(latex.replace("∞", r"\infty ").replace("°", r"^{\circ}"))
+    except MemoryError:
+        raise
+    except Exception:  # The parser raises plain Exception, among others.
+        return None
+    return formula if isinstance(formula, sympy.Expr) else None
+
+
+def _spell_token(token: re.Match[str], names: list[str]) -> str:
+    """Hide each variable's name from the parser, which takes x(x+1) for a call and "d x" for a differential."""
+    if token["command"] and not _COMMANDS.fullmatch(token["command"]):
+        raise ValueError(f"Unsupported command {token[0]}")
+    if not token["name"]:
+        return token[0].upper() if token["number"] else token[0]
+    name = token["name"].replace(" ", "")
+    if _is_call(name, token.string[token.end() :].lstrip()):
+        return name
+    names.append(name)
+    return rf"\variable{{v{len(names) - 1}}}"
+
+
+def _is_call(name: str, rest: str) -> bool:
+    if not rest.startswith("(") or name in ("e", "i"):
+        return False
+    return name[0] in "fg" or bool(re.fullmatch(r"\(\w+(?:, ?\w+)*\)", rest[: group_end(rest, 0)]))
+
+
+def _expand_mixed_number(match: re.Match[str]) -> str:
+    top, bottom = match[2] or match[4], match[3] or match[5]
+    if int(top) >= int(bottom):
+        return match[0]
+    return rf"({match[1]}+\frac{{{top}}}{{{bottom}}})"
+
+
+def _expand_choices(match: re.Match[str]) -> str:
+    return rf"\binom{{{match[1] or match[3]}}}{{{match[2] or match[4]}}}"

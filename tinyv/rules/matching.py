@@ -1,0 +1,179 @@
+"""Compare two answers that have been taken apart, whatever their shapes."""
+
+import re
+from functools import partial
+from itertools import combinations
+
+from tinyv.rules.cases import Outcome
+from tinyv.rules.forms import (
+    SET,
+    Bracketed,
+    Choice,
+    Form,
+    Labelled,
+    Listing,
+    Relation,
+    Scalar,
+    SetBuilder,
+    SetOperation,
+)
+from tinyv.rules.hints import Hints
+from tinyv.rules.parts import same_parts
+from tinyv.rules.real_sets import describes_set, same_real_set
+from tinyv.rules.relations import as_relation, gives_y, same_relation, stated_values
+from tinyv.rules.scalars import compare_scalars, read_constant
+from tinyv.rules.structure import read_form
+from tinyv.rules.tidy import squash
+from tinyv.rules.words import compare_words, has_words
+
+_MAX_ALTERNATIVES = 8
+
+
+def compare_forms(reference: Form, answer: Form, hints: Hints, nested: bool = False) -> Outcome:
+    if reference == answer:
+        return "equal"
+    reference, answer = _simplified(reference, hints), _simplified(answer, hints)
+    if isinstance(reference, Scalar) and isinstance(answer, Scalar):
+        outcome = compare_scalars(reference.text, answer.text, hints)
+        return (
+            "undecided" if outcome == "equal" and not nested and hints.is_echo(reference.text, answer.text) else outcome
+        )
+    if isinstance(reference, Choice) or isinstance(answer, Choice):
+        return _compare_choices(reference, answer, hints)
+    if _same_structure(reference, answer, hints, nested):
+        return "equal"
+    if values := _without_labels(reference, answer):
+        outcome = compare_forms(*values, hints, nested)
+        if outcome == "equal" or all(isinstance(value, Scalar) for value in values):
+            return outcome
+    if _states_same_value(reference, answer, hints):
+        return "equal"
+    return "different" if _is_list_of_guesses(reference, answer, hints) else "undecided"
+
+
+def _matches(reference: Form, answer: Form, hints: Hints) -> bool:
+    return compare_forms(reference, answer, hints, nested=True) == "equal"
+
+
+def _simplified(form: Form, hints: Hints) -> Form:
+    match form:
+        case Bracketed((Scalar() | Bracketed(_, "()") as item,), brackets) if brackets == SET and not _may_be_interval(
+            item, hints
+        ):
+            return item
+        case SetBuilder(variable, Labelled(label, value, "=")) if squash(variable) == label:
+            return value
+        case Listing((item,)):
+            return item
+        case Listing((Labelled(label, first, sign), *others), joint):
+            # "x = 1, x = 2" and "x = 1, 2" both give the values of x.
+            values = [item.value if isinstance(item, Labelled) and item.label == label else item for item in others]
+            if not any(isinstance(value, Labelled | Relation | Listing) for value in values):
+                return Labelled(label, _simplified(Listing((first, *values), joint), hints), sign)
+        case Listing((first, *others), "or") if len(others) < _MAX_ALTERNATIVES:
+            # "1/2 or 0.5" is one value in two spellings.
+            if all(_matches(first, other, hints) or _matches(other, first, hints) for other in others):
+                return next((item for item in form.items if not re.search(r"\d\.\d", str(item))), first)
+    return form
+
+
+def _may_be_interval(form: Form, hints: Hints) -> bool:
+    return isinstance(form, Bracketed) and hints.mentions("interval|range|inequalit|domain")
+
+
+def _same_structure(reference: Form, answer: Form, hints: Hints, nested: bool) -> bool:
+    if same_real_set(reference, answer, hints):
+        return True
+    relations = as_relation(reference), as_relation(answer)
+    if relations[0] and relations[1]:
+        return same_relation(relations[0], relations[1], hints) and not _is_labelled_echo(reference, answer, hints)
+    if isinstance(reference, SetOperation) and isinstance(answer, SetOperation):
+        brackets = "()" if reference.operator == "∖" else SET
+        same_operator = reference.operator == answer.operator
+        reference, answer = Bracketed(reference.items, brackets), Bracketed(answer.items, brackets)
+        if not same_operator:
+            return False
+    if isinstance(reference, SetBuilder) and isinstance(answer, SetBuilder):
+        return reference.variable == answer.variable and _matches(reference.condition, answer.condition, hints)
+    if isinstance(reference, Listing) and isinstance(answer, Listing) and describes_set(reference):
+        if (reference.joint == "or") != (answer.joint == "or"):
+            return False
+    return same_parts(reference, answer, hints, partial(_matches, hints=hints), nested)
+
+
+def _is_labelled_echo(reference: Form, answer: Form, hints: Hints) -> bool:
+    match reference, answer:
+        case Labelled(_, Scalar(expected)), Labelled(_, Scalar(given)):
+            return hints.is_echo(expected, given)
+    return False
+
+
+def _without_labels(reference: Form, answer: Form) -> tuple[Form, Form] | None:
+    match reference, answer:
+        case Labelled(first, expected), Labelled(second, given):
+            return (expected, given) if _same_label(first, second) else None
+        case Labelled(_, expected), _:
+            return expected, answer
+        case _, Labelled(_, given):
+            return reference, given
+    return None
+
+
+def _same_label(first: str, second: str) -> bool:
+    if has_words(first) and has_words(second):
+        return compare_words(first, second) == "equal"
+    graph = "y" in (first, second) and any(re.fullmatch(r"[a-z]\(x\)", label) for label in (first, second))
+    return first == second or graph
+
+
+def _states_same_value(reference: Form, answer: Form, hints: Hints) -> bool:
+    """For equations that stand for a value, on either side or both."""
+    if isinstance(reference, Relation) and isinstance(answer, Scalar) and gives_y(reference, answer.text, hints):
+        return True
+    if (
+        isinstance(reference, Labelled)
+        and isinstance(answer, Labelled)
+        and not _same_label(reference.label, answer.label)
+    ):
+        return False
+    expected, given = _stated(reference, hints), _stated(answer, hints)
+    if not any(isinstance(getattr(form, "value", form), Relation) for form in (reference, answer)):
+        return False
+    # Where the answer gives an exact value and its decimal, the exact one must fit the reference's first.
+    if len(expected) > 1 and len(given) > 1:
+        expected, given = expected[:1], given[:1]
+    return any(_matches(first, second, hints) for first in expected for second in given)
+
+
+def _stated(form: Form, hints: Hints) -> list[Form]:
+    match form:
+        case Labelled(_, Relation() as relation):
+            return list(map(read_form, stated_values(relation, hints, labelled=True)))
+        case Relation():
+            return list(map(read_form, stated_values(form, hints, labelled=False)))
+        case Labelled(_, value):
+            return [value]
+    return [form]
+
+
+def _compare_choices(reference: Form, answer: Form, hints: Hints) -> Outcome:
+    match reference, answer:
+        case Choice(first, expected), Choice(second, given):
+            same = first == second and _matches(expected, given, hints)
+        case (Choice(letter, value), Scalar(text)) | (Scalar(text), Choice(letter, value)) if text in list("ABCDE"):
+            same = letter == text and not re.search(r"\b[A-E]\b", re.sub(r"\b[A-E](?= [a-z]{3})", "", str(value)))
+        case Choice(_, expected), _:
+            same = _matches(expected, answer, hints)
+        case _, Choice(_, given):
+            same = _matches(reference, given, hints)
+    return "equal" if same else "undecided"
+
+
+def _is_list_of_guesses(reference: Form, answer: Form, hints: Hints) -> bool:
+    """Whether several unrelated numbers are offered for a reference that is one number."""
+    if not isinstance(reference, Scalar) or not isinstance(answer, Listing) or not read_constant(reference.text):
+        return False
+    texts = [item.text for item in answer.items if isinstance(item, Scalar) and read_constant(item.text)]
+    if len(texts) < len(answer.items) or (answer.joint != "or" and len(texts) < 3) or hints.mentions(r"\ball\b|values"):
+        return False
+    return any(compare_scalars(a, b, hints) == "different" for a, b in combinations(texts[:_MAX_ALTERNATIVES], 2))

@@ -1,0 +1,143 @@
+"""Pair off the parts of two answers: by name, by place or in any order."""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from tinyv.rules.brackets import enclosure, split_outside
+from tinyv.rules.evaluation import inexact
+from tinyv.rules.forms import COLUMN, MATRIX, ROW, SET, Bracketed, Form, Labelled, Listing, Scalar
+from tinyv.rules.hints import Hints
+from tinyv.rules.scalars import read_constant
+from tinyv.rules.units import split_unit
+
+Matches = Callable[[Form, Form], bool]
+
+_TUPLES = {"()", "⟨⟩", "[]", ROW, COLUMN, MATRIX}
+_LARGEST, _SMALLEST = re.compile("max|largest|greatest", re.IGNORECASE), re.compile("min|smallest", re.IGNORECASE)
+
+
+class _Parts(NamedTuple):
+    values: Sequence[Form]
+    brackets: str = ""
+    names: Sequence[str] = ()
+
+
+def same_parts(reference: Form, answer: Form, hints: Hints, matches: Matches, nested: bool) -> bool:
+    """`nested` is for a list within a list, as each solution in "1, 2 or 3, 4", whose order always counts."""
+    expected, given = _parts(reference), _parts(answer)
+    if not expected or not given or len(expected.values) != len(given.values):
+        return False
+    if expected.names and given.names:
+        if _are_numbered_solutions(expected.names, hints) and set(expected.names) == set(given.names):
+            return _in_any_order(expected.values, given.values, matches)
+        return _in_any_order(_labelled(expected), _labelled(given), matches)
+    if not _brackets_agree(expected, given, hints):
+        return False
+    named = expected if expected.names else given
+    bracketed = {expected.brackets, given.brackets} - {"", SET}
+    if named.names and not bracketed and not hints.order_matters and _names_tell_no_order(named, hints):
+        return _in_any_order(expected.values, given.values, matches)
+    if SET in (expected.brackets, given.brackets) and not named.names:
+        return _in_any_order(expected.values, given.values, matches)
+    if bracketed or named.names or (nested and not _are_conditions(expected)) or _has_order(expected, given, hints):
+        return all(map(matches, _in_named_order(expected, hints), _in_named_order(given, hints)))
+    return _in_any_order(expected.values, given.values, matches)
+
+
+def _parts(form: Form) -> _Parts | None:
+    match form:
+        case Bracketed(items, brackets):
+            listed = _parts(Listing(items))
+            return _Parts(listed.values, brackets, listed.names) if listed and listed.names else _Parts(items, brackets)
+        case Labelled(label, Bracketed(items, "()"), "=") if enclosure(label) == "()":
+            names = split_outside(",", label[1:-1])[0]
+            return _Parts(items, "()", names) if len(names) == len(items) else None
+        case Listing(items, joint):
+            labelled = [item for item in items if isinstance(item, Labelled)]
+            names = [item.label for item in labelled]
+            if len(set(names)) == len(items) > 1 and joint != "or":
+                return _Parts([item.value for item in labelled], names=names)
+            return _Parts(items, "")
+    return None
+
+
+def _labelled(parts: _Parts) -> list[Form]:
+    return [Labelled(name, value) for name, value in zip(parts.names, parts.values, strict=True)]
+
+
+def _brackets_agree(expected: _Parts, given: _Parts, hints: Hints) -> bool:
+    kinds = {expected.brackets, given.brackets}
+    if len(kinds) == 1 or kinds == {"", SET}:
+        return not (
+            SET in kinds
+            and (expected.names or given.names)
+            and not _are_numbered_solutions(expected.names or given.names, hints)
+        )
+    if not kinds - {""} <= _TUPLES or kinds == {ROW, COLUMN}:
+        return False
+    # With two items, round and square brackets may be intervals.
+    if len(expected.values) != 2 or kinds & {ROW, COLUMN, MATRIX, "⟨⟩"} or expected.names or given.names:
+        return True
+    return kinds == {"", "()"} and not hints.mentions("interval|range|inequalit|domain|solution set")
+
+
+def _has_order(expected: _Parts, given: _Parts, hints: Hints) -> bool:
+    """Whether two bare lists must match place by place."""
+    if not all(isinstance(value, Scalar) for value in expected.values):
+        return False
+    units = [
+        {split_unit(value.text)[1] for value in parts.values if isinstance(value, Scalar)}
+        for parts in (expected, given)
+    ]
+    if len(units[0]) > 1 and len(units[1]) > 1 and "" not in units[0] | units[1]:
+        return False  # The units tell the parts apart.
+    repeats = len(set(expected.values)) < len(expected.values) and not hints.mentions("roots|eigenvalues|factors")
+    return repeats or len(units[0]) > 1 or len(units[1]) > 1 or hints.order_matters
+
+
+def _are_conditions(parts: _Parts) -> bool:
+    return not all(isinstance(value, Scalar) for value in parts.values)
+
+
+def _names_tell_no_order(parts: _Parts, hints: Hints) -> bool:
+    """Numbered solutions may come in any order, and so may a maximum and a minimum that are labelled rightly."""
+    if _are_numbered_solutions(parts.names, hints):
+        return True
+    extremes = [
+        read_constant(split_unit(value.text)[0])
+        for pattern in (_SMALLEST, _LARGEST)
+        for name, value in zip(parts.names, parts.values, strict=True)
+        if pattern.search(name) and isinstance(value, Scalar)
+    ]
+    values = [inexact(constant.value).real for constant in extremes if constant]
+    return len(parts.names) == len(values) == 2 and values[0] < values[1]
+
+
+def _are_numbered_solutions(names: Sequence[str], hints: Hints) -> bool:
+    stems = {re.sub(r"_\{\d\}$", "_", name) for name in names}
+    return len(stems) == 1 and not hints.contains(names[0])
+
+
+def _in_named_order(parts: _Parts, hints: Hints) -> Sequence[Form]:
+    """Labelled values in the order of the question's "(x, y)" or "x and y", else of x, y, z, else as written."""
+    if not parts.names:
+        return parts.values
+    order = next((names for names in hints.name_lists if sorted(names) == sorted(parts.names)), None)
+    alphabetical = sorted(parts.names)
+    if order is None and all(
+        len(a) == len(b) and ord(b.rstrip("}")[-1]) - ord(a.rstrip("}")[-1]) == 1 for a, b in pairwise(alphabetical)
+    ):
+        order = alphabetical
+    return [parts.values[parts.names.index(name)] for name in order or parts.names]
+
+
+def _in_any_order(expected: Sequence[Form], given: Sequence[Form], matches: Matches) -> bool:
+    unused = list(given)
+    for item in expected:
+        partner = item if item in unused else next((other for other in unused if matches(item, other)), None)
+        if partner is None:
+            return False
+        unused.remove(partner)
+    return True

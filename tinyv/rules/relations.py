@@ -1,0 +1,74 @@
+"""Compare equations and inequalities with each other, and find the value that a worked equation states."""
+
+from itertools import pairwise
+
+from tinyv.rules.constants import are_close
+from tinyv.rules.forms import Form, Labelled, Relation, Scalar
+from tinyv.rules.formulas import read_formula
+from tinyv.rules.hints import Hints
+from tinyv.rules.real_sets import FLIPPED
+from tinyv.rules.sampling import common_factor, solves, variables
+from tinyv.rules.scalars import compare_scalars, read_constant
+from tinyv.rules.structure import VARIABLE, is_name
+from tinyv.rules.units import split_unit
+
+
+def as_relation(form: Form) -> Relation | None:
+    match form:
+        case Labelled(label, Scalar(text), "="):
+            return Relation((label, text), ("=",))
+        case Relation():
+            return form
+    return None
+
+
+def same_relation(reference: Relation, answer: Relation, hints: Hints) -> bool:
+    backwards = Relation(answer.operands[::-1], tuple(FLIPPED.get(sign, "") for sign in answer.signs[::-1]))
+    for candidate in (answer, backwards):
+        pairs = zip(reference.operands, candidate.operands, strict=False)
+        if candidate.signs == reference.signs and all(compare_scalars(a, b, hints) == "equal" for a, b in pairs):
+            return True
+    return len(reference.signs) == len(answer.signs) == 1 and _is_rearranged(reference, answer, hints)
+
+
+def stated_values(relation: Relation, hints: Hints, labelled: bool) -> list[str]:
+    """The values in `14 + 16 = 30`, `\\sqrt{2} ≈ 1.41` or, where the question asks for x + y, `x + y = 5`."""
+    if not set(relation.signs) <= set("=≈"):
+        return []
+    constants = [read_constant(split_unit(operand)[0]) for operand in relation.operands]
+    if not all(are_close(a, b, hints) for a, b in pairwise(filter(None, constants))):
+        return []
+    first = relation.operands[0]
+    asked_for = hints.contains(first) and not hints.contains(f"{first}=") and not hints.mentions("equation")
+    if not (labelled or constants[0] or asked_for):
+        return []
+    last_exact = relation.signs.index("≈") if "≈" in relation.signs else len(relation.signs)
+    return [operand for index, operand in enumerate(relation.operands) if index >= last_exact or constants[index]]
+
+
+def gives_y(equation: Relation, formula_text: str, hints: Hints) -> bool:
+    """Whether a bare formula is the equation solved for y, as 2x + 3 is for y - 3 = 2x."""
+    sides, formula = [read_formula(operand) for operand in equation.operands], read_formula(formula_text)
+    if equation.signs != ("=",) or formula is None or any(side is None for side in sides):
+        return False
+    return (
+        bool(variables(formula))
+        and variables(*sides) - variables(formula) == {"y"}
+        and solves(sides, "y", formula, hints)
+    )
+
+
+def _is_rearranged(reference: Relation, answer: Relation, hints: Hints) -> bool:
+    formulas = [read_formula(operand) for operand in reference.operands + answer.operands]
+    if any(formula is None for formula in formulas) or hints.contains(answer.signs[0].join(answer.operands)):
+        return False
+    # 2x = 4 is no answer where x = 2 is asked for.
+    solved = any(VARIABLE.fullmatch(operand) for operand in reference.operands)
+    if solved and (len(variables(*formulas)) < 2 and not hints.mentions("equation of|equation for")):
+        return False
+    if solved and hints.mentions("solve for|in terms of|slope-intercept") and not any(map(is_name, answer.operands)):
+        return False
+    factor = common_factor(formulas[:2], formulas[2:], hints)
+    if factor is None or factor.imag:
+        return False
+    return reference.signs[0] == (answer.signs[0] if factor > 0 else FLIPPED.get(answer.signs[0]))

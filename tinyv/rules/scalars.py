@@ -1,0 +1,131 @@
+"""Compare two single values: numbers with or without units, ratios, formulas, choices or words."""
+
+import re
+from fractions import Fraction
+from typing import Any
+
+from tinyv.rules.brackets import enclosure, split_outside
+from tinyv.rules.cases import Outcome
+from tinyv.rules.constants import compare_constants, scaled
+from tinyv.rules.evaluation import NoValue, evaluate
+from tinyv.rules.formulas import read_formula
+from tinyv.rules.hints import Hints
+from tinyv.rules.literals import Constant, read_literal
+from tinyv.rules.sampling import agree, variables
+from tinyv.rules.tidy import squash
+from tinyv.rules.units import UNIT_MARK, are_rival_units, split_unit
+from tinyv.rules.words import compare_words, has_words
+
+_CLOCK = re.compile(r"(?P<hour>[0-2]?\d):(?P<minute>[0-5]\d)(?: ?¦? ?(?P<half>[ap])\.? ?m)?", re.IGNORECASE)
+_PERCENT = Fraction(1, 100)
+
+
+def compare_scalars(reference: str, answer: str, hints: Hints) -> Outcome:
+    if squash(reference) == squash(answer):
+        return "equal" if answer else "undecided"
+    if {reference, answer} <= set("ABCDE"):
+        return "different"
+    if ":" in reference + answer:
+        return _compare_with_colons(reference, answer, hints)
+    (expected, expected_unit), (given, given_unit) = split_unit(reference), split_unit(answer)
+    if expected_unit == given_unit:
+        return _compare_values(expected, given, hints)
+    if (expected_unit and given_unit) and {expected_unit, given_unit} != {"°", "rad"}:
+        return "undecided"
+    unit = expected_unit or given_unit
+    if "%" in (expected_unit, given_unit):
+        return _compare_percentage(expected, given, bool(expected_unit), hints)
+    if "°" in (expected_unit, given_unit) and (r"\pi" in expected + given or (expected_unit and given_unit)):
+        in_radians = (
+            rf"({value})\cdot\pi/180" if name == "°" else value for value, name in map(split_unit, (reference, answer))
+        )
+        return "equal" if _compare_values(*in_radians, hints) == "equal" else "undecided"  # type: ignore[call-arg]
+    if given_unit and _contradicts_question(given_unit, hints):
+        return "undecided"
+    # A unit may be left out of a number. Beside a formula it might be a factor.
+    if unit != "°" and read_constant(expected if given_unit else given) is None and not unit.startswith("base"):
+        return "undecided"
+    return _compare_values(expected, given, hints, unit)
+
+
+def read_constant(text: str) -> Constant | None:
+    if literal := read_literal(text):
+        return literal
+    formula = read_formula(text)
+    if formula is None or variables(formula):
+        return None
+    try:
+        return Constant(evaluate(formula, {}))
+    except NoValue:
+        return None
+
+
+def _compare_values(reference: str, answer: str, hints: Hints, unit: str = "") -> Outcome:
+    if squash(reference).removeprefix("+") == squash(answer).removeprefix("+"):
+        return "equal"
+    if has_words(reference) and has_words(answer) and "_" not in reference:
+        return compare_words(reference.replace(UNIT_MARK, ""), answer.replace(UNIT_MARK, ""))
+    expected, given = read_constant(reference), read_constant(answer)
+    if expected and given:
+        outcome = compare_constants(expected, given, hints, unit)
+        return "undecided" if outcome == "different" and _is_ambiguous(reference + " " + answer) else outcome
+    formulas: list[Any] = [read_formula(reference), read_formula(answer)]
+    if formulas[0] is None or formulas[1] is None:
+        return "undecided"
+    same = formulas[0] == formulas[1] or (variables(*formulas) and agree(formulas[0], formulas[1], hints))
+    return "equal" if same else "undecided"
+
+
+def _is_ambiguous(text: str) -> bool:
+    """Whether constants have a second reading: a bare log, 1/2pi, [x] as a floor, sin 30, or an unknown function."""
+    return bool(
+        re.search(r"\\log(?!_)|/ ?[\d.]+ ?[\\(a-z]|\[|\\(?:arc)?(?:sin|cos|tan|cot)|(?<![a-z\\])[a-zA-Z] ?\(", text)
+    )
+
+
+def _compare_percentage(reference: str, answer: str, sign_on_reference: bool, hints: Hints) -> Outcome:
+    expected, given = read_constant(reference), read_constant(answer)
+    if not expected or not given:
+        return "undecided"
+    as_shares = (scaled(expected, _PERCENT), given) if sign_on_reference else (expected, scaled(given, _PERCENT))
+    outcomes = {compare_constants(*as_shares, hints), compare_constants(expected, given, hints)}
+    # Only the question can tell whether a reference of 0.5 stands for 0.5%.
+    if not sign_on_reference and abs(expected.value) <= 1 and not hints.mentions(r"(?:what|as a|in) percent"):
+        outcomes = {compare_constants(*as_shares, hints)}
+    return "equal" if "equal" in outcomes else "different" if outcomes == {"different"} else "undecided"
+
+
+def _contradicts_question(unit: str, hints: Hints) -> bool:
+    if unit.startswith("base "):
+        return unit != "base 10" and not hints.mentions("base|binary|ternary|octal|hexadecimal|_")
+    return are_rival_units(unit, hints.wanted_unit)
+
+
+def _compare_with_colons(reference: str, answer: str, hints: Hints) -> Outcome:
+    clocks = [_CLOCK.fullmatch(text) for text in (reference, answer)]
+    if clocks[0] and clocks[1] and not hints.mentions("ratio"):
+        return "equal" if _same_time(clocks[0], clocks[1]) else "undecided"
+    if any(clocks) and not hints.mentions("ratio|odds|proportion"):
+        return "undecided"
+    expected, given = _quotients(reference), _quotients(answer)
+    same = (
+        len(expected) == len(given)
+        and ":" not in "".join(expected + given)
+        and not hints.mentions("odds" if (":" in reference) != (":" in answer) else "score")
+    )
+    same = same and all(_compare_values(a, b, hints) == "equal" for a, b in zip(expected, given, strict=True))
+    return "equal" if same else "undecided"
+
+
+def _quotients(text: str) -> list[str]:
+    """Each term of a ratio over its last term."""
+    *terms, last = split_outside(":", text[1:-1] if enclosure(text) == "()" else text)[0]
+    return [rf"\frac{{{term}}}{{{last}}}" for term in terms] or [text]
+
+
+def _same_time(first: re.Match[str], second: re.Match[str]) -> bool:
+    def hour(clock: re.Match[str]) -> int:
+        return int(clock["hour"]) % 12 + 12 * (clock["half"] in "pP") if clock["half"] else int(clock["hour"])
+
+    half_left_out = not (first["half"] and second["half"]) and int(first["hour"]) == int(second["hour"])
+    return first["minute"] == second["minute"] and (half_left_out or hour(first) == hour(second))

@@ -1,0 +1,137 @@
+"""Bring LaTeX, Unicode and plain-text maths to one spelling, without changing what it means.
+
+Relations and set operations become single characters, which are easy to split at. Formulas stay LaTeX.
+"""
+
+import html
+import re
+import unicodedata
+from functools import lru_cache
+
+from tinyv.rules.brackets import group_end
+from tinyv.rules.escapes import repair_escapes
+from tinyv.rules.plain_text import FUNCTIONS, GREEK, plain_text_to_latex
+from tinyv.rules.units import UNIT_LETTERS, UNIT_MARK
+
+_SPELLINGS = {
+    "≤": r"\le \leq \leqslant \leqq <= ⩽ ≦",
+    "≥": r"\ge \geq \geqslant \geqq >= ⩾ ≧",
+    "≠": r"\ne \neq \not=",
+    "<": r"\lt",
+    ">": r"\gt",
+    "≈": r"\approx \simeq \thickapprox ≃",
+    "∈": r"\in",
+    "∉": r"\notin \not\in",
+    "∪": r"\cup \bigcup ⋃",
+    "∩": r"\cap \bigcap",
+    "∖": r"\setminus \backslash \smallsetminus",
+    "∅": r"\emptyset \varnothing \empty Ø",
+    "∞": r"\infty",
+    "∀": r"\forall",
+    "∃": r"\exists",
+    "±": r"\pm +/-",
+    "∓": r"\mp",
+    "%": r"\%",
+    "°": r"\degree \textdegree º",
+    "⦃": r"\{ \lbrace",
+    "⦄": r"\} \rbrace",
+    "⟨": r"\langle 〈",
+    "⟩": r"\rangle 〉",
+    "[": r"\lbrack 【",
+    "]": r"\rbrack 】",
+    "|": r"\mid \vert \lvert \rvert ∣",
+    ":": r"\colon ∶",
+    "-": "− – — ‐ ‑",
+    "/": r"⁄ ∕",
+    ",": "、",
+    "'": "′ ’",
+    r"\div ": "÷",
+    r"\cdot ": r"\times \cdot \ast \* × · ⋅ ∙ • ∗",
+    r"\frac": r"\dfrac \tfrac \cfrac",
+    r"\binom": r"\dbinom \tbinom",
+    r"\sqrt": "√",
+    r"\sqrt[3]": "∛",
+    r"\sqrt[4]": "∜",
+    r"\lfloor ": "⌊",
+    r"\rfloor ": "⌋",
+    r"\lceil ": "⌈",
+    r"\rceil ": "⌉",
+    r"\angle ": "∠",
+    r"\triangle ": "△",
+    r"\phi ": r"\varphi",
+    r"\epsilon ": r"\varepsilon",
+    r"\vec": r"\overrightarrow",
+    r"\dots ": r"\ldots \cdots ... ⋯",
+    f" {UNIT_MARK}dollar ": r"\$",
+    " or ": r"\lor \vee ∨ 或",
+    " and ": r"\land \wedge ∧ 且 和",
+    " ": r"\quad \qquad \, \; \: ~ \enspace \thinspace",
+    "": r"\! \displaystyle \textstyle \limits \rm \bf \it \boxed \( \) \[ \] $ 。 \left. \right. \left \right \middle "
+    + " ".join(rf"\{size}{side}" for size in ("big", "Big", "bigg", "Bigg") for side in ("", "l", "r")),
+}
+_CANONICAL = {spelling: canonical for canonical, group in _SPELLINGS.items() for spelling in group.split()}
+_CANONICAL |= {"\\\\": "\\\\", "\\ ": " "} | {letter: rf"\{name} " for letter, name in GREEK.items()}
+_SPELLING = re.compile(
+    "|".join(
+        re.escape(spelling) + ("(?![a-zA-Z])" if re.fullmatch(r"\\.*[a-zA-Z]", spelling) else "")
+        for spelling in sorted(_CANONICAL, key=len, reverse=True)
+    )
+)
+
+_NUMBER_SETS = {"R": "ℝ", "Z": "ℤ", "N": "ℕ", "Q": "ℚ", "C": "ℂ"}
+_KEPT_CHARACTERS = re.compile("([^ℝℤℕℚℂº①-⑳]+)")
+_WRAPPER = re.compile(r"\\(?:(?P<upright>text(?:rm|normal)?|mathrm|mbox)|text(?:bf|it)|math(?:bf|it|sf)|"
+                      r"boldsymbol|bm|operatorname|underline|fbox)\s*(?=\{)")  # fmt: skip
+_NOT_A_UNIT = re.compile(rf"(?:and|or|for|where|with|if|to|is|are|pi|sqrt|{FUNCTIONS})\b|[^a-zA-Z]|$")
+
+
+@lru_cache(maxsize=4096)
+def tidy(text: str) -> str:
+    text = _from_markup(repair_escapes(text))
+    if not text.isascii():
+        text = _from_unicode(text)
+    text = re.sub(r"(?<=\d)(?<!\b0)(?:\{,\}|,\\!\s*|\\,|\\ )(?=\d{3}(?!\d))", "", text).replace("{,}", ",")
+    text = re.sub(r"\\math(?:bb|bf)\s*(?:\{\s*([RZNQC])\s*\}|([RZNQC]))", lambda m: _NUMBER_SETS[m[1] or m[2]], text)
+    text = re.sub(r"\^\s*(?:\{\s*(?:\\(?:text)?circ|°)\s*\}|\\(?:text)?circ|°)|(?<=\d)\^\s*$", "°", text)
+    text = _SPELLING.sub(lambda spelling: _CANONICAL[spelling[0]], text)
+    text = plain_text_to_latex(" ".join(_unwrap_text(text).split()))
+    return " ".join(text.split()).rstrip(" .,;")
+
+
+def squash(text: str) -> str:
+    """Tidied text without its spaces, except between digits: 4 3/4 is not 43/4."""
+    return re.sub(r"(?<!\d) | (?!\d)", "", text.replace(UNIT_MARK, ""))
+
+
+def _from_markup(text: str) -> str:
+    text = re.sub(r"<sup>([^<]*)</sup>", r"^{\1}", text)
+    text = re.sub(r"<sub>([^<]*)</sub>", r"_{\1}", text)
+    text = re.sub(r"&(?:lt|gt|le|ge|nbsp);", lambda entity: html.unescape(entity[0]), text)
+    return re.sub(r"^\s*\*\*(.*)\*\*[\s.]*$", r"\1", text)
+
+
+def _from_unicode(text: str) -> str:
+    # Compatibility normalisation alone would turn 2² into 22, and 1½ into 11/2.
+    text = re.sub("[⁰¹²³⁴-⁹⁺⁻ⁿⁱˣʸᵃᵇᵏᵐᵗ]+", r"^{\g<0>}", text)
+    text = re.sub("[₀-₉₊₋ₙₖₘᵢⱼ]+", r"_{\g<0>}", text)
+    text = re.sub("[¼-¾⅐-⅞]", lambda m: r"\frac{" + unicodedata.normalize("NFKC", m[0]).replace("⁄", "}{") + "}", text)
+    text = _KEPT_CHARACTERS.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
+    return re.sub("[\u200b-\u200d\u2060\ufeff]", "", text)
+
+
+def _unwrap_text(text: str) -> str:
+    r"""Drop \text{} and font commands. Upright text after a value is marked as its unit."""
+    while wrapper := _WRAPPER.search(text):
+        end = group_end(text, wrapper.end())
+        before, after = text[: wrapper.start()], text[end:] if end else ""
+        content = text[wrapper.end() + 1 : end - 1 if end else None].strip()
+        follows_value = re.search(r"(?:[\d})°]|\\pi)$", before.rstrip())
+        could_be_unit = not _NOT_A_UNIT.match(content) and (len(content) > 1 or content in UNIT_LETTERS)
+        if before.endswith(("^", "_")):
+            content = f"{{{content}}}"
+        elif wrapper["upright"] and follows_value and could_be_unit:
+            content = f" {UNIT_MARK}{content} "
+        else:
+            content = f" {content} "
+        text = before + content + after
+    return text
