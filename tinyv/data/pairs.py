@@ -1,9 +1,10 @@
 """Responses beside their questions and references, with or without a label: rollouts, and data for judges."""
 
-from collections.abc import Iterator, Mapping
+import argparse
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from tinyv.data.cells import REFERENCE_COLUMNS, answer_text, last_content, messages_in, question_in, reference_in
 from tinyv.data.rows import Row, is_empty
@@ -45,6 +46,17 @@ class PairColumns:
     reference: str | None = None
     response: str | None = None
 
+    @staticmethod
+    def add_arguments(parser: argparse.ArgumentParser) -> None:
+        for what in ("question", "reference", "response"):
+            parser.add_argument(
+                f"--{what}_column", metavar="NAME", help=f"The column with the {what}, if it has an unusual name."
+            )
+
+    @classmethod
+    def of(cls, args: argparse.Namespace) -> Self:
+        return cls(args.question_column, args.reference_column, args.response_column)
+
 
 USUAL_COLUMNS = PairColumns()
 
@@ -55,6 +67,20 @@ def read_pairs(path: Path | str, columns: PairColumns = USUAL_COLUMNS) -> Iterat
             yield from _hardverify_pairs(row, columns)
         else:
             yield pair_from_row(row, columns)
+
+
+def in_batches(pairs: Iterable[Pair], rows: int = 1024, chars: int = 32_000_000) -> Iterator[list[Pair]]:
+    """Batches large enough to keep a judge busy, and small enough in memory however long the responses are."""
+    batch: list[Pair] = []
+    held = 0
+    for pair in pairs:
+        batch.append(pair)
+        held += len(pair.response)
+        if len(batch) == rows or held >= chars:
+            yield batch
+            batch, held = [], 0
+    if batch:
+        yield batch
 
 
 def pair_from_row(row: Row, columns: PairColumns = USUAL_COLUMNS) -> Pair:

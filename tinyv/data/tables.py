@@ -94,7 +94,7 @@ def _decoded(text: str, path: Path, first_line: int) -> Any:
 def _json_row(fields: object, where: str) -> Row:
     if not isinstance(fields, dict):
         raise TinyVError(f"{where}: a row must be a JSON object with named fields, not {fields!r:.60}.")
-    if "format_version" in fields:
+    if isinstance(fields.get("format_version"), int):
         check_format_version(fields.pop("format_version"), where)
     return Row(fields, where)
 

@@ -1,0 +1,158 @@
+"""Grade a file of questions, references and responses, in order.
+
+Each line of the output is a row's own fields and its verdict. With a `label` column, the command also reports recall,
+the false-positive rate and the AUC.
+
+examples:
+  tinyv verify rollouts.jsonl --out verdicts.jsonl
+  tinyv verify HardVerify-Math.json --out verdicts.jsonl --verifier_model zhangchenxu/TinyV-1.5B
+"""
+
+import argparse
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from tinyv.data.cells import REFERENCE_COLUMNS
+from tinyv.data.pairs import Pair, PairColumns, in_batches, read_pairs
+from tinyv.data.rows import Row, column_key
+from tinyv.data.tables import WrittenNumber
+from tinyv.errors import JudgeError, TinyVError
+from tinyv.label_scores import LabelScores
+from tinyv.options import VerifierOptions, add_verifier_arguments
+from tinyv.storage import record_line, replacing
+from tinyv.verdict import Verdict
+from tinyv.verifier import Verifier
+
+CLASH_PREFIX = "input_"
+_ANSWER_KEYS = {column_key(column) for column in ("answer", *REFERENCE_COLUMNS)}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help="Parquet, JSON Lines, JSON, CSV or TSV.")
+    parser.add_argument("--out", type=Path, required=True, metavar="OUT.jsonl", help="Where the verdicts go.")
+    PairColumns.add_arguments(parser)
+    add_verifier_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    options, columns = VerifierOptions.of(args), PairColumns.of(args)
+    options.check_verifier_options()
+    out = _checked_output(args.out.expanduser(), args.file.expanduser())
+    # A whole pass first, so that a bad last row does not come to light after the judge has loaded and worked.
+    rows = sum(1 for _ in tqdm(read_pairs(args.file, columns), "Reading", unit=" rows", delay=2, leave=False))
+    tally = Tally()
+    with replacing(out) as file, Verifier(**options.keywords()) as verifier:
+        started = time.perf_counter()
+        graded = _graded(verifier, read_pairs(args.file, columns))
+        for pair, verdict in tqdm(graded, "Grading", rows, unit=" rows", delay=2, leave=False, smoothing=0):
+            file.write(record_line(_record(pair, verdict)))
+            tally.add(pair.label, verdict)
+        seconds = time.perf_counter() - started
+        counts = verifier.counts
+    print(f"Graded {rows:,} rows in {seconds:.2f} s ({rows / seconds:,.1f} rows a second) and wrote {args.out}")
+    print("\n".join([*tally.outcome_lines(counts), *tally.label_lines()]))
+    if tally.outcomes["failed"] and not tally.judged:
+        raise JudgeError(f"The judge failed on all {tally.outcomes['failed']:,} rows that it was given.")
+
+
+def _checked_output(out: Path, source: Path) -> Path:
+    if out.exists() and source.exists() and out.samefile(source):
+        raise TinyVError(f"--out is the input file, {source}. Name another file.")
+    if out.exists() and not out.is_file():
+        raise TinyVError(f"--out is {out}, which is a folder or a device. Name a file, such as verdicts.jsonl.")
+    if out.suffix.lower() in (".csv", ".tsv", ".parquet"):
+        raise TinyVError(f"--out is {out}, but verdicts are written as JSON Lines. End its name in .jsonl.")
+    return out.resolve()
+
+
+def _graded(verifier: Verifier, pairs: Iterator[Pair]) -> Iterator[tuple[Pair, Verdict]]:
+    for batch in in_batches(pairs):
+        verdicts = verifier.verify(
+            [pair.question for pair in batch],
+            [pair.reference for pair in batch],
+            [pair.response for pair in batch],
+            [pair.source for pair in batch],
+        )
+        yield from zip(batch, verdicts, strict=True)
+
+
+def _record(pair: Pair, verdict: Verdict) -> dict[str, Any]:
+    ours = vars(verdict)
+    record = {}
+    for name, value in pair.fields.items():
+        # A float would drop digits of the reference, and with them its precision.
+        if isinstance(value, WrittenNumber) and column_key(name) in _ANSWER_KEYS and value.digits != repr(value):
+            value = value.digits
+        new_name = name
+        if name in ours or name == "format_version":
+            new_name = CLASH_PREFIX + name
+            while new_name in pair.fields or new_name in record:
+                new_name = CLASH_PREFIX + new_name
+        record[new_name] = value
+    # `answer` now means the response's answer, so a reference that went by that name needs another.
+    if not any(map(Row(pair.fields, pair.where).has, REFERENCE_COLUMNS)):
+        record["reference"] = pair.reference
+    return record | ours
+
+
+class Tally:
+    OUTCOMES = ("accepted by the rule", "accepted by the judge", "rejected", "no answer", "failed")
+
+    def __init__(self) -> None:
+        self.outcomes: Counter[str] = Counter()
+        self.timed_out = self.judged = self.unscored = 0
+        self.verifier, self.rule, self.judge = LabelScores(), LabelScores(), LabelScores()
+
+    def add(self, label: bool | None, verdict: Verdict) -> None:
+        unaccepted = {"error": "failed", "no_answer": "no answer"}.get(verdict.decided_by, "rejected")
+        self.outcomes[
+            f"accepted by the {'judge' if verdict.rescued else 'rule'}" if verdict.correct else unaccepted
+        ] += 1
+        self.timed_out += verdict.timed_out
+        self.judged += verdict.decided_by == "judge"
+        if label is None or verdict.correct is None:
+            self.unscored += 1
+            return
+        self.verifier.add_verdict(label, verdict)
+        self.rule.add(label, verdict.rule == "equal")
+        if verdict.decided_by == "judge":
+            self.judge.add_verdict(label, verdict)
+
+    def outcome_lines(self, counts: dict[str, int]) -> Iterator[str]:
+        for outcome in self.OUTCOMES:
+            if self.outcomes[outcome] or outcome in ("accepted by the rule", "rejected"):
+                yield f"  {outcome:<22}{self.outcomes[outcome]:>9,}{self.outcomes[outcome] / self.outcomes.total():>8.1%}"
+        if self.outcomes["failed"]:
+            yield "The judge gave no verdict on the rows that failed. Their reward is null, not 0."
+        if self.timed_out:
+            yield f"The rule ran out of time on {self.timed_out:,} rows."
+        if counts["judge_calls"]:
+            yield "Judge calls: {judge_calls:,}. Cache hits: {cache_hits:,}. Unreadable: {unreadable:,}.".format(
+                **counts
+            )
+
+    def label_lines(self) -> Iterator[str]:
+        if not (labelled := self.verifier.correct + self.verifier.wrong):
+            return
+        left_out = f", leaving out {self.unscored:,} that failed or have no label" if self.unscored else ""
+        yield f"\nAgainst the labels of {labelled:,} rows{left_out}:"
+        yield f"  {_scores_text(self.verifier)}"
+        if self.judged:
+            yield f"The rule alone:\n  {_scores_text(self.rule)}"
+            yield f"On the rows that the judge saw:\n  {_scores_text(self.judge)}"
+
+
+def _scores_text(scores: LabelScores) -> str:
+    def shown(figure: float | None, style: str) -> str:
+        return "n/a" if figure is None else format(figure, style)
+
+    return (
+        f"recall {shown(scores.recall, '.1%')} ({scores.accepted_correct:,} of {scores.correct:,}), "
+        f"false-positive rate {shown(scores.false_positive_rate, '.1%')} "
+        f"({scores.accepted_wrong:,} of {scores.wrong:,}), AUC {shown(scores.auc, '.3f')}"
+    )

@@ -1,0 +1,90 @@
+"""Rewards with the signatures that verl asks of a custom reward function. verl may load this file by its path."""
+
+import atexit
+import logging
+import os
+import threading
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from tinyv.data.cells import last_content, question_in
+from tinyv.data.rows import Row
+from tinyv.errors import JudgeError
+from tinyv.verifier import Verifier
+
+logger = logging.getLogger("tinyv.verl")
+
+# verl adds these for its own reward models and sandbox. Any other unknown keyword is a mistyped option.
+_VERL_KEYWORDS = (
+    "reward_router_address",
+    "reward_model_tokenizer",
+    "sandbox_fusion_url",
+    "concurrent_semaphore",
+    "memory_limit_mb",
+)
+_starting = threading.Lock()
+
+
+def compute_score(
+    data_source: str | None,
+    solution_str: str,
+    ground_truth: object,
+    extra_info: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> float:
+    """The reward of one response. The judge is shown `extra_info`'s `question` or `problem`.
+
+    `options` are `Verifier`'s, and each set of them starts one verifier for the life of the process.
+    When the judge fails this raises JudgeError, unless the option `failure_score` says what to return instead.
+    """
+    return compute_score_batch([data_source], [solution_str], [ground_truth], [extra_info], **options)[0]
+
+
+def compute_score_batch(
+    data_sources: Sequence[str | None],
+    solution_strs: Sequence[str],
+    ground_truths: Sequence[object],
+    extra_infos: Sequence[Mapping[str, Any] | None] | None = None,
+    *,
+    failure_score: float | None = None,
+    **options: Any,
+) -> list[float]:
+    """The same for verl's `batch` reward manager, which lets the judge take a whole rollout at once."""
+    ours = {name.removeprefix("verifier_"): value for name, value in options.items() if name not in _VERL_KEYWORDS}
+    with _starting:
+        verifier = _verifier(os.getpid(), **dict(sorted(ours.items())))
+    questions = [_question(info) for info in ([None] * len(solution_strs) if extra_infos is None else extra_infos)]
+    if verifier.options.uses_judge and not all(questions):
+        _warn_of_missing_questions()
+    verdicts = verifier.verify(questions, list(ground_truths), list(solution_strs), list(data_sources))
+    if failed := sum(verdict.reward is None for verdict in verdicts):
+        message = f"The judge failed on {failed} of {len(verdicts)} responses"
+        # Logged even when raised: a reward manager may catch the error and score 0.
+        logger.error("%s.", message)
+        if failure_score is None:
+            raise JudgeError(f"{message}. To train on regardless, give the score for such rows as failure_score.")
+    return [float(failure_score or 0) if verdict.reward is None else verdict.reward for verdict in verdicts]
+
+
+@cache
+def _verifier(process_id: int, /, **options: Any) -> Verifier:
+    """One for each process: a forked child must neither use nor close its parent's workers."""
+    verifier = Verifier(**options)
+    atexit.register(lambda: verifier.close() if os.getpid() == process_id else None)
+    return verifier
+
+
+def _question(extra_info: Mapping[str, Any] | None) -> str:
+    row = Row(extra_info or {}, "extra_info")
+    if text := row.first_text("question", "problem"):
+        return text
+    if row.get("prompt") is None:
+        return ""
+    prompt = question_in(row, "prompt")
+    return prompt if isinstance(prompt, str) else last_content(prompt, "user")
+
+
+@cache
+def _warn_of_missing_questions() -> None:
+    logger.warning("Some rows have no `question` in extra_info, so the judge sees only their reference and answer.")
