@@ -1,0 +1,79 @@
+"""Benchmarks by name, each under the short key that its scores are saved and logged with."""
+
+import hashlib
+import json
+import re
+from collections.abc import Container, Sequence
+from itertools import count
+from pathlib import Path
+
+from tinyv.data.problems import NAMED_SETS, Problem, load_problems
+from tinyv.errors import TinyVError
+from tinyv.instruction import INSTRUCTION
+
+GROUPS = {"paper": ("hardverify", "math500", "amc", "olympiad")}
+
+
+def load_benchmarks(
+    names: Sequence[str],
+    *,
+    limit: int | None = None,
+    instruction: str = INSTRUCTION,
+    split: str | None = None,
+    config: str | None = None,
+    question_column: str | None = None,
+    reference_column: str | None = None,
+) -> dict[str, list[Problem]]:
+    """The first `limit` problems of each. The split, config and columns apply to files and hub ids only."""
+    if limit is not None and limit < 1:
+        raise TinyVError(f"The limit is {limit}, and must be at least 1 problem.")
+    own = {"split": split, "config": config, "question_column": question_column, "reference_column": reference_column}
+    keys = benchmark_keys(names)
+    if (given := [option for option, value in own.items() if value]) and keys.keys() <= NAMED_SETS.keys():
+        raise TinyVError(f"{given[0]} is for files and hub ids, but all of {', '.join(keys)} are named benchmarks.")
+    return {
+        key: load_problems(name, instruction=instruction, **({} if name in NAMED_SETS else own))[:limit]  # type: ignore[arg-type]
+        for name, key in keys.items()
+    }
+
+
+def benchmark_keys(names: Sequence[str]) -> dict[str, str]:
+    """The key of each distinct benchmark, with groups expanded. Nothing is read."""
+    listed = [names] if isinstance(names, str | Path) else names
+    words = [word for name in listed for word in _words(str(name))]
+    expanded = [name for word in words for name in GROUPS.get(word, [word])]
+    if not expanded:
+        raise TinyVError("Name at least one benchmark.")
+    keys: dict[str, str] = {}
+    for name in dict.fromkeys(expanded):
+        keys[name] = name if name in NAMED_SETS else _free_key(name, {*keys.values(), *NAMED_SETS.keys() & expanded})
+    return keys
+
+
+def data_hash(problems: Sequence[Problem]) -> str:
+    """Of what is asked and what is expected, so a copy in another file format has the same."""
+    digest = hashlib.sha256()
+    for problem in problems:
+        digest.update(json.dumps([problem.id, problem.source, problem.prompt, problem.reference]).encode())
+    return digest.hexdigest()
+
+
+def _words(name: str) -> list[str]:
+    parts = [part.strip() for part in name.lower().split(",") if part.strip()]
+    return parts if all(part in NAMED_SETS or part in GROUPS for part in parts) else [name]
+
+
+def _free_key(name: str, taken: Container[str]) -> str:
+    path = Path(name)
+    short, folder = (re.sub(r"[^\w.-]+", "_", part) for part in (_stem(path), path.absolute().parent.name))
+    return next(
+        key
+        for number in count(2)
+        for key in (short, f"{folder}-{short}", f"{short}-{number}")
+        if key and key not in taken
+    )
+
+
+def _stem(path: Path) -> str:
+    """The dot in a hub id such as owner/sums-v0.1 starts no suffix."""
+    return re.sub(r"(\.[A-Za-z]+)+$", "", path.name)

@@ -1,0 +1,130 @@
+"""From samples to scores. Only counts and short answers are kept, so any number of samples can stream through."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+from tinyv.errors import TinyVError
+from tinyv.extraction import exceeds_limits
+from tinyv_eval.samples import Sample
+from tinyv_eval.statistics import average_interval, majority_at_k, mean_interval, pass_at_k
+from tinyv_eval.voting import equivalent_answers
+
+# Past this, maj@k is given for all the samples only, as the work to average over subsets grows fast.
+LARGEST_SUBSET_VOTE = 64
+SHARES = ("accuracy_at_most", "rescued", "cut_off", "no_answer", "timed_out", "ungraded")
+
+
+@dataclass
+class ProblemTally:
+    question: str
+    reference: str
+    counts: Counter[str] = field(default_factory=Counter)
+    answers: Counter[str] = field(default_factory=Counter)
+    # By (measure, answer): how often the answer was graded right.
+    right: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+    def add(self, sample: Sample) -> None:
+        verdict = sample.verdict
+        outcomes = {
+            "samples": True,
+            "accuracy": verdict.correct is True,
+            "rule_accuracy": verdict.rule == "equal",
+            "accuracy_at_most": verdict.correct is not False,
+            "rescued": verdict.rescued,
+            "cut_off": sample.finish_reason == "length",
+            "no_answer": verdict.decided_by == "no_answer",
+            "timed_out": verdict.timed_out,
+            "ungraded": verdict.correct is None,
+            "tokens": sample.tokens or 0,
+            "with_tokens": sample.tokens is not None,
+        }
+        self.counts.update({name: int(value) for name, value in outcomes.items() if value})
+        if verdict.answer and verdict.decided_by != "no_answer" and not exceeds_limits(verdict.answer):
+            self.answers[verdict.answer] += 1
+            self.right.update((name, verdict.answer) for name in ("accuracy", "rule_accuracy") if outcomes[name])
+
+    @property
+    def samples(self) -> int:
+        return self.counts["samples"]
+
+    def share(self, name: str) -> float:
+        return self.counts[name] / self.samples
+
+
+def tally(samples: Iterable[Sample]) -> dict[str, dict[str, ProblemTally]]:
+    """By benchmark, then by problem id."""
+    benchmarks: dict[str, dict[str, ProblemTally]] = {}
+    for sample in samples:
+        problems = benchmarks.setdefault(sample.benchmark, {})
+        if sample.id not in problems:
+            problems[sample.id] = ProblemTally(sample.question, sample.reference)
+        problems[sample.id].add(sample)
+    return {name: dict(sorted(problems.items())) for name, problems in benchmarks.items()}
+
+
+def score(samples: Iterable[Sample]) -> dict[str, Any]:
+    """The scores of one benchmark's samples, as fractions. Every problem weighs the same.
+
+    An ungraded sample stays in the denominator: only answers that the rule rejected can meet a failing judge,
+    so leaving them out would raise the score. The truth then lies from `accuracy` to `accuracy_at_most`.
+    """
+    problems = [problem for problems in tally(samples).values() for problem in problems.values()]
+    if not problems:
+        raise TinyVError("There are no samples to score.")
+    return score_problems(problems)
+
+
+def score_problems(problems: Sequence[ProblemTally]) -> dict[str, Any]:
+    sizes = [problem.samples for problem in problems]
+    totals = sum((problem.counts for problem in problems), Counter())
+    measures = {name: [problem.share(name) for problem in problems] for name in ("accuracy", "rule_accuracy")}
+    if min(sizes) > 1:
+        measures |= _measures_at_k(problems, min(sizes))
+    return {
+        "problems": len(problems),
+        "samples": sum(sizes),
+        **{name: fmean(values) for name, values in measures.items()},
+        **{name: fmean(problem.share(name) for problem in problems) for name in SHARES},
+        "ungraded_samples": totals["ungraded"],
+        "mean_tokens": totals["tokens"] / totals["with_tokens"] if totals["with_tokens"] else None,
+        "intervals": {name: list(mean_interval(values, sizes)) for name, values in measures.items()},
+    }
+
+
+def macro_average(benchmarks: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """Every benchmark weighs the same."""
+    scores = list(benchmarks.values())
+    measures = [name for name in scores[0]["intervals"] if all(name in each for each in scores)]
+    return {
+        **{name: sum(each[name] for each in scores) for name in ("problems", "samples", "ungraded_samples")},
+        **{name: fmean(each[name] for each in scores) for name in [*measures, *SHARES]},
+        "intervals": {
+            name: list(average_interval([each[name] for each in scores], [each["intervals"][name] for each in scores]))
+            for name in measures
+        },
+    }
+
+
+def _measures_at_k(problems: Sequence[ProblemTally], samples: int) -> dict[str, list[float]]:
+    ks = sorted({2**power for power in range(samples.bit_length())} | {samples})
+    groups = equivalent_answers([problem.question for problem in problems], [problem.answers for problem in problems])
+    measures = {}
+    for prefix, name in [("", "accuracy"), ("rule_", "rule_accuracy")]:
+        votes = [_vote(problem, found, name) for problem, found in zip(problems, groups, strict=True)]
+        for k in ks:
+            measures[f"{prefix}pass@{k}"] = [pass_at_k(each.samples, each.counts[name], k) for each in problems]
+        for k in ks[1:]:
+            if k <= LARGEST_SUBSET_VOTE or k == samples:
+                measures[f"{prefix}maj@{k}"] = [vote(k) for vote in votes]
+    return measures
+
+
+def _vote(problem: ProblemTally, groups: list[list[str]], name: str) -> Callable[[int], float]:
+    votes = [
+        (sum(problem.answers[answer] for answer in group), sum(problem.right[name, answer] for answer in group))
+        for group in groups
+    ]
+    return lambda k: min(majority_at_k(votes, problem.samples - problem.answers.total(), k), 1.0)

@@ -1,0 +1,112 @@
+"""Estimates and their 95% intervals. The problem is the unit throughout, as its samples are not independent."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from statistics import NormalDist, fmean
+
+import numpy as np
+
+Interval = tuple[float, float]
+
+Z = NormalDist().inv_cdf(0.975)
+
+
+def wilson_interval(share: float, trials: float) -> Interval:
+    centre = share + Z**2 / (2 * trials)
+    margin = Z * math.sqrt(share * (1 - share) / trials + Z**2 / (4 * trials**2))
+    low, high = ((centre + sign * margin) / (1 + Z**2 / trials) for sign in (-1, 1))
+    return (low if share > 0 else 0.0), (high if share < 1 else 1.0)
+
+
+def clustered_interval(hits: Sequence[float], totals: Sequence[float]) -> Interval:
+    """For the share sum(hits) / sum(totals), with one entry for each problem.
+
+    It is Wilson's interval at the number of independent trials that the samples are worth. That number comes from
+    the spread between problems, with one made-up problem that is always right and one that is always wrong:
+    without them, a small benchmark that happens to hold no easy problem would claim far too much precision.
+    With one sample a problem it is Wilson's interval exactly.
+    """
+    sizes = np.asarray(totals, dtype=float)
+    if not sizes.sum():
+        return 0.0, 1.0
+    typical = sizes[sizes > 0].mean()
+    padded_hits, padded_sizes = np.append(hits, [0, typical]), np.append(sizes, [typical, typical])
+    padded_share = padded_hits.sum() / padded_sizes.sum()
+    spread = ((padded_hits - padded_share * padded_sizes) ** 2).sum()
+    spread_if_unanimous = padded_share * (1 - padded_share) * (padded_sizes**2).sum()
+    trials = min(sizes.sum() ** 2 / (sizes**2).sum() * spread_if_unanimous / spread, sizes.sum())
+    return wilson_interval(float(sum(hits) / sizes.sum()), float(trials))
+
+
+def mean_interval(shares: Sequence[float], samples: Sequence[int]) -> Interval:
+    """For the mean over problems of a share that was estimated from each one's samples."""
+    size = fmean(samples)
+    return clustered_interval([share * size for share in shares], [size] * len(shares))
+
+
+def paired_interval(differences: Sequence[float]) -> Interval:
+    """For the mean of the problems' differences, each from -1 to 1.
+
+    It is the normal interval after adding one problem that was won and one that was lost, which for one sample
+    a problem is Bonett and Price's.
+    """
+    padded = np.append(differences, [-1.0, 1.0])
+    margin = Z * padded.std() / math.sqrt(len(padded))
+    return max(float(padded.mean() - margin), -1.0), min(float(padded.mean() + margin), 1.0)
+
+
+def average_interval(estimates: Sequence[float], intervals: Sequence[Sequence[float]]) -> Interval:
+    """For the plain mean of independent estimates: their margins on each side add in quadrature."""
+    below, above = (
+        math.hypot(*(ends[side] - estimate for estimate, ends in zip(estimates, intervals, strict=True)))
+        / len(estimates)
+        for side in (0, 1)
+    )
+    return max(fmean(estimates) - below, min(ends[0] for ends in intervals)), min(fmean(estimates) + above, 1.0)
+
+
+def pass_at_k(samples: int, right: int, k: int) -> float:
+    """The chance that k of the samples, drawn without replacement, hold a right one."""
+    return 1 - math.comb(samples - right, k) / math.comb(samples, k)
+
+
+def majority_at_k(votes: Sequence[tuple[int, int]], abstentions: int, k: int) -> float:
+    """The chance that the commonest answer is right, among k of the samples drawn without replacement.
+
+    `votes` has, for each distinct answer, how many samples gave it and how many of those were graded right.
+    A tie is settled by lot.
+    """
+    sizes = sorted(size for size, _ in votes)
+    return sum(right / size * _chance_to_win(size, tuple(sizes), abstentions, k) for size, right in votes if right)
+
+
+@lru_cache(maxsize=4096)
+def _chance_to_win(size: int, sizes: tuple[int, ...], abstentions: int, k: int) -> float:
+    samples = sum(sizes) + abstentions
+    if k == samples:
+        return (size == sizes[-1]) / sizes.count(size)
+    rivals = list(sizes)
+    rivals.remove(size)
+    wins = sum(
+        math.comb(size, drawn) * _draws_won(drawn, rivals, abstentions, k - drawn)
+        for drawn in range(1, min(size, k) + 1)
+    )
+    return wins / math.comb(samples, k)
+
+
+def _draws_won(lead: int, rivals: list[int], abstentions: int, places: int) -> float:
+    """The ways to fill the other places so that no rival passes `lead` votes. A tie with t rivals counts 1/(t+1)."""
+    harmless = abstentions + sum(size for size in rivals if size < lead)
+    # ways[n, t]: n places are filled, and t rivals have drawn level.
+    ways = np.zeros((places + 1, places // lead + 2))
+    ways[:, 0] = [float(math.comb(harmless, filled)) for filled in range(places + 1)]
+    for size in (size for size in rivals if size >= lead):
+        before = ways.copy()
+        for drawn in range(1, min(lead, places) + 1):
+            added = float(math.comb(size, drawn)) * before[:-drawn]
+            if drawn == lead:
+                ways[drawn:, 1:] += added[:, :-1]
+            else:
+                ways[drawn:] += added
+    return float((ways[places] / np.arange(1, ways.shape[1] + 1)).sum())
