@@ -32,6 +32,13 @@ def tiny_model(tmp_path_factory):
     return save_tiny_model(tmp_path_factory.mktemp("tiny_model"))
 
 
+@pytest.fixture(scope="session")
+def toy_policy(tmp_path_factory):
+    from support.toy_task import save_policy
+
+    return save_policy(tmp_path_factory.mktemp("toy_policy"))
+
+
 @pytest.fixture
 def chat_server():
     """Starts loopback servers: `chat_server(reply)`, with `reply` as support.fake_server describes."""
@@ -46,3 +53,9 @@ def chat_server():
     yield start
     for server in servers:
         server.close()
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("TINYV_FAIL_ON_SKIP") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -1,5 +1,6 @@
 """An OpenAI-compatible server, as the judge, evaluation and audits all use it."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -54,7 +55,10 @@ class ChatServer:
         return models[0]
 
     def complete(self, model: str, messages: list[dict[str, str]], **parameters: Any) -> dict[str, Any]:
-        """The reply's first choice: its `text`, `finish_reason`, `logprobs` (a list, maybe empty) and `tokens`."""
+        """The reply's first choice: its `text`, `finish_reason` and number of `tokens`.
+
+        `first_token` has the probabilities of the likeliest first tokens, if they were asked for and given.
+        """
 
         def request() -> dict[str, Any]:
             sent: Any = messages
@@ -62,10 +66,12 @@ class ChatServer:
             body = reply.http_response.json()
             choice = body["choices"][0]
             text = choice["message"].get("content") or ""
+            first = ((choice.get("logprobs") or {}).get("content") or [{}])[0]
+            likeliest = first.get("top_logprobs") or []
             return {
                 "text": self._without_key(text),
                 "finish_reason": choice.get("finish_reason"),
-                "logprobs": (choice.get("logprobs") or {}).get("content") or [],
+                "first_token": {entry["token"]: math.exp(entry["logprob"]) for entry in likeliest},
                 "tokens": (body.get("usage") or {}).get("completion_tokens"),
             }
 
@@ -81,7 +87,7 @@ class ChatServer:
         except openai.OpenAIError as error:
             message = self._without_key(f"{self.url}: {error}")[:500]
             raise ServerError(message, getattr(error, "status_code", None)) from None
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
             raise ServerError(f"{self.url} sent a reply that is not in the OpenAI format.") from None
 
     def _without_key(self, text: str) -> str:

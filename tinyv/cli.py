@@ -37,6 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if name is None:
         return _without_command(words)
     _show_our_logs()
+    # TRL and vLLM report their use unless told not to.
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
     try:
         _run(name, words[len(name.split()) :])
     except KeyboardInterrupt:

@@ -101,8 +101,7 @@ def check_url(name: str, url: str) -> None:
 def check_model_name(name: str, model: str) -> None:
     """Catch a mistyped folder before the hub is asked for it."""
     path = Path(model)
-    looks_like_hub_id = re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", model) and path.parts[0] != "runs"
-    if not path.is_dir() and not looks_like_hub_id:
+    if not path.is_dir() and not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", model):
         raise TinyVError(f"{name} is {model!r}, which is neither a folder nor a hub id.")
     if path.is_dir() and not any((path / file).is_file() for file in ("config.json", "adapter_config.json")):
         raise TinyVError(f"{name} is the folder {model}, which holds no model: it has no config.json.")

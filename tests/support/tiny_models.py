@@ -46,7 +46,7 @@ def tiny_network(tokenizer, architecture="qwen2", seed=0, **overrides):
 
 
 def save_tiny_model(folder, architecture="qwen2", eos_token="<|im_end|>", lessons=(), steps=150, **overrides):
-    """`lessons` are (user message, reply) pairs to learn by heart. A message with several replies gets each as often."""
+    """`lessons` are (user message, reply) pairs to learn by heart. A message may have several replies."""
     tokenizer = tiny_tokenizer(eos_token)
     model = tiny_network(tokenizer, architecture, **overrides)
     if lessons:

@@ -37,7 +37,9 @@ def from_text(reply: str, *, think: bool, cut_off: bool) -> Judgement:
         return UNREADABLE
     conclusion = _MARKUP.sub("", conclusion)
     labels = list(_LABEL.finditer(conclusion))
-    labelled = _sentences(conclusion[labels[-1].end() :])[:1] if labels else []
+    after_label = _sentences(conclusion[labels[-1].end() :]) if labels else []
+    # In the midst of reasoning, "Answer: True" may be a quotation of the policy.
+    labelled = after_label[:1] if len(after_label) == 1 or _starts_line(conclusion, labels) else []
     sentences = _sentences(conclusion)
     opening = [] if think and not reasoned else [sentence.partition(",")[0] for sentence in sentences[:1]]
     closing = [] if cut_off else [*sentences[-1:], *labelled]
@@ -51,3 +53,7 @@ def from_text(reply: str, *, think: bool, cut_off: bool) -> Judgement:
 
 def _sentences(text: str) -> list[str]:
     return [words for sentence in _SENTENCE_END.split(text) if (words := " ".join(sentence.lower().split()))]
+
+
+def _starts_line(text: str, labels: list[re.Match[str]]) -> bool:
+    return bool(labels) and text[: labels[-1].start()].rpartition("\n")[2].strip().lower() in ("", "final")

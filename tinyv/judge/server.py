@@ -1,7 +1,6 @@
 """A judge behind an OpenAI-compatible server."""
 
 import logging
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -35,6 +34,7 @@ class ServerBackend:
         self._model = model
         self._spec = spec
         self._gives_logprobs = not spec.think
+        self._ever_gave_logprobs = False
         self._failures_in_a_row = 0
         self._last_error = ""
         self.description = f"server at {server.url}"
@@ -74,23 +74,23 @@ class ServerBackend:
 
     def _judge(self, triple: Triple) -> Judgement:
         messages = [{"role": "user", "content": user_message(self._spec.template, triple)}]
-        if self._gives_logprobs and (judgement := self._from_first_token(messages)):
+        candidates = self._first_token(messages) if self._gives_logprobs else {}
+        if candidates:
+            self._ever_gave_logprobs = True
+        if judgement := from_masses(_mass(candidates, "true"), _mass(candidates, "false")):
             return judgement
         reply = self._complete(messages, max_tokens=self._spec.reply_tokens)
+        # It took these messages, so it was the log-probabilities that it refused or left out.
+        self._gives_logprobs = self._ever_gave_logprobs
         return from_text(reply["text"], think=self._spec.think, cut_off=reply["finish_reason"] == "length")
 
-    def _from_first_token(self, messages: list[dict[str, str]]) -> Judgement | None:
+    def _first_token(self, messages: list[dict[str, str]]) -> dict[str, float]:
         try:
-            tokens = self._complete(messages, max_tokens=1, **LOGPROBS)["logprobs"]
+            return self._complete(messages, max_tokens=1, **LOGPROBS)["first_token"]
         except ServerError as error:
-            if not (error.about_the_request and "logprob" in str(error).lower()):
+            if not error.about_the_request:
                 raise
-            tokens = []
-        candidates = tokens[0].get("top_logprobs") if tokens else None
-        if not candidates:
-            self._gives_logprobs = False
-            return None
-        return from_masses(_mass(candidates, "true"), _mass(candidates, "false"))
+            return {}
 
     def _complete(self, messages: list[dict[str, str]], **parameters: Any) -> dict[str, Any]:
         if self._spec.empty_think_block:
@@ -98,5 +98,5 @@ class ServerBackend:
         return self._server.complete(self._model, messages, temperature=0, **parameters)
 
 
-def _mass(candidates: list[dict[str, Any]], word: str) -> float:
-    return sum(math.exp(entry["logprob"]) for entry in candidates if entry["token"].strip().lower() == word)
+def _mass(candidates: dict[str, float], word: str) -> float:
+    return sum(probability for token, probability in candidates.items() if token.strip().lower() == word)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from enum import Enum
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
@@ -65,13 +65,15 @@ def typed_value(name: str, raw: Any, annotation: Any) -> Any:
     options = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
     if any(_is_enum(option) for option in options):
         options = tuple(option for option in options if option is not str)
+    # Objects such as parallelism_config can be given from Python only.
+    options = tuple(option for option in options if not is_dataclass(option))
     kinds = [get_origin(option) or option for option in options]
     if isinstance(raw, tuple):
         raw = _flag_value(name, raw, kinds)
     if isinstance(raw, str) and list in kinds and str not in kinds:
         raw = [raw]
     # For `int | str` the text "128" is the number.
-    for option in sorted(options, key=lambda option: option is str):
+    for option in sorted(options, key=lambda option: option is not int):
         try:
             config = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
             value = TypeAdapter(option, config=config).validate_python(raw)

@@ -30,7 +30,7 @@ def read_recipe(config: str | None, flags: Sequence[str], classes: Sequence[type
     values: dict[str, Any] = {}
     for origin, layer in layers:
         for names in ALTERNATIVES:
-            if layer.keys() & names:
+            if any(layer.get(name) is not None for name in names):
                 values = {name: value for name, value in values.items() if name not in names}
         for name, raw in layer.items():
             if name not in types:

@@ -1,0 +1,3 @@
+# The second baseline: Prime alone, on DeepScaleR, for as many updates.
+extends: qwen2.5-7b-prime.yaml
+dataset_name: deepscaler

@@ -1,0 +1,3 @@
+# The baseline: Prime alone, on the same problems.
+extends: qwen2.5-math-7b-tinyv.yaml
+verifier_setup: rule_only

@@ -1,0 +1,73 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support.processes import has_ended, judge_processes, wait_until
+from support.tiny_models import save_tiny_model
+from tinyv import JudgeError, Verifier
+from tinyv.judge.colocated import ColocatedBackend
+from tinyv.judge.prompt import Triple
+from tinyv.judge.spec import JudgeSpec
+from tinyv.options import VerifierOptions
+from tinyv.processes import standalone_environment
+
+SPEC = JudgeSpec("{{GROUND_TRUTH_ANSWER}}:{{MODEL_ANSWER}}")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = save_tiny_model(tmp_path_factory.mktemp("judge"), lessons=[("r:a", "True"), ("r:b", "False")], steps=60)
+    SPEC.save(folder)
+    return folder
+
+
+def test_a_judge_that_dies_or_freezes_is_restarted(folder, monkeypatch):
+    # The thread that started it ends, and the judge must outlive it.
+    with ThreadPoolExecutor(1) as pool:
+        backend = pool.submit(ColocatedBackend, str(folder), SPEC, VerifierOptions(verifier_timeout=8)).result()
+    triples = [Triple("q", "r", "a"), Triple("q", "r", "b")]
+    before = backend.ask(triples)
+    assert before[0].probability > 0.5 > before[1].probability
+    assert backend.restarts == 0
+
+    (first,) = judge_processes()
+    first.suspend()
+    assert backend.ask(triples) == before
+    assert backend.restarts == 1
+    assert has_ended(first)
+
+    judge_processes()[0].kill()
+    monkeypatch.setattr(sys, "executable", "false")
+    assert [judgement.status for judgement in backend.ask(triples)] == ["failed", "failed"]
+    backend.close()
+    assert not judge_processes()
+
+
+def test_the_judge_dies_with_its_parent(folder):
+    script = f"from tinyv import Verifier; v = Verifier(model='{folder}', self_test=False); print('up'); input()"
+    with subprocess.Popen([sys.executable, "-uc", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
+        assert parent.stdout.readline() == b"up\n"
+        (judge,) = judge_processes(parent.pid)
+        parent.kill()
+    wait_until(lambda: has_ended(judge), 20)
+
+
+def test_untuned_smollm2_fails_the_self_test():
+    with pytest.raises(JudgeError, match="failed its self-test"):
+        Verifier(model="HuggingFaceTB/SmolLM2-135M-Instruct")
+    assert not judge_processes()
+
+
+@pytest.mark.parametrize(("visible", "device"), [(None, "2"), ("4,5,6,7", "6"), ("GPU-abc", "GPU-abc"), ("", "")])
+def test_the_child_sees_its_ranks_gpu_and_no_launcher(monkeypatch, visible, device):
+    launcher = ["RANK", "LOCAL_RANK", "WORLD_SIZE", "MASTER_PORT", "TORCHELASTIC_RUN_ID", "ACCELERATE_USE_DEEPSPEED"]
+    for name in launcher:
+        monkeypatch.setenv(name, "2")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    if visible is not None:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    environment = standalone_environment()
+    assert environment["CUDA_VISIBLE_DEVICES"] == device
+    assert not environment.keys() & launcher

@@ -1,0 +1,144 @@
+import pytest
+import yaml
+from transformers import Qwen2Config
+
+from support.fake_server import same_digits
+from support.toy_task import as_flags, logged, problems, save_problems
+from tinyv.cli import main
+from tinyv.run_folder import POLICY_FILE, read_verdicts
+from tinyv.storage import read_document
+from tinyv_trl.shipped import shipped_files
+
+POLICY_RECIPES = [name for name in shipped_files("recipes") if name.startswith(("paper/", "recommended/", "smoke/"))]
+# From the models' cards.
+QWEN = {"vocab_size": 152064, "num_hidden_layers": 28, "max_position_embeddings": 4096}
+QWEN_7B = QWEN | {"hidden_size": 3584, "intermediate_size": 18944, "num_attention_heads": 28, "num_key_value_heads": 4}
+QWEN_1_5B = QWEN | {"hidden_size": 1536, "intermediate_size": 8960, "num_attention_heads": 12, "num_key_value_heads": 2}
+
+
+@pytest.fixture
+def dry_run(capsys, monkeypatch, tmp_path):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.chdir(tmp_path)
+    few = save_problems(tmp_path / "problems.jsonl", problems(300))
+
+    def run(recipe, *flags, data=("--dataset_name", str(few), "--validation_benchmarks", str(few))):
+        code = main(["train", "--config", recipe, "--dry_run", *data, *map(str, flags)])
+        printed = capsys.readouterr()
+        return printed.out if code == 0 else printed.err
+
+    return run
+
+
+@pytest.mark.parametrize("recipe", POLICY_RECIPES)
+def test_every_recipe_passes_a_dry_run_whose_output_is_a_recipe(dry_run, tmp_path, recipe):
+    printed = dry_run(recipe)
+    assert "# Plan for 1 device" in printed
+    assert not (tmp_path / "runs").exists()
+    (tmp_path / "resolved.yaml").write_text(printed)
+    assert yaml.safe_load(dry_run("resolved.yaml")) == yaml.safe_load(printed)
+
+
+def test_the_papers_settings_and_plan(dry_run, paper_data):
+    printed = dry_run("qwen2.5-7b-tinyv", "--accelerate_config", "zero3", data=())
+    expected = {
+        "generation_batch_size": 1024,
+        "num_generations": 8,
+        "gradient_accumulation_steps": 16,
+        "max_steps": 936,
+        "beta": 0.001,
+        "use_bias_correction_kl": False,
+        "entropy_coef": 0.001,
+        "epsilon": 0.2,
+        "loss_type": "dapo",
+        "learning_rate": 1e-6,
+        "lr_scheduler_type": "constant",
+        "weight_decay": 0.01,
+        "bf16": True,
+        "dtype": "float32",
+        "max_completion_length": 4096,
+        "vllm_importance_sampling_correction": False,
+        "vllm_tensor_parallel_size": 2,
+        "verifier_rule": "prime",
+        "verifier_skip_settled": False,
+        "seed": 1,
+        "save_steps": 128,
+        "eval_steps": 16,
+    }
+    assert {name: yaml.safe_load(printed)[name] for name in expected} == expected
+    assert "4999 problems, 39 rollouts, 78 steps. The run has 12 epochs" in printed
+
+
+@pytest.mark.parametrize(
+    ("recipe", "policy", "hardware", "fits"),
+    [
+        ("qwen2.5-math-7b-tinyv", QWEN_7B, ["--accelerate_config", "zero3"], True),
+        ("qwen2.5-math-7b-tinyv", QWEN_7B, ["--accelerate_config", "ddp"], False),
+        ("8-gpus", QWEN_7B, ["--accelerate_config", "zero3"], True),
+        ("1-gpu-80gb", QWEN_7B, [], True),
+        ("1-gpu-80gb", QWEN_7B, ["--gpu_gib", 24], False),
+        ("1-gpu-24gb", QWEN_1_5B | {"tie_word_embeddings": True}, ["--gpu_gib", 24], True),
+    ],
+)
+def test_the_memory_estimate(dry_run, tmp_path, monkeypatch, recipe, policy, hardware, fits):
+    monkeypatch.setattr("tinyv_trl.dry_run.AutoTokenizer.from_pretrained", lambda *_, **__: None)
+    Qwen2Config(**policy).save_pretrained(tmp_path / "policy")
+    Qwen2Config(**QWEN_1_5B, tie_word_embeddings=True).save_pretrained(tmp_path / "judge")
+    printed = dry_run(recipe, "--model_name_or_path", "policy", "--verifier_model", "judge", *hardware)
+    # 1.54 billion parameters of 2 bytes, a cache of 1 GiB and a CUDA context.
+    assert "judge 4.9 GiB" in " ".join(printed.split())
+    assert ("won't fit" not in printed) == fits
+
+
+def test_a_dry_run_checks_the_context(dry_run, tiny_model):
+    assert "the model's context is 4096" in dry_run("qwen2.5-7b-tinyv", "--model_name_or_path", tiny_model)
+
+
+@pytest.mark.parametrize("recipe", [name for name in POLICY_RECIPES if name.startswith("paper/")])
+def test_each_paper_recipe_trains(recipe, tiny_model, chat_server, paper_data, tmp_path, monkeypatch):
+    # Two of the sets can't be fetched in tests, so stand-ins lie where an offline cluster would keep them.
+    for name in ("bigmath", "math500", "amc", "olympiad"):
+        (tmp_path / f"{name}.parquet").symlink_to(paper_data / f"{name}.parquet")
+    save_problems(tmp_path / "deepscaler.jsonl", problems())
+    monkeypatch.setenv("TINYV_DATA_DIR", str(tmp_path))
+    monkeypatch.setattr("tinyv_trl.launch.load_problems", _first_problems)
+    overrides = {
+        "model_name_or_path": tiny_model,
+        "verifier_url": chat_server(same_digits).url,
+        "verifier_model": "fake-judge",
+        "use_cpu": True,
+        "use_vllm": False,
+        "bf16": False,
+        "output_dir": tmp_path / "run",
+        "prompts_per_rollout": 2,
+        "num_generations": 2,
+        "rows_per_update": 2,
+        "per_device_train_batch_size": 1,
+        "max_completion_length": 4,
+        "max_steps": 2,
+        "validation_benchmarks": ["math500", "amc"],
+        "validation_limit": 1,
+    }
+    assert main(["train", "--config", recipe, *as_flags(overrides)]) == 0
+    assert read_document(tmp_path / "run" / POLICY_FILE)["step"] == 2
+    assert len(list(read_verdicts(tmp_path / "run"))) == 4
+    assert 0 in logged(tmp_path / "run", "eval_amc_accuracy")
+    assert bool(logged(tmp_path / "run", "kl")) == ("no_kl" not in recipe)
+
+
+def _first_problems(*arguments, **keywords):
+    """Counting the tokens of all 5,000 for each recipe would take most of the test's time."""
+    from tinyv.data.problems import load_problems
+
+    return load_problems(*arguments, **keywords)[:50]
+
+
+def test_download_fetches_what_a_dry_run_needs(dry_run, capsys, monkeypatch, tmp_path):
+    monkeypatch.delenv("HF_HUB_OFFLINE")
+    model = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    models = ["--model_name_or_path", model, "--verifier_model", model]
+    assert main(["download", "smoke/bigmath", "--no_weights", "--dataset_name", "problems.jsonl", *models]) == 0
+    assert "300 problems" in capsys.readouterr().out
+    printed = dry_run("smoke/bigmath", *models)
+    assert "at the peak" in printed
+    assert "WARNING" not in printed

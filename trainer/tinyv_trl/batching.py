@@ -1,0 +1,69 @@
+"""From prompts per rollout and rows per update to TRL's settings, for any number of devices."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tinyv.errors import TinyVError
+
+_COUNTS = (
+    *("prompts_per_rollout", "rows_per_update", "num_generations", "num_iterations", "per_device_train_batch_size"),
+    *("gradient_accumulation_steps", "generation_batch_size", "steps_per_generation", "vllm_tensor_parallel_size"),
+)
+
+
+@dataclass(frozen=True)
+class Batching:
+    devices: int
+    prompts_per_rollout: int
+    rows_per_rollout: int
+    rows_per_update: int
+    accumulation_steps: int
+    updates_per_rollout: float
+
+
+def plan_batches(settings: dict[str, Any], devices: int) -> Batching:
+    for name in _COUNTS:
+        if settings[name] is not None and settings[name] < 1:
+            raise TinyVError(f"{name} is {settings[name]}, and must be at least 1.")
+    samples = settings["num_generations"]
+    if samples is None or samples < 2:
+        raise TinyVError(f"num_generations is {samples}. GRPO compares samples of a prompt, so it needs at least 2.")
+    per_device = settings["per_device_train_batch_size"]
+    at_once = per_device * devices
+    at_once_in_words = f"{at_once} (per_device_train_batch_size {per_device} x {devices} devices)"
+
+    accumulation = settings["gradient_accumulation_steps"]
+    update_rows = settings["rows_per_update"] or at_once * accumulation
+    if update_rows % at_once:
+        raise TinyVError(f"rows_per_update is {update_rows}, and must be a multiple of {at_once_in_words}.")
+    if accumulation not in (1, update_rows // at_once):
+        raise TinyVError(
+            f"rows_per_update {update_rows} means {update_rows // at_once} accumulation steps on {devices} devices, "
+            f"but gradient_accumulation_steps is {accumulation}. Set only one of the two."
+        )
+
+    rollout_rows = _rollout_rows(settings, at_once) or update_rows
+    if rollout_rows % samples:
+        raise TinyVError(f"A rollout has {rollout_rows} rows, which is not a multiple of num_generations {samples}.")
+    rollout_in_words = f"A rollout has {rollout_rows} rows ({rollout_rows // samples} prompts x {samples} samples)"
+    if rollout_rows % at_once:
+        raise TinyVError(f"{rollout_in_words}, which is not a multiple of {at_once_in_words}.")
+    trained_rows = rollout_rows * settings["num_iterations"]
+    if trained_rows % update_rows and update_rows % trained_rows:
+        raise TinyVError(f"{rollout_in_words}, which updates of {update_rows} rows do not divide evenly.")
+    return Batching(
+        devices, rollout_rows // samples, rollout_rows, update_rows, update_rows // at_once, trained_rows / update_rows
+    )
+
+
+def _rollout_rows(settings: dict[str, Any], at_once: int) -> int | None:
+    units = {
+        "prompts_per_rollout": settings["num_generations"],
+        "generation_batch_size": 1,
+        "steps_per_generation": at_once,
+    }
+    stated = {name: settings[name] * rows for name, rows in units.items() if settings[name]}
+    if len(set(stated.values())) > 1:
+        claims = " and ".join(f"{name} {settings[name]} means {rows} rows" for name, rows in stated.items())
+        raise TinyVError(f"The size of a rollout is set twice: {claims}. Set only one.")
+    return next(iter(stated.values()), None)

@@ -1,0 +1,107 @@
+import logging
+import math
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from trl import GRPOConfig
+
+from tinyv.errors import TinyVError
+from tinyv.instruction import INSTRUCTION
+from tinyv.options import DEFAULT_JUDGE, VerifierOptions
+from tinyv.rules import check_rule_name
+from tinyv_trl.batching import Batching, plan_batches
+
+logger = logging.getLogger(__name__)
+
+
+def setting(default: Any, help: str) -> Any:
+    return field(default=default, metadata={"help": help})
+
+
+@dataclass
+class TinyVGRPOConfig(VerifierOptions, GRPOConfig):
+    """TRL's `GRPOConfig`, the verifier's options, and what a maths run needs beside them."""
+
+    logging_steps: float = setting(1, "Log after this many updates.")
+    num_generations_eval: int | None = setting(1, "Validation is greedy, so it takes one sample of each problem.")
+    verifier_setup: str | None = setting("addon", "rule_only, addon, tinyv_only or mixed.")
+    verifier_max_failure_share: float = setting(
+        0.2, "Save and stop when the judge fails on more than this share of the rows that are sent to it."
+    )
+    verifier_overlap: bool = setting(True, "Grade while the trainer computes log-probabilities.")
+    prompts_per_rollout: int | None = setting(None, "Prompts in a rollout, each with num_generations samples.")
+    rows_per_update: int | None = setting(None, "Samples in an update, on all devices together. Sets the accumulation.")
+    max_prompt_length: int | None = setting(None, "Drop the training problems whose prompt has more tokens than this.")
+    instruction: str = setting(INSTRUCTION, "The sentence after each problem. Empty for none.")
+    question_column: str | None = setting(None, "The column with the problem, if it has an unusual name.")
+    reference_column: str | None = setting(None, "The column with the reference, if it has an unusual name.")
+    stop_at_end_of_turn: bool = setting(
+        True, "Also stop at the chat template's end of turn, as TRL does. If false, only at the model's declared token."
+    )
+    validation_benchmarks: list[str] | None = setting(None, "Benchmarks or files to validate on, greedily.")
+    validation_limit: int | None = setting(None, "Validate on this many problems of each benchmark.")
+
+    def __post_init__(self) -> None:
+        self._check_own_settings()
+        if self.uses_judge and not self.verifier_url:
+            self.verifier_model = self.verifier_model or DEFAULT_JUDGE
+        if self.validation_benchmarks and self.eval_strategy == "no":  # type: ignore[has-type]
+            # Naming benchmarks asks for validation: every eval_steps if that is set, else after each epoch.
+            self.eval_strategy = "steps" if self.eval_steps else "epoch"
+        # TRL turns bf16 on unless told otherwise, which on a CPU is refused or slow.
+        if self.bf16 is None and (self.use_cpu or not torch.accelerator.is_available()):  # type: ignore[has-type]
+            self.bf16 = False
+        # The accumulation must be known before TRL's own checks, which are what starts the process group.
+        devices = launched_devices()
+        for name, value in derived_settings(vars(self), plan_batches(vars(self), devices)).items():
+            setattr(self, name, value)
+        super().__post_init__()
+        if self.world_size != devices:
+            raise TinyVError(
+                f"WORLD_SIZE is {devices}, but {self.world_size} processes train together. "
+                "Use accelerate launch or torchrun, and for several ranks on a CPU set use_cpu."
+            )
+
+    def _check_own_settings(self) -> None:
+        self.verifier_setup = self.verifier_setup or "addon"
+        self.check_verifier_options()
+        check_rule_name(self.verifier_rule)
+        if not 0 <= self.verifier_max_failure_share <= 1:
+            raise TinyVError(
+                f"verifier_max_failure_share is {self.verifier_max_failure_share}, and must be from 0 to 1."
+            )
+        for name in ("max_prompt_length", "max_completion_length", "validation_limit", "temperature"):
+            if (value := getattr(self, name)) is not None and value <= 0:
+                raise TinyVError(f"{name} is {value}, and must be more than 0.")
+        if self.num_generations_eval not in (1, None):
+            raise TinyVError("Validation is greedy, so num_generations_eval must be 1. `tinyv eval` can sample.")
+        if self.max_completion_length is None:
+            raise TinyVError(
+                "max_completion_length must be set, so that it can be checked against the model's context."
+            )
+
+
+def launched_devices() -> int:
+    return int(os.environ.get("WORLD_SIZE", 1))
+
+
+def derived_settings(settings: dict[str, Any], batching: Batching) -> dict[str, Any]:
+    """TRL's settings that follow from ours and from the number of devices."""
+    # How the rollout engine is split changes its speed and memory, not the experiment.
+    wanted = settings["vllm_tensor_parallel_size"]
+    tensor_parallel = math.gcd(wanted, batching.devices)
+    if tensor_parallel != wanted and settings["use_vllm"]:
+        logger.warning(
+            "vllm_tensor_parallel_size %d does not divide %d devices: using %d.",
+            wanted,
+            batching.devices,
+            tensor_parallel,
+        )
+    return {
+        "gradient_accumulation_steps": batching.accumulation_steps,
+        "generation_batch_size": batching.rows_per_rollout,
+        "steps_per_generation": None,
+        "vllm_tensor_parallel_size": tensor_parallel,
+    }

@@ -1,0 +1,40 @@
+"""Filling the caches, so that a recipe runs on nodes without internet."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+from huggingface_hub import list_repo_files, snapshot_download
+
+from tinyv.judge.spec import find_spec
+from tinyv.options import VerifierOptions, check_model_name
+from tinyv_eval.benchmarks import load_benchmarks
+from tinyv_trl.launch import training_problems
+from tinyv_trl.run_settings import read_settings
+
+SMALL_FILES = (".json", ".txt", ".model", ".jinja", ".tiktoken", ".py")
+
+
+def download(config: str, flags: list[str], *, weights: bool) -> None:
+    settings = read_settings(config, flags)
+    print(f"{settings['dataset_name']}: {len(training_problems(settings))} problems")
+    if settings["validation_benchmarks"]:
+        for name, problems in load_benchmarks(settings["validation_benchmarks"]).items():
+            print(f"{name}: {len(problems)} problems")
+    _download_model("model_name_or_path", settings["model_name_or_path"], settings["model_revision"], weights)
+    options = VerifierOptions.of(SimpleNamespace(**settings))
+    if options.uses_judge and (judge := options.judge_name):
+        if not options.verifier_url:
+            _download_model("verifier_model", judge, None, weights)
+        print(f"{judge}: {find_spec(judge, ask_hub=not options.verifier_url)[1]}")
+
+
+def _download_model(setting: str, name: str, revision: str | None, weights: bool) -> None:
+    check_model_name(setting, name)
+    if Path(name).is_dir():
+        print(f"{name}: a local folder")
+        return
+    # Repositories also hold the same weights in other formats, at the top or in folders.
+    files = [file for file in list_repo_files(name, revision=revision) if "/" not in file]
+    weight_suffix = ".safetensors" if any(file.endswith(".safetensors") for file in files) else ".bin"
+    wanted = [file for file in files if file.endswith(SMALL_FILES) or (weights and file.endswith(weight_suffix))]
+    print(f"{name}: {snapshot_download(name, revision=revision, allow_patterns=wanted)}")

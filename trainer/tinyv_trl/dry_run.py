@@ -1,0 +1,223 @@
+"""Everything that can be known about a run without a GPU or a model's weights."""
+
+import math
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
+from typing import Any, TypeVar
+from unittest.mock import patch
+
+import torch
+import yaml
+from transformers import AutoConfig, AutoTokenizer
+from trl import ModelConfig
+
+from tinyv.data.problems import NAMED_SETS, Problem
+from tinyv.errors import TinyVError
+from tinyv.options import VerifierOptions, check_model_name
+from tinyv.processes import standalone_environment
+from tinyv_eval.benchmarks import benchmark_keys, load_benchmarks
+from tinyv_trl.batching import Batching, plan_batches
+from tinyv_trl.config import TinyVGRPOConfig, derived_settings, launched_devices
+from tinyv_trl.launch import check_output_folder, further_rewards, training_problems
+from tinyv_trl.memory import GIB, Hardware, estimate_memory
+from tinyv_trl.preflight import (
+    check_context,
+    check_reward_weights,
+    check_training_problems,
+    check_validation_is_possible,
+    context_length,
+    longest_validation_prompt,
+    prompt_lengths,
+    rollout_context,
+    rows_that_fit,
+)
+from tinyv_trl.recipes import build
+from tinyv_trl.run_settings import as_yaml, read_settings
+from tinyv_trl.shipped import find_file
+
+Loaded = TypeVar("Loaded")
+
+
+def dry_run(
+    config: str | None, flags: list[str], accelerate_config: str | None, devices: int | None, gpu_gib: float | None
+) -> None:
+    """Prints YAML that is itself a recipe, with the plan as its closing comments."""
+    if os.environ.get("RANK", "0") != "0":
+        return
+    settings = read_settings(config, flags)
+    hardware = _hardware(accelerate_config, devices, gpu_gib)
+    batching = plan_batches(settings, hardware.devices)
+    resolved = settings | _checked_by_trl(settings, batching) | derived_settings(settings, batching)
+    check_output_folder(settings)
+    check_reward_weights(settings, len(further_rewards(settings)))
+    plan = Plan(resolved, hardware, batching)
+    lines = [*plan.work(), *plan.validation(), *plan.memory(), *(f"WARNING: {warning}" for warning in plan.warnings)]
+    print(as_yaml(resolved))
+    print("\n".join(f"# {line}" for line in "\n".join(lines).splitlines()))
+
+
+class Plan:
+    def __init__(self, settings: dict[str, Any], hardware: Hardware, batching: Batching) -> None:
+        self._settings, self._hardware, self._batching = settings, hardware, batching
+        self.warnings: list[str] = []
+        self._policy = self._at_hand(AutoConfig, "model_name_or_path")
+        self._tokenizer = self._policy and self._at_hand(AutoTokenizer, "model_name_or_path")
+        self._context = self._policy and context_length(self._policy)
+
+    def work(self) -> list[str]:
+        settings, batching = self._settings, self._batching
+        lines = [
+            f"Plan for {batching.devices} device(s)",
+            f"  A rollout: {batching.prompts_per_rollout} prompts x {settings['num_generations']} samples "
+            f"= {batching.rows_per_rollout} rows, for {batching.updates_per_rollout:g} update(s)",
+            f"  An update: {batching.rows_per_update} rows = {batching.devices} device(s) x "
+            f"{settings['per_device_train_batch_size']} rows x {batching.accumulation_steps} accumulation steps",
+        ]
+        steps = settings["max_steps"]
+        if problems := self._problems():
+            rollouts_per_epoch = len(problems) // batching.prompts_per_rollout
+            steps_per_epoch = math.ceil(rollouts_per_epoch * batching.updates_per_rollout)
+            steps = steps if steps > 0 else math.ceil(settings["num_train_epochs"] * steps_per_epoch)
+            lines.append(
+                f"  An epoch: {len(problems)} problems, {rollouts_per_epoch} rollouts, {steps_per_epoch} steps. "
+                f"The run has {steps / steps_per_epoch:.3g} epochs"
+            )
+        if steps > 0:
+            rollouts = math.ceil(steps / batching.updates_per_rollout)
+            lines.append(
+                f"  In all: {steps} steps, {rollouts} rollouts, {rollouts * batching.rows_per_rollout} samples"
+            )
+        return lines
+
+    def validation(self) -> list[str]:
+        settings = self._settings
+        if not settings["validation_benchmarks"]:
+            check_validation_is_possible(settings)
+            return []
+        load = partial(load_benchmarks, limit=settings["validation_limit"], instruction=settings["instruction"])
+        sets: dict[str, list[Problem]] = {}
+        for name in benchmark_keys(settings["validation_benchmarks"]):
+            sets |= self._data(name, partial(load, [name])) or {}
+        if self._tokenizer:
+            longest_validation_prompt(settings, sets, self._tokenizer, rollout_context(settings, self._context))
+        return [f"  Validation: {name}, {len(problems)} problems" for name, problems in sets.items()]
+
+    def memory(self) -> list[str]:
+        options = VerifierOptions.of(SimpleNamespace(**self._settings))
+        local_judge = options.uses_judge and not options.verifier_url
+        judge = self._at_hand(AutoConfig, "verifier_model") if local_judge else None
+        if self._policy is None:
+            return []
+        estimate = estimate_memory(self._settings, self._hardware, self._policy, judge)
+        self.warnings += estimate.warnings
+        return [
+            f"Memory on each GPU of {self._hardware.gpu_gib:g} GiB with {self._hardware.sharding}, roughly",
+            *(f"  {name:<24}{gib:6.1f} GiB" for name, gib in estimate.gib.items() if gib),
+            f"  {'at the peak':<24}{estimate.peak_gib:6.1f} GiB{', without the judge' * (local_judge and not judge)}",
+        ]
+
+    def _problems(self) -> list[Problem] | None:
+        settings = self._settings
+        problems = self._data(settings["dataset_name"], lambda: training_problems(settings))
+        longest = settings["max_prompt_length"] or 1
+        if problems and self._tokenizer:
+            lengths = prompt_lengths(
+                [problem.prompt for problem in problems], self._tokenizer, settings["chat_template_kwargs"]
+            )
+            rows = rows_that_fit(lengths, settings["max_prompt_length"])
+            problems, longest = [problems[row] for row in rows], max((lengths[row] for row in rows), default=1)
+        if problems is not None:
+            check_training_problems(settings, problems, self._batching.prompts_per_rollout)
+        check_context(settings, longest, self._context)
+        return problems
+
+    def _data(self, name: str, load: Callable[[], Loaded]) -> Loaded | None:
+        """A published set that can't be fetched here is no fault of the recipe."""
+        try:
+            return load()
+        except TinyVError as error:
+            if name not in NAMED_SETS:
+                raise
+            self.warnings.append(f"{name} was not checked. {error}")
+            return None
+
+    def _at_hand(self, loader: Any, setting: str) -> Any:
+        name = self._settings[setting]
+        revision = self._settings["model_revision"] if setting == "model_name_or_path" else None
+        try:
+            check_model_name(setting, name)
+            return loader.from_pretrained(
+                name, revision=revision, local_files_only=True, trust_remote_code=self._settings["trust_remote_code"]
+            )
+        except TinyVError as error:
+            self.warnings.append(f"{error} The run needs it.")
+        except (OSError, ValueError):
+            self.warnings.append(
+                f"{name} is not on this machine, so its lengths and memory were not checked. "
+                "`tinyv download RECIPE --no_weights` fetches what is needed."
+            )
+        return None
+
+
+def _checked_by_trl(settings: dict[str, Any], batching: Batching) -> dict[str, Any]:
+    """Build the config as the only process of a CPU run. Returns the defaults that building it settles."""
+    alone = {
+        **dict.fromkeys(
+            ["prompts_per_rollout", "rows_per_update", "steps_per_generation", "tf32", "deepspeed", "fsdp"]
+        ),
+        "use_cpu": True,
+        "ddp_backend": None,
+        "vllm_tensor_parallel_size": 1,
+        "gradient_accumulation_steps": batching.accumulation_steps * batching.devices,
+        "generation_batch_size": batching.rows_per_rollout,
+        "bf16": not (settings["fp16"] or settings["use_cpu"]) if settings["bf16"] is None else settings["bf16"],
+    }
+    build(ModelConfig, settings)
+    with patch.dict(os.environ, standalone_environment(), clear=True):
+        config = build(TinyVGRPOConfig, settings | alone)
+    settled = ("verifier_setup", "verifier_model", "bf16", "gradient_checkpointing", "eval_steps", "eval_strategy")
+    return {name: getattr(value := getattr(config, name), "value", value) for name in settled}
+
+
+def _hardware(accelerate_config: str | None, devices: int | None, gpu_gib: float | None) -> Hardware:
+    if any(number is not None and number <= 0 for number in (devices, gpu_gib)):
+        raise TinyVError("--devices and --gpu_gib must be more than 0.")
+    gpu_here = round(torch.cuda.get_device_properties(0).total_memory / GIB) if torch.cuda.is_available() else 80
+    launch = _launch_in_file(accelerate_config) if accelerate_config else _this_launch()
+    zero = launch.get("deepspeed_config") or {}
+    hardware = Hardware(
+        devices or int(launch.get("num_processes", 1)),
+        gpu_gib or gpu_here,
+        "ddp",
+        offload_optimizer=zero.get("offload_optimizer_device") in ("cpu", "nvme"),
+        offload_weights=zero.get("offload_param_device") in ("cpu", "nvme"),
+    )
+    if launch.get("distributed_type") == "FSDP":
+        return replace(hardware, sharding="fsdp")
+    return replace(hardware, sharding=f"zero{zero['zero_stage']}") if int(zero.get("zero_stage", 0)) else hardware
+
+
+def _launch_in_file(name: str) -> dict[str, Any]:
+    path = find_file(name, "accelerate_configs")
+    try:
+        launch = yaml.safe_load(path.read_bytes())
+    except yaml.YAMLError as error:
+        raise TinyVError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(launch, dict) or "distributed_type" not in launch:
+        raise TinyVError(f"{path} is not an accelerate config: it has no distributed_type.")
+    return launch
+
+
+def _this_launch() -> dict[str, Any]:
+    """What `accelerate launch` passed on, in the shape of its config file."""
+    prefix = "ACCELERATE_DEEPSPEED_"
+    return {
+        "num_processes": launched_devices(),
+        "distributed_type": "FSDP" if os.environ.get("ACCELERATE_USE_FSDP") == "true" else None,
+        "deepspeed_config": {
+            name.removeprefix(prefix).lower(): value for name, value in os.environ.items() if name.startswith(prefix)
+        },
+    }

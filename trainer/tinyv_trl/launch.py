@@ -1,0 +1,79 @@
+"""From a recipe to a trained model."""
+
+import logging
+import pkgutil
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from trl import ModelConfig, get_peft_config, get_quantization_config
+
+from tinyv.data.problems import Problem, load_problems
+from tinyv.errors import TinyVError
+from tinyv.options import check_model_name
+from tinyv_trl.checkpoints import starting_point
+from tinyv_trl.config import TinyVGRPOConfig
+from tinyv_trl.ranks import on_every_rank
+from tinyv_trl.recipes import build
+from tinyv_trl.run_settings import check_same_experiment, read_settings, save_recipe
+from tinyv_trl.trainer import TinyVGRPOTrainer
+
+logger = logging.getLogger(__name__)
+
+
+def train(config: str | None, flags: Sequence[str] = ()) -> TinyVGRPOTrainer:
+    settings = read_settings(config, list(flags))
+    check_model_name("model_name_or_path", settings["model_name_or_path"])
+    model = build(ModelConfig, settings)
+    loading = {"revision": model.model_revision, "dtype": model.dtype, "attn_implementation": model.attn_implementation}
+    args = build(TinyVGRPOConfig, settings | {"model_init_kwargs": loading | (settings["model_init_kwargs"] or {})})
+    on_every_rank(lambda: check_output_folder(settings))
+
+    trainer = TinyVGRPOTrainer(
+        model=model.model_name_or_path,
+        args=args,
+        train_dataset=on_every_rank(lambda: training_problems(settings)),
+        reward_funcs=further_rewards(settings),
+        peft_config=get_peft_config(model),
+        quantization_config=get_quantization_config(model),
+    )
+    if trainer.is_world_process_zero():
+        save_recipe(settings)
+    trainer.train()
+    if not trainer.stopped_by_signal:
+        trainer.save_model()
+        logger.info("Saved the model of step %d in %s", trainer.state.global_step, args.output_dir)
+    return trainer
+
+
+def check_output_folder(settings: dict[str, Any]) -> None:
+    asked = settings["resume_from_checkpoint"]
+    if (checkpoint := starting_point(Path(settings["output_dir"]), asked)) and checkpoint != asked:
+        check_same_experiment(settings)
+
+
+def training_problems(settings: dict[str, Any]) -> list[Problem]:
+    return load_problems(
+        settings["dataset_name"],
+        split=settings["dataset_train_split"],
+        config=settings["dataset_config"],
+        question_column=settings["question_column"],
+        reference_column=settings["reference_column"],
+        instruction=settings["instruction"],
+        usual_split="train",
+    )
+
+
+def further_rewards(settings: dict[str, Any]) -> list[Callable[..., Any]]:
+    # `tinyv train` should find a module in the working folder, as `python train.py` does.
+    sys.path.append(str(Path.cwd()))
+    functions = []
+    for name in settings["reward_funcs"] or []:
+        try:
+            functions.append(pkgutil.resolve_name(name))
+        except (ImportError, AttributeError, ValueError) as error:
+            raise TinyVError(
+                f"reward_funcs has {name!r}, which is no module:function that can be imported: {error}"
+            ) from None
+    return functions

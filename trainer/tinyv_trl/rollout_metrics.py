@@ -1,0 +1,58 @@
+"""What is logged about a rollout. The verdicts are all ranks', since a group can be split between ranks."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from tinyv.verdict import Verdict
+
+
+def rollout_metrics(verdicts: Sequence[Verdict], group_size: int) -> dict[str, float]:
+    groups = [
+        [verdict for verdict in verdicts[start : start + group_size] if verdict.reward is not None]
+        for start in range(0, len(verdicts), group_size)
+    ]
+    return {
+        "rule_accepted": fmean(verdict.rule == "equal" for verdict in verdicts),
+        "judge_rescued": fmean(verdict.rescued for verdict in verdicts),
+        "no_answer": fmean(verdict.decided_by == "no_answer" for verdict in verdicts),
+        "timed_out": fmean(verdict.timed_out for verdict in verdicts),
+        "failed": fmean(verdict.decided_by == "error" for verdict in verdicts),
+        "groups_all_wrong": fmean({verdict.correct for verdict in group} == {False} for group in groups),
+        "groups_all_right": fmean({verdict.correct for verdict in group} == {True} for group in groups),
+        "groups_with_gradient": fmean(_has_gradient(group) for group in groups),
+        "groups_gradient_from_judge": fmean(
+            _has_gradient(group) and len({verdict.rule == "equal" for verdict in group}) == 1 for group in groups
+        ),
+    }
+
+
+def _has_gradient(group: Sequence[Verdict]) -> bool:
+    return len({verdict.reward for verdict in group}) > 1
+
+
+class FailureBudget:
+    """Watches the share of failures among the rows sent to the judge.
+
+    Among all rows, a dead judge could stay under any limit, as the rule settles most of them.
+    """
+
+    # One failure in one or two rows is no share yet, so small rollouts are added up.
+    LEAST_ROWS = 4
+
+    def __init__(self, limit: float) -> None:
+        self._limit = limit
+        self._sent = self._failed = 0
+
+    def overrun(self, verdicts: Sequence[Verdict]) -> str | None:
+        """Count a rollout in, and say in words if the limit is passed."""
+        self._sent += sum(verdict.decided_by in ("judge", "error") for verdict in verdicts)
+        self._failed += sum(verdict.decided_by == "error" for verdict in verdicts)
+        if self._sent < self.LEAST_ROWS:
+            return None
+        sent, failed, self._sent, self._failed = self._sent, self._failed, 0, 0
+        if failed <= self._limit * sent:
+            return None
+        return (
+            f"The judge failed on {failed} of the last {sent} rows that were sent to it, "
+            f"more than verifier_max_failure_share {self._limit:g} allows."
+        )

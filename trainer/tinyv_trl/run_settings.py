@@ -1,0 +1,78 @@
+"""A run's settings as a whole: what a recipe may say, its defaults, and the copy that the run keeps."""
+
+from dataclasses import MISSING, dataclass, fields
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+import yaml
+from trl import ModelConfig
+
+from tinyv.errors import TinyVError
+from tinyv.run_folder import RECIPE_FILE
+from tinyv.storage import FORMAT_VERSION, replacing
+from tinyv_trl.config import TinyVGRPOConfig, setting
+from tinyv_trl.recipes import read_recipe
+
+# Settings that start with these say how a run is carried out, watched or prolonged, and not what it is.
+MAY_CHANGE_ON_RESUME = (
+    *("max_steps", "num_train_epochs", "output_dir", "run_name", "project", "resume_", "report_to", "disable_tqdm"),
+    *("save_", "eval_", "validation_", "log", "num_completions_to_print", "hub_", "push_to_hub", "trackio_"),
+    *("per_device_", "gradient_checkpointing", "ddp_", "dataloader_", "torch_", "ds3_", "use_cpu", "attn_", "debug"),
+    *("vllm_gpu_", "vllm_tensor_", "vllm_enable_sleep", "vllm_server_", "vllm_group_", "vllm_max_model_length"),
+    *("verifier_backend", "verifier_url", "verifier_timeout", "verifier_kv_", "verifier_cache_", "verifier_overlap"),
+    *("verifier_self_test", "verifier_max_failure_share"),
+)
+
+
+@dataclass
+class ScriptSettings:
+    dataset_name: str = setting("bigmath", "The problems: one of the named sets, a hub id or a file.")
+    dataset_config: str | None = setting(None, "The configuration of a hub data set.")
+    dataset_train_split: str | None = setting(None, "The split of a hub data set.")
+    reward_funcs: list[str] | None = setting(None, "Further reward functions, each as module:function.")
+
+
+SETTING_CLASSES = (ScriptSettings, ModelConfig, TinyVGRPOConfig)
+
+
+def read_settings(config: str | None, flags: list[str]) -> dict[str, Any]:
+    """Every setting: those of the recipe and the flags, and the defaults of the rest."""
+    settings = {
+        option.name: option.default_factory() if option.default_factory is not MISSING else option.default
+        for settings_class in SETTING_CLASSES
+        for option in fields(settings_class)
+        if option.init
+    }
+    settings |= read_recipe(config, flags, SETTING_CLASSES)
+    if not settings["model_name_or_path"]:
+        raise TinyVError("No model is named. Give a recipe with --config, or set model_name_or_path.")
+    name = Path(config).name.removesuffix(".yaml").removesuffix(".yml") if config else "train"
+    settings["output_dir"] = str(Path(settings["output_dir"] or f"runs/{name}").expanduser())
+    return {name: value.value if isinstance(value, Enum) else value for name, value in settings.items()}
+
+
+def as_yaml(settings: dict[str, Any]) -> str:
+    shown = {name: value for name, value in sorted(settings.items()) if name != "hub_token"}
+    return yaml.safe_dump({"format_version": FORMAT_VERSION, **shown}, sort_keys=False, allow_unicode=True, width=120)
+
+
+def check_same_experiment(settings: dict[str, Any]) -> None:
+    """For a run that is about to resume by itself."""
+    path = Path(settings["output_dir"]) / RECIPE_FILE
+    saved = read_recipe(str(path), [], SETTING_CLASSES) if path.is_file() else {}
+    differences = [
+        f"  {name}: was {value!r}, is now {settings[name]!r}"
+        for name, value in saved.items()
+        if value != settings[name] and not name.startswith(MAY_CHANGE_ON_RESUME)
+    ]
+    if differences:
+        raise TinyVError(
+            f"{settings['output_dir']} holds a run with other settings:\n" + "\n".join(differences) + "\n"
+            "Choose another output_dir or, to go on with the new settings, name a checkpoint in resume_from_checkpoint."
+        )
+
+
+def save_recipe(settings: dict[str, Any]) -> None:
+    with replacing(Path(settings["output_dir"]) / RECIPE_FILE) as file:
+        file.write(as_yaml(settings | {"resume_from_checkpoint": None}))

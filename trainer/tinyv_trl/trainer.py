@@ -1,0 +1,225 @@
+import logging
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate.utils import gather_object
+from transformers import AutoConfig, AutoTokenizer
+from transformers.trainer_utils import TrainOutput
+
+from tinyv.errors import JudgeError, TinyVError
+from tinyv.options import VerifierOptions
+from tinyv.run_folder import POLICY_FILE
+from tinyv.storage import write_document
+from tinyv.verifier import COUNTS, Verifier
+from tinyv_trl.boundaries import RolloutBoundaries
+from tinyv_trl.checkpoints import defect, seal, starting_point
+from tinyv_trl.config import TinyVGRPOConfig
+from tinyv_trl.grading import Grading
+from tinyv_trl.preflight import check_context, check_reward_weights, context_length, rollout_context
+from tinyv_trl.ranks import on_every_rank
+from tinyv_trl.rollout_metrics import FailureBudget, rollout_metrics
+from tinyv_trl.run_log import GAVE_UP, RunLog
+from tinyv_trl.training_data import PROBLEM_COLUMN, training_data
+from tinyv_trl.trl_hooks import HookedGRPOTrainer
+from tinyv_trl.validation import Validation
+
+logger = logging.getLogger(__name__)
+
+
+class TooManyFailures(JudgeError):
+    """Raised on all ranks at once, before the rollout is trained on."""
+
+
+class TinyVGRPOTrainer(HookedGRPOTrainer):
+    """TRL's `GRPOTrainer`, whose first reward is TinyV's. `reward_funcs` are further rewards beside it.
+
+    `train_dataset` and `eval_dataset` hold problems and references, in verl's columns or the usual ones.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        reward_funcs: Any = None,
+        args: TinyVGRPOConfig | None = None,
+        train_dataset: Any = None,
+        eval_dataset: Any = None,
+        processing_class: Any = None,
+        reward_processing_classes: Any = None,
+        **keywords: Any,
+    ) -> None:
+        args = args or TinyVGRPOConfig()
+        if not isinstance(args, TinyVGRPOConfig):
+            raise TinyVError(f"args must be a TinyVGRPOConfig, not a {type(args).__name__}.")
+        if args.remove_unused_columns:
+            raise TinyVError("remove_unused_columns must be false, as the reward needs each row's reference.")
+        further = _as_list(reward_funcs)
+        check_reward_weights(vars(args), len(further))
+        self._read_problems(model, args, train_dataset, eval_dataset, processing_class)
+
+        # The judge comes first: a bad one is found before the policy loads, and vLLM sizes the policy's engine
+        # by a measurement that fails if another engine starts meanwhile.
+        self._verifier: Verifier | None = None
+        self._grading = Grading()
+        os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
+        try:
+            on_every_rank(lambda: self._start_verifier(args))
+            super().__init__(
+                model=model,
+                reward_funcs=[self._grading, *further],
+                args=args,
+                train_dataset=self._data.dataset,
+                eval_dataset=self._validation.sets or None,
+                processing_class=processing_class,
+                reward_processing_classes=reward_processing_classes and [None, *_as_list(reward_processing_classes)],
+                stop_at_end_of_turn=args.stop_at_end_of_turn,
+                **keywords,
+            )
+        except BaseException:
+            self.close()
+            raise
+        self._run_log = RunLog(Path(args.output_dir))
+        self._boundaries = RolloutBoundaries(self._at_rollout_boundary, self._log_reward_share)
+        self._reward_seconds = self._seconds_waited = 0.0
+        self.add_callback(self._run_log)
+        self.add_callback(self._boundaries)
+
+    @property
+    def stopped_by_signal(self) -> bool:
+        """Whether SIGTERM ended the last `train()` early, after a checkpoint."""
+        return self._boundaries.stopped_by_signal
+
+    def train(self, resume_from_checkpoint: str | bool | None = None, **keywords: Any) -> TrainOutput:
+        """Goes on from the last whole checkpoint in `output_dir`, if there is one and no other is named."""
+        asked = self.args.resume_from_checkpoint if resume_from_checkpoint is None else resume_from_checkpoint
+        self._failures = FailureBudget(self.args.verifier_max_failure_share)
+        try:
+            checkpoint = on_every_rank(lambda: self._prepare_to_train(asked))
+            with self._boundaries.catching_sigterm():
+                return super().train(resume_from_checkpoint=checkpoint, **keywords)
+        except TooManyFailures as error:
+            self.log({GAVE_UP: 1})
+            folder = Path(self.args.output_dir) / f"checkpoint-{self.state.global_step}"
+            if any(gather_object([defect(folder)])):
+                self._save_now()
+            raise JudgeError(
+                f"{error} That rollout was not trained on, and the run is saved in {folder}. "
+                "The warnings above give the cause. When it is mended, the same command goes on from there."
+            ) from None
+        finally:
+            self.close()
+
+    def evaluate(
+        self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
+    ) -> dict[str, float]:
+        """Greedy accuracy on each validation set, from the live weights."""
+        sets = self._validation.sets if eval_dataset is None else self._validation.read(eval_dataset)
+        verifier = on_every_rank(lambda: self._start_verifier(self.args))
+        self.model.eval()
+        scores = self._validation.scores(sets, verifier, self._generate_greedily)
+        metrics = {f"{metric_key_prefix}_{name}": value for name, value in scores.items()}
+        self._log_alone(dict(metrics))
+        self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
+        return metrics
+
+    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
+        super().save_model(output_dir, _internal_call)
+        if self.args.should_save and not _internal_call:
+            write_document(Path(output_dir or self.args.output_dir) / POLICY_FILE, self._policy_facts())
+
+    def close(self) -> None:
+        """End the judge and the rule's workers. `train()` does so itself, and they start again when needed."""
+        verifier, self._verifier = self._verifier, None
+        if verifier is not None:
+            verifier.close()
+
+    def _read_problems(
+        self, model: Any, args: TinyVGRPOConfig, train_dataset: Any, eval_dataset: Any, tokenizer: Any
+    ) -> None:
+        name = model if isinstance(model, str) else model.config.name_or_path
+        source = {
+            "revision": (args.model_init_kwargs or {}).get("revision"),
+            "trust_remote_code": args.trust_remote_code,
+        }
+        context = context_length(AutoConfig.from_pretrained(name, **source) if isinstance(model, str) else model.config)
+        tokenizer = tokenizer or AutoTokenizer.from_pretrained(name, **source)
+        self._data = training_data(train_dataset, tokenizer, args)
+        check_context(vars(args), self._data.longest_prompt, context)
+        context = rollout_context(vars(args), context)
+        self._validation = on_every_rank(lambda: Validation(args, tokenizer, context, eval_dataset))
+        if args.use_vllm and not args.vllm_max_model_length:
+            # vLLM would otherwise demand memory for the model's whole context.
+            needed = max(self._data.longest_prompt, self._validation.longest_prompt) + args.max_completion_length
+            args.vllm_max_model_length = min(needed, context or needed)
+
+    def _start_verifier(self, args: TinyVGRPOConfig) -> Verifier:
+        self._verifier = self._verifier or Verifier(**VerifierOptions.of(args).keywords())
+        return self._verifier
+
+    def _prepare_to_train(self, asked: str | bool | None) -> str | None:
+        verifier = self._start_verifier(self.args)
+        checkpoint = starting_point(Path(self.args.output_dir), asked)
+        if checkpoint:
+            logger.info("Resuming from %s", checkpoint)
+            self.args.eval_on_start = False
+            for cache in sorted(Path(checkpoint).glob("judge_cache_*.json")):
+                verifier.load_cache(cache)
+        if self.is_world_process_zero():
+            self._run_log.add_start(
+                problems=len(self._data.dataset),
+                dropped_problems=self._data.dropped,
+                devices=self.args.world_size,
+                gradient_accumulation_steps=self.args.gradient_accumulation_steps,
+                threshold=verifier.threshold,
+                resumed_from=checkpoint,
+            )
+        return checkpoint
+
+    def _on_generated(self, rows: list[dict[str, Any]], responses: list[str]) -> None:
+        problems = [self._data.problems[row[PROBLEM_COLUMN]] for row in rows]
+        self._grading.start(self._start_verifier(self.args), problems, responses, self.args.verifier_overlap)
+
+    def _on_rewards(self, rewards: torch.Tensor) -> torch.Tensor:
+        ranks, waits = zip(*gather_object([(self._grading.graded, self._grading.seconds_waited)]), strict=True)
+        rows = [row for rank in ranks for row in rank.rows]
+        verdicts = [verdict for _, _, verdict in rows]
+        # The slowest rank is the one that the others wait for.
+        seconds = max(rank.seconds for rank in ranks)
+        self._reward_seconds += seconds
+        self._seconds_waited += max(waits)
+        metrics = rollout_metrics(verdicts, self.num_generations) | {"reward_seconds": seconds}
+        metrics |= {name: sum(rank.counts[name] for rank in ranks) for name in COUNTS}
+        self._add_metrics({f"tinyv/{name}": value for name, value in metrics.items()})
+        if self.is_world_process_zero():
+            self._run_log.add_rollout(self.state.global_step, self.num_generations, rows)
+        if overrun := self._failures.overrun(verdicts):
+            raise TooManyFailures(overrun)
+        # Beside another function's score TRL would count our None as 0, as if the answer were wrong.
+        return rewards.masked_fill(rewards[:, :1].isnan(), torch.nan)
+
+    def _log_reward_share(self, step_seconds: float) -> None:
+        self._add_metrics(
+            {
+                "tinyv/reward_share": self._reward_seconds / step_seconds,
+                "tinyv/reward_wait_share": self._seconds_waited / step_seconds,
+            }
+        )
+        self._reward_seconds = self._seconds_waited = 0.0
+
+    def _on_checkpoint(self, folder: Path) -> None:
+        verifier = self._start_verifier(self.args)
+        on_every_rank(lambda: verifier.save_cache(folder / f"judge_cache_{self.args.process_index}.json"))
+        on_every_rank(lambda: seal(folder, self._policy_facts()) if self.args.should_save else None)
+
+    def _policy_facts(self) -> dict[str, Any]:
+        return {
+            "step": self.state.global_step,
+            "instruction": self.args.instruction,
+            "chat_template_kwargs": self.chat_template_kwargs,
+            "stop_token_ids": self.eos_token_ids,
+        }
+
+
+def _as_list(given: Any) -> list[Any]:
+    return [] if given is None else given if isinstance(given, list) else [given]

@@ -1,0 +1,67 @@
+"""From problems in any layout to the data set that TRL trains on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from datasets import Dataset
+
+from tinyv.data.problems import Problem, problems_from_rows
+from tinyv.errors import TinyVError
+from tinyv_trl.config import TinyVGRPOConfig
+from tinyv_trl.preflight import check_training_problems, prompt_lengths, rows_that_fit
+
+# Each row's place in `TrainingData.problems`.
+PROBLEM_COLUMN = "tinyv_problem"
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    dataset: Dataset
+    problems: list[Problem]
+    longest_prompt: int
+    dropped: int
+
+
+def training_data(given: Dataset | Sequence[Problem], tokenizer: Any, args: TinyVGRPOConfig) -> TrainingData:
+    """A data set's own columns stay, for further reward functions. Overlong prompts are dropped."""
+    problems = problems_in(given, "train_dataset", args)
+    dataset = given if isinstance(given, Dataset) else _as_dataset(problems)
+    # To TRL a prompt that is plain text is complete, and gets no chat template.
+    plain_text = isinstance(dataset[0].get("prompt"), str)
+    prompts = list(dataset["prompt"]) if plain_text else [problem.prompt for problem in problems]
+    lengths = prompt_lengths(prompts, tokenizer, args.chat_template_kwargs)
+    kept = rows_that_fit(lengths, args.max_prompt_length)
+    check_training_problems(
+        vars(args), [problems[row] for row in kept], args.generation_batch_size // args.num_generations
+    )
+    dataset = dataset.remove_columns([name for name in ("prompt", PROBLEM_COLUMN) if name in dataset.column_names])
+    dataset = dataset.add_column("prompt", prompts).add_column(PROBLEM_COLUMN, list(range(len(problems))))
+    return TrainingData(dataset.select(kept), problems, max(lengths[row] for row in kept), len(problems) - len(kept))
+
+
+def problems_in(given: Any, name: str, args: TinyVGRPOConfig) -> list[Problem]:
+    if isinstance(given, Dataset):
+        return problems_from_rows(
+            given,
+            name,
+            question_column=args.question_column,
+            reference_column=args.reference_column,
+            instruction=args.instruction,
+        )
+    if isinstance(given, Sequence) and given and all(isinstance(problem, Problem) for problem in given):
+        return list(given)
+    raise TinyVError(f"{name} must be a datasets.Dataset, not a {type(given).__name__}.")
+
+
+def _as_dataset(problems: Sequence[Problem]) -> Dataset:
+    return Dataset.from_dict(
+        {
+            "id": [problem.id for problem in problems],
+            "question": [problem.question for problem in problems],
+            "reference": [problem.reference for problem in problems],
+            # TRL's own reward functions look for the reference under this name.
+            "solution": [problem.reference for problem in problems],
+            "data_source": [problem.source for problem in problems],
+        }
+    )

@@ -1,0 +1,78 @@
+"""Greedy validation during training, graded and scored by the evaluation harness."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from accelerate.utils import gather_object
+
+from tinyv.data.problems import Problem
+from tinyv.errors import TinyVError
+from tinyv.verifier import Verifier
+from tinyv_eval.benchmarks import load_benchmarks
+from tinyv_eval.samples import Completion, Sample, with_verdicts
+from tinyv_eval.scores import macro_average, score
+from tinyv_trl.config import TinyVGRPOConfig
+from tinyv_trl.preflight import check_validation_is_possible, longest_validation_prompt, prompt_lengths
+from tinyv_trl.training_data import problems_in
+
+LOGGED = ("accuracy", "rule_accuracy", "cut_off", "no_answer", "ungraded", "problems")
+Generate = Callable[[list[Any], int], list[Completion]]
+
+
+class Validation:
+    def __init__(self, args: TinyVGRPOConfig, tokenizer: Any, context: int | None, eval_dataset: Any) -> None:
+        self._args, self._tokenizer, self._context = args, tokenizer, context
+        self.sets: dict[str, list[Problem]] = {}
+        if args.validation_benchmarks:
+            self.sets = load_benchmarks(
+                args.validation_benchmarks, limit=args.validation_limit, instruction=args.instruction
+            )
+        if eval_dataset is not None:
+            self.sets |= self.read(eval_dataset)
+        if not self.sets:
+            check_validation_is_possible(vars(args))
+        self.longest_prompt = longest_validation_prompt(vars(args), self.sets, tokenizer, context)
+
+    def read(self, given: Any) -> dict[str, list[Problem]]:
+        """A data set, a mapping of names to data sets, or the name of one of `sets`."""
+        if isinstance(given, str):
+            return {given: self.sets[given]}
+        named = given if isinstance(given, Mapping) else {"validation": given}
+        return {
+            name: problems_in(rows, name, self._args)[: self._args.validation_limit] for name, rows in named.items()
+        }
+
+    def scores(self, sets: dict[str, list[Problem]], verifier: Verifier, generate: Generate) -> dict[str, float]:
+        """Each rank takes its share of the problems, and all get the same scores."""
+        work = [(name, problem) for name, problems in sets.items() for problem in problems]
+        if not work:
+            raise TinyVError("There is nothing to validate on: set validation_benchmarks or pass an eval_dataset.")
+        ours = work[self._args.process_index :: self._args.world_size]
+        largest_share = math.ceil(len(work) / self._args.world_size)
+        completions = self._complete([problem for _, problem in ours], largest_share, work[0][1], generate)
+        samples = [Sample.of(*entry, 0, completion) for entry, completion in zip(ours, completions, strict=True)]
+        graded = gather_object(with_verdicts(verifier, samples))
+        by_set = {name: score(sample for sample in graded if sample.benchmark == name) for name in sets}
+        if len(by_set) > 1:
+            by_set["average"] = macro_average(by_set)
+        return {f"{name}_{measure}": scores[measure] for name, scores in by_set.items() for measure in LOGGED}
+
+    def _complete(
+        self, problems: list[Problem], largest_share: int, filler: Problem, generate: Generate
+    ) -> list[Completion]:
+        """Sharded weights need every rank in every call, so a rank that has run out generates for a filler."""
+        batch_size = largest_share if self._args.use_vllm else self._args.per_device_eval_batch_size
+        completions: list[Completion] = []
+        for start in range(0, largest_share, batch_size):
+            batch = problems[start : start + batch_size]
+            prompts = [problem.prompt for problem in batch or [filler]]
+            completions += generate(prompts, self._room_after(prompts))[: len(batch)]
+        return completions
+
+    def _room_after(self, prompts: list[Any]) -> int:
+        # vLLM stops each sequence at the context's end by itself.
+        if self._args.use_vllm or self._context is None:
+            return self._args.max_completion_length
+        longest = max(prompt_lengths(prompts, self._tokenizer, self._args.chat_template_kwargs))
+        return min(self._args.max_completion_length, self._context - longest)
