@@ -1,6 +1,6 @@
 """An evaluation's folder. Whenever it is killed, what it holds is consistent and can be carried on from."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -70,8 +70,8 @@ def saved_generations(folder: Path) -> Iterator[Sample]:
                 yield sample
 
 
-def prepare_to_resume(folder: Path) -> set[Key]:
-    """Return what need not be generated, and leave in the journal just what is still to be graded.
+def prepare_to_resume(folder: Path) -> tuple[set[Key], set[Key]]:
+    """Return what is graded and what waits to be, and leave just the latter in the journal.
 
     A sample on which the judge failed goes back to the journal. A request that failed is forgotten, to be sent again.
     """
@@ -86,16 +86,7 @@ def prepare_to_resume(folder: Path) -> set[Key]:
     if any(sample.key not in settled for sample in _samples_in(samples)):
         with replacing(samples) as file:
             file.writelines(record_line(sample.record()) for sample in _samples_in(samples) if sample.key in settled)
-    return settled | waiting
-
-
-def differences(saved: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
-    """Two parts of the settings, such as their "generation", in words."""
-    return [
-        f"{name} was {saved.get(name)!r}, and is now {wanted.get(name)!r}"
-        for name in {**saved, **wanted}
-        if saved.get(name) != wanted.get(name)
-    ]
+    return settled, waiting
 
 
 @contextmanager

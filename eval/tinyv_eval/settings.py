@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from tinyv.errors import TinyVError
-from tinyv.options import VerifierOptions, check_url
+from tinyv.options import check_url
 
 MAX_SAMPLES = 1024
 CHOICES = {
@@ -100,18 +100,6 @@ def split_options(given: dict[str, Any], *kinds: type) -> list[Any]:
     return [
         kind(**{name: given[name] for name in own if name in given}) for kind, own in zip(kinds, names, strict=True)
     ]
-
-
-def grading_settings(options: VerifierOptions) -> dict[str, Any]:
-    """The verifier's options that can change a verdict."""
-    settings: dict[str, Any] = {"verifier_setup": options.effective_setup, "verifier_rule": options.verifier_rule}
-    if options.uses_judge:
-        names = ("verifier_threshold", "verifier_weight", "verifier_skip_settled", "verifier_sources")
-        settings["verifier_model"] = str(options.judge_name) if options.judge_name else None
-        settings |= {name: getattr(options, name) for name in names}
-        # A judge that has a name may move to another server. One without is known by its server alone.
-        settings["verifier_url"] = None if options.judge_name else options.verifier_url
-    return settings
 
 
 def add_eval_arguments(parser: argparse.ArgumentParser) -> None:

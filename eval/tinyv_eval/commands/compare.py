@@ -1,0 +1,32 @@
+"""Compare two evaluations on the problems that both have: is B better than A, or is it noise?
+
+example:
+  tinyv compare evals/base evals/tinyv --out comparison.json
+"""
+
+import argparse
+from pathlib import Path
+
+from tinyv.errors import TinyVError
+from tinyv.storage import write_document
+from tinyv_eval.comparison import compare
+from tinyv_eval.folder import RESULTS_FILE, SETTINGS_FILE
+from tinyv_eval.tables import comparison_blocks, plain_text
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("a", type=Path, metavar="A", help="The baseline: a folder that `tinyv eval` wrote.")
+    parser.add_argument("b", type=Path, metavar="B", help="The evaluation to set against it.")
+    parser.add_argument("--show", type=int, default=20, metavar="N", help="Changed problems to list. Default: 20.")
+    parser.add_argument("--out", type=Path, metavar="FILE.json", help="Also save it, with every changed problem.")
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.show < 0:
+        raise TinyVError(f"show is {args.show}, and must be 0 or more.")
+    if args.out and (args.out.suffix != ".json" or args.out.name in (RESULTS_FILE, SETTINGS_FILE)):
+        raise TinyVError(f"out is {args.out}, and must be a .json file of its own, such as comparison.json.")
+    comparison = compare(args.a, args.b)
+    print(plain_text(comparison_blocks(comparison, args.show)))
+    if args.out:
+        write_document(args.out, comparison)

@@ -1,0 +1,40 @@
+"""Evaluate a model on maths benchmarks. After an interruption, the same command finishes what is missing.
+
+examples:
+  tinyv eval --model Qwen/Qwen2.5-7B --benchmarks math500 amc --out evals/base
+  tinyv eval --model runs/tinyv --benchmarks paper --data_parallel_size 8 --out evals/curve
+  tinyv eval --url http://localhost:8000/v1 --benchmarks aime24 --samples 32 --temperature 0.6 --out evals/served
+"""
+
+import argparse
+from dataclasses import fields
+from pathlib import Path
+
+from tinyv.options import VerifierOptions, add_verifier_arguments
+from tinyv_eval.folder import MARKDOWN_FILE, RESULTS_FILE
+from tinyv_eval.harness import evaluate
+from tinyv_eval.settings import EvalOptions, add_eval_arguments
+from tinyv_eval.tables import plain_text, result_blocks
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model", help="A hub id, a checkpoint, a LoRA adapter, a run's folder, or a model's name on the server."
+    )
+    parser.add_argument(
+        "--benchmarks",
+        nargs="+",
+        default=["math500", "amc"],
+        metavar="NAME",
+        help="math500, amc, amc23, aime24, minerva, olympiad, hardverify, gsm8k, paper (hardverify, math500, amc "
+        "and olympiad), a file or a hub id. Default: math500 amc.",
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="The folder for samples and results.")
+    add_eval_arguments(parser)
+    add_verifier_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    options = {option.name: getattr(args, option.name) for option in (*fields(EvalOptions), *fields(VerifierOptions))}
+    print(plain_text(result_blocks(evaluate(args.model, args.benchmarks, args.out, **options))))
+    print(f"\nSaved in {args.out / RESULTS_FILE} and {MARKDOWN_FILE}")

@@ -1,0 +1,61 @@
+"""What the engines are given, and what they give back."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from tinyv.data.problems import Problem
+from tinyv_eval.samples import Completion
+
+DEFAULT_BATCH_SIZE = 32
+
+
+class Request(NamedTuple):
+    """One response. Those that are saved already are listed too, as not `needed`, so that batches form as before."""
+
+    problem: Problem
+    seed: int
+    needed: bool
+
+
+class Model(Protocol):
+    """A policy behind any engine. `identity` says which it is, and `generation` all that can change its responses."""
+
+    description: str
+    instruction: str
+    identity: dict[str, Any]
+    generation: dict[str, Any]
+
+    def prompt_text(self, problem: Problem) -> object: ...
+
+    def complete(self, requests: Sequence[Request]) -> Generator[tuple[int, Completion], None, None]:
+        """Each needed request's position and completion, as they finish."""
+
+
+class Job(NamedTuple):
+    """A request in tokens. `position` is its place among the requests."""
+
+    position: int
+    prompt: list[int]
+    max_tokens: int
+    seed: int
+    needed: bool
+
+
+# A job's position and its new tokens, of which the last is a stop token unless it was cut off.
+Reply = tuple[int, list[int]]
+
+
+@dataclass(frozen=True)
+class EngineSettings:
+    backend: str
+    model: str
+    revision: str | None
+    adapter: str | None
+    dtype: str
+    stop_token_ids: list[int]
+    temperature: float
+    top_p: float
+    batch_size: int | None
+    tensor_parallel_size: int
+    gpu_memory_utilization: float

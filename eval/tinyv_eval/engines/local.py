@@ -1,0 +1,134 @@
+"""A model whose files are at hand. Both engines get the same tokens, and their replies are decoded in one way."""
+
+import hashlib
+import logging
+from collections.abc import Generator, Iterator, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoTokenizer
+
+from tinyv.data.problems import Problem
+from tinyv.errors import TinyVError
+from tinyv_eval.engines import replicas
+from tinyv_eval.engines.jobs import EngineSettings, Job, Reply, Request
+from tinyv_eval.policy import ModelFiles, Prompting, stop_token_ids
+from tinyv_eval.samples import PROMPT_TOO_LONG, Completion
+from tinyv_eval.settings import EvalOptions
+
+logger = logging.getLogger(__name__)
+
+
+class LocalModel:
+    def __init__(self, model: str, options: EvalOptions) -> None:
+        backend = _backend(options)
+        files = ModelFiles.find(model, options.revision)
+        prompting = Prompting.of(files.policy_file, options)
+        config, self._tokenizer = _config_and_tokenizer(model, files)
+        self._options = options
+        self._template_kwargs = prompting.chat_template_kwargs
+        self._context: int | None = getattr(config.get_text_config(), "max_position_embeddings", None)
+        self.engine_settings = EngineSettings(
+            backend=backend,
+            model=files.base,
+            revision=files.revision,
+            adapter=files.adapter,
+            dtype=_dtype(options, config),
+            stop_token_ids=sorted(prompting.stop_token_ids or stop_token_ids(files, self._tokenizer, config)),
+            temperature=options.temperature,
+            top_p=options.top_p,
+            batch_size=options.batch_size,
+            tensor_parallel_size=options.tensor_parallel_size,
+            gpu_memory_utilization=options.gpu_memory_utilization,
+        )
+        device = "GPU" if torch.cuda.is_available() else "CPU"
+        self.description = f"{model}, {backend} on the {device}, {self.engine_settings.dtype}"
+        self.instruction = prompting.instruction
+        self.identity: dict[str, Any] = {
+            "name": model,
+            "weights": files.fingerprint,
+            "base": files.base if files.adapter else None,
+            "folder": str(Path(model).resolve()) if Path(model).is_dir() else None,
+            "step": prompting.step,
+        }
+        self.generation: dict[str, Any] = {
+            "backend": backend,
+            "dtype": self.engine_settings.dtype,
+            "context": self._context,
+            "instruction": self.instruction,
+            "chat_template_sha256": hashlib.sha256(str(self._tokenizer.chat_template).encode()).hexdigest(),
+            "chat_template_kwargs": self._template_kwargs,
+            "stop_token_ids": self.engine_settings.stop_token_ids,
+        }
+
+    def prompt_text(self, problem: Problem) -> str:
+        return self._tokenizer.apply_chat_template(
+            problem.prompt, add_generation_prompt=True, tokenize=False, **self._template_kwargs
+        )
+
+    def complete(self, requests: Sequence[Request]) -> Generator[tuple[int, Completion], None, None]:
+        jobs = self.jobs(requests)
+        if too_long := [job.position for job in jobs if job.max_tokens < 1 and job.needed]:
+            logger.warning("The prompts of %d samples fill the context of %d tokens.", len(too_long), self._context)
+            yield from ((position, Completion("", PROMPT_TOO_LONG)) for position in too_long)
+        jobs = [job for job in jobs if job.max_tokens >= 1]
+        for position, tokens in self._generate(jobs) if any(job.needed for job in jobs) else []:
+            stopped = tokens[-1] in self.engine_settings.stop_token_ids
+            text = self._tokenizer.decode(tokens[:-1] if stopped else tokens, skip_special_tokens=True)
+            yield position, Completion(text, "stop" if stopped else "length", len(tokens))
+
+    def jobs(self, requests: Sequence[Request]) -> list[Job]:
+        jobs: list[Job] = []
+        for position, (problem, seed, needed) in enumerate(requests):
+            if not jobs or problem is not requests[position - 1].problem:
+                prompt = self._tokenizer.encode(self.prompt_text(problem), add_special_tokens=False, verbose=False)
+            room = self._context - len(prompt) if self._context else self._options.max_tokens
+            jobs.append(Job(position, prompt, min(self._options.max_tokens, room), seed, needed))
+        return jobs
+
+    def _generate(self, jobs: list[Job]) -> Iterator[Reply]:
+        settings, copies = self.engine_settings, self._options.data_parallel_size
+        if settings.backend == "vllm" or copies > 1:
+            yield from replicas.generate(settings, jobs, copies)
+            return
+        from tinyv_eval.engines import transformers_engine
+
+        try:
+            yield from transformers_engine.generate(settings, jobs)
+        except torch.OutOfMemoryError:
+            raise TinyVError("The GPU's memory ran out. Run the command again with a lower batch_size.") from None
+
+
+def _config_and_tokenizer(model: str, files: ModelFiles) -> tuple[Any, Any]:
+    revision = files.revision if files.tokenizer == files.base else None
+    try:
+        config = AutoConfig.from_pretrained(files.base, revision=files.revision, trust_remote_code=False)
+        tokenizer = AutoTokenizer.from_pretrained(files.tokenizer, revision=revision, trust_remote_code=False)
+    except ValueError as error:
+        raise TinyVError(f"{model} can't be loaded: {error}") from error
+    if not tokenizer.chat_template:
+        raise TinyVError(f"{model} has no chat template, and the prompts are chat messages, as in training.")
+    return config, tokenizer
+
+
+def _backend(options: EvalOptions) -> str:
+    has_vllm, gpus = find_spec("vllm") is not None, torch.cuda.device_count()
+    backend = options.backend if options.backend != "auto" else "vllm" if has_vllm and gpus else "transformers"
+    if backend == "vllm" and not has_vllm:
+        raise TinyVError("vLLM is not installed. Install the vllm extra, or set backend to transformers.")
+    if options.tensor_parallel_size > 1 and backend != "vllm":
+        raise TinyVError("tensor_parallel_size needs vLLM, and the back end is transformers.")
+    needed = options.tensor_parallel_size * options.data_parallel_size
+    if 0 < gpus < needed:
+        raise TinyVError(f"tensor_parallel_size × data_parallel_size is {needed}, and only {gpus} GPUs are visible.")
+    return backend
+
+
+def _dtype(options: EvalOptions, config: Any) -> str:
+    if options.dtype != "auto":
+        return options.dtype
+    if not torch.cuda.is_available():
+        return "float32"
+    return "float16" if config.dtype == torch.float16 else "bfloat16"

@@ -1,0 +1,96 @@
+"""A model behind an OpenAI-compatible server, of which no files are needed."""
+
+import logging
+import re
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+from tinyv.chat_server import ChatServer, ServerError, concurrently
+from tinyv.data.problems import Problem
+from tinyv.errors import TinyVError
+from tinyv.run_folder import POLICY_FILE
+from tinyv_eval.engines.jobs import DEFAULT_BATCH_SIZE, Request
+from tinyv_eval.policy import Prompting
+from tinyv_eval.samples import REQUEST_FAILED, Completion
+from tinyv_eval.settings import EvalOptions
+
+logger = logging.getLogger(__name__)
+
+FAILURES_OF_AN_OUTAGE = 16
+# vLLM and SGLang take these from the checkpoint's generation_config unless a request sets them.
+NEUTRAL_SAMPLING = {"repetition_penalty": 1.0, "top_k": -1, "min_p": 0.0}
+_ABOUT_LENGTH = re.compile(r"context (?:length|window|size)|max_model_len|too (?:large|long)", re.IGNORECASE)
+
+
+class ServedModel:
+    def __init__(self, model: str | None, options: EvalOptions) -> None:
+        assert options.url is not None
+        self._server = ChatServer(options.url, timeout=options.timeout)
+        self._name = model or self._server.only_model("model")
+        self._options = options
+        policy_file = Path(self._name) / POLICY_FILE
+        prompting = Prompting.of(policy_file if policy_file.is_file() else None, options)
+        stated = {"chat_template_kwargs": prompting.chat_template_kwargs, "stop_token_ids": prompting.stop_token_ids}
+        self._extras = {name: value for name, value in stated.items() if value}
+        self._takes_neutral_sampling = True
+        self._last_error: ServerError | None = None
+        self.description = f"{self._name}, server at {self._server.url}"
+        self.instruction = prompting.instruction
+        self.identity: dict[str, Any] = {"name": self._name, "weights": None, "step": prompting.step}
+        self.generation = {"backend": "server", "url": self._server.url, "instruction": self.instruction, **stated}
+
+    def prompt_text(self, problem: Problem) -> object:
+        return problem.prompt
+
+    def complete(self, requests: Sequence[Request]) -> Generator[tuple[int, Completion], None, None]:
+        failures_in_a_row, outage = 0, False
+        needed = (position for position, request in enumerate(requests) if request.needed)
+        # In an outage nothing more is sent, but the requests under way are still waited for.
+        positions = takewhile(lambda _: not outage, needed)
+        workers = self._options.batch_size or DEFAULT_BATCH_SIZE
+        with closing(self._server):
+            for position, reply in concurrently(lambda position: self._try(requests[position]), positions, workers):
+                if isinstance(reply, Completion):
+                    failures_in_a_row = 0
+                    yield position, reply
+                    continue
+                failures_in_a_row += 1
+                self._last_error = reply
+                outage |= reply.status in (None, 401, 403, 404) or failures_in_a_row >= FAILURES_OF_AN_OUTAGE
+                yield position, Completion("", REQUEST_FAILED)
+        if outage or failures_in_a_row == len(requests):
+            raise TinyVError(f"{self._last_error}\nWhat has finished is saved, and the same command carries on.")
+        if self._last_error:
+            logger.warning("Some requests failed. The last: %s", self._last_error)
+        if not self._takes_neutral_sampling:
+            logger.warning("The server refused %s, so its own settings for them applied.", ", ".join(NEUTRAL_SAMPLING))
+
+    def _try(self, request: Request) -> Completion | ServerError:
+        neutral, limited = self._takes_neutral_sampling, True
+        while True:
+            try:
+                reply = self._ask(request, neutral, limited)
+                break
+            except ServerError as error:
+                about_length = _ABOUT_LENGTH.search(str(error))
+                if not (error.about_the_request and (limited if about_length else neutral)):
+                    return error
+                # We can't count its tokens. Without a limit, a server fills what is left of its context.
+                neutral, limited = (neutral, False) if about_length else (False, limited)
+        if not limited and (reply["tokens"] or 0) > self._options.max_tokens:
+            return ServerError(f"{self._server.url} refused max_tokens, and without it wrote more than that.", 400)
+        if reply["finish_reason"] in ("abort", "error"):
+            return ServerError(f"{self._server.url} ended a response for the reason {reply['finish_reason']!r}.", 500)
+        self._takes_neutral_sampling &= neutral
+        return Completion(reply["text"], reply["finish_reason"] or "stop", reply["tokens"])
+
+    def _ask(self, request: Request, neutral: bool, limited: bool) -> dict[str, Any]:
+        options = self._options
+        parameters: dict[str, Any] = {"temperature": options.temperature, "top_p": options.top_p}
+        parameters |= {"seed": request.seed} if options.temperature else {}
+        parameters |= {"max_tokens": options.max_tokens} if limited else {}
+        extras = self._extras | (NEUTRAL_SAMPLING if neutral else {})
+        return self._server.complete(self._name, request.problem.prompt, extra_body=extras, **parameters)

@@ -1,0 +1,89 @@
+"""Decoding with transformers.
+
+The loop is our own, since `generate` would apply the checkpoint's generation_config, hold every row until the
+longest of its batch ends, and draw all rows from one random stream.
+"""
+
+import random
+from collections.abc import Container, Iterator, Sequence
+from typing import Any
+
+import torch
+from transformers import AutoModelForCausalLM
+
+from tinyv_eval.engines.jobs import DEFAULT_BATCH_SIZE, EngineSettings, Job, Reply
+
+
+def generate(settings: EngineSettings, jobs: Sequence[Job]) -> Iterator[Reply]:
+    model = _load(settings)
+    # The longest come first, so that a lack of memory shows at once.
+    ordered = sorted(jobs, key=lambda job: -len(job.prompt))
+    size = settings.batch_size or DEFAULT_BATCH_SIZE
+    for batch in (ordered[start : start + size] for start in range(0, len(ordered), size)):
+        # Rounding depends on a row's neighbours, so a batch that a kill interrupted is run again whole.
+        needed = {job.position for job in batch if job.needed}
+        if needed:
+            yield from (reply for reply in _decode(model, settings, batch) if reply[0] in needed)
+
+
+def _load(settings: EngineSettings) -> Any:
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    model = AutoModelForCausalLM.from_pretrained(
+        settings.model, revision=settings.revision, dtype=settings.dtype, device_map=device
+    )
+    if settings.adapter:
+        from peft import PeftModel
+
+        # Not merged: in 16 bits, the small updates of reinforcement learning would be rounded away.
+        model = PeftModel.from_pretrained(model, settings.adapter).get_base_model()
+    return model.eval()
+
+
+@torch.inference_mode()
+def _decode(model: Any, settings: EngineSettings, batch: Sequence[Job]) -> Iterator[Reply]:
+    rows: list[tuple[Job, list[int], random.Random]] = [(job, [], random.Random(job.seed)) for job in batch]
+    inputs = _left_padded([job.prompt for job in batch], model.device)
+    mask = _left_padded([[1] * len(job.prompt) for job in batch], model.device)
+    positions = (mask.cumsum(-1) - 1).clamp(min=0)
+    cache = None
+    while rows:
+        output = model(
+            inputs, attention_mask=mask, position_ids=positions, past_key_values=cache, use_cache=True, logits_to_keep=1
+        )
+        cache = output.past_key_values
+        chosen = choose_tokens(output.logits[:, -1], settings, [draws.random() for _, _, draws in rows])
+        going = []
+        for row, ((job, tokens, _), token) in enumerate(zip(rows, chosen.tolist(), strict=True)):
+            tokens.append(token)
+            if _has_ended(job, tokens, settings.stop_token_ids):
+                yield job.position, tokens
+            else:
+                going.append(row)
+        if going and len(going) < len(rows):
+            cache.reorder_cache(torch.tensor(going, device=model.device))
+        rows = [rows[row] for row in going]
+        inputs, positions = chosen[going, None], positions[going, -1:] + 1
+        mask = torch.nn.functional.pad(mask[going], (0, 1), value=1)
+
+
+def choose_tokens(logits: torch.Tensor, settings: EngineSettings, draws: list[float]) -> torch.Tensor:
+    """Each row is sampled with its own draw from [0, 1), so its neighbours in the batch don't matter."""
+    if settings.temperature == 0:
+        return logits.argmax(-1)
+    probabilities = (logits.float() / settings.temperature).softmax(-1)
+    if settings.top_p < 1:
+        descending, order = probabilities.sort(descending=True)
+        descending[descending.cumsum(-1) - descending >= settings.top_p] = 0
+        probabilities.scatter_(-1, order, descending)
+    cumulative = probabilities.cumsum(-1, dtype=torch.float64)
+    targets = cumulative.new_tensor(draws)[:, None] * cumulative[:, -1:]
+    return torch.searchsorted(cumulative, targets, right=True)[:, 0].clamp(max=logits.shape[-1] - 1)
+
+
+def _has_ended(job: Job, tokens: list[int], stop_token_ids: Container[int]) -> bool:
+    return tokens[-1] in stop_token_ids or len(tokens) >= job.max_tokens
+
+
+def _left_padded(rows: list[list[int]], device: Any) -> torch.Tensor:
+    tensors = [torch.tensor(row) for row in rows]
+    return torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True, padding_side="left").to(device)

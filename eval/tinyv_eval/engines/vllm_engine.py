@@ -1,0 +1,74 @@
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, get_args
+
+import torch
+from vllm import LLM, SamplingParams
+from vllm.config.lora import MaxLoRARanks
+from vllm.lora.request import LoRARequest
+from vllm.sampling_params import RequestOutputKind
+
+from tinyv.storage import read_document
+from tinyv_eval.engines.jobs import EngineSettings, Job, Reply
+
+# More than the scheduler ever runs at once, so it never waits for us.
+JOBS_QUEUED = 2048
+
+
+def generate(settings: EngineSettings, jobs: Sequence[Job]) -> Iterator[Reply]:
+    engine = _start(settings, max(len(job.prompt) + job.max_tokens for job in jobs))
+    lora = LoRARequest("policy", 1, settings.adapter) if settings.adapter else None
+    waiting = (job for job in jobs if job.needed)
+    queued = 0
+    while True:
+        for job in islice(waiting, max(JOBS_QUEUED, settings.batch_size or 0) - queued):
+            prompt = {"prompt_token_ids": job.prompt}
+            engine.add_request(str(job.position), prompt, _parameters(settings, job), lora_request=lora)
+            queued += 1
+        if not queued:
+            return
+        for output in engine.step():
+            if output.finished:
+                queued -= 1
+                if (reason := output.outputs[0].finish_reason) not in ("stop", "length"):
+                    raise RuntimeError(f"vLLM ended a response for the reason {reason!r}.")
+                yield int(output.request_id), list(output.outputs[0].token_ids)
+
+
+def _start(settings: EngineSettings, longest: int) -> Any:
+    extras: dict[str, Any] = {"max_num_seqs": settings.batch_size} if settings.batch_size else {}
+    if settings.adapter:
+        adapter = read_document(Path(settings.adapter) / "adapter_config.json")
+        rank = max([adapter["r"], *(adapter.get("rank_pattern") or {}).values()])
+        allowed = (allowed for allowed in get_args(MaxLoRARanks) if allowed >= rank)
+        extras |= {"enable_lora": True, "max_lora_rank": min(allowed, default=rank)}
+    return LLM(
+        settings.model,
+        revision=settings.revision,
+        dtype=settings.dtype,
+        max_model_len=longest,
+        tensor_parallel_size=settings.tensor_parallel_size,
+        distributed_executor_backend="mp" if settings.tensor_parallel_size > 1 else "uni",
+        gpu_memory_utilization=settings.gpu_memory_utilization,
+        enforce_eager=not torch.cuda.is_available(),
+        # Not the checkpoint's, which may hold a repetition penalty or a limit on new tokens.
+        generation_config="vllm",
+        skip_tokenizer_init=True,
+        disable_log_stats=True,
+        **extras,
+    ).llm_engine
+
+
+def _parameters(settings: EngineSettings, job: Job) -> SamplingParams:
+    return SamplingParams(
+        temperature=settings.temperature,
+        top_p=settings.top_p,
+        seed=job.seed if settings.temperature else None,
+        max_tokens=job.max_tokens,
+        # Our stop tokens and no others, as on transformers.
+        ignore_eos=True,
+        stop_token_ids=settings.stop_token_ids,
+        detokenize=False,
+        output_kind=RequestOutputKind.FINAL_ONLY,
+    )

@@ -1,0 +1,208 @@
+"""`evaluate`: generate what is missing from a folder, grade it, and score all that the folder holds."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from tinyv import TinyVError, Verifier
+from tinyv.data.problems import Problem
+from tinyv.options import VerifierOptions
+from tinyv.run_folder import checkpoints
+from tinyv.storage import write_document
+from tinyv_eval.benchmarks import benchmark_keys, load_benchmarks
+from tinyv_eval.engines.jobs import Model, Request
+from tinyv_eval.folder import (
+    JOURNAL_FILE,
+    RESULTS_FILE,
+    SAMPLES_FILE,
+    SETTINGS_FILE,
+    curve_folders,
+    locked,
+    prepare_to_resume,
+    read_settings,
+    saved_generations,
+)
+from tinyv_eval.policy import run_models
+from tinyv_eval.provenance import DECODING, check_same, describe
+from tinyv_eval.recorder import Recorder
+from tinyv_eval.results import write_curve, write_results
+from tinyv_eval.samples import Key, Sample
+from tinyv_eval.settings import EvalOptions, split_options
+
+logger = logging.getLogger(__name__)
+
+Benchmarks = Mapping[str, Sequence[Problem]]
+
+
+def evaluate(
+    model: str | Path | None, benchmarks: Sequence[str] | Benchmarks, out: str | Path, **options: Any
+) -> dict[str, Any]:
+    """Do what `tinyv eval` does, and return what results.json holds. The options are the command's flags.
+
+    `benchmarks` are names, or problems by name. `model` may be None with the `url` of a server that has only one.
+    """
+    settings, grading = split_options(options, EvalOptions, VerifierOptions)
+    grading.check_verifier_options()
+    if not isinstance(benchmarks, Mapping):
+        benchmark_keys(benchmarks)
+    if model is None and not settings.url:
+        raise TinyVError("Name the model to evaluate, or give the url of its server.")
+    name, out = (None if model is None else str(model)), Path(out)
+    steps = run_models(Path(name)) if name and not settings.url else {}
+    if steps and settings.checkpoints == "last":
+        name, steps = str(steps[max(steps)]), {}
+    _check_folder(out, is_curve=bool(steps))
+    with ExitStack() as stack:
+        # Started only if there is something to grade, and once for a whole curve.
+        verifier = cache(lambda: stack.enter_context(Verifier(**grading.keywords())))
+        harness = _Harness(benchmarks, settings, grading, verifier)
+        return harness.curve(Path(str(name)), steps, out) if steps else harness.single(name, out)
+
+
+class _Harness:
+    def __init__(
+        self,
+        benchmarks: Sequence[str] | Benchmarks,
+        options: EvalOptions,
+        grading: VerifierOptions,
+        verifier: Callable[[], Verifier],
+    ) -> None:
+        self._benchmarks = cache(lambda instruction: _load(benchmarks, instruction, options))
+        self._options = options
+        self._grading = grading
+        self._verifier = verifier
+
+    def curve(self, run: Path, steps: dict[int, Path], out: Path) -> dict[str, Any]:
+        for step, path in steps.items():
+            logger.info("Step %d of %s", step, ", ".join(map(str, steps)))
+            self.single(str(path), out / f"checkpoint-{step}", run)
+            results = write_curve(out)
+        return results
+
+    def single(self, name: str | None, out: Path, run: Path | None = None) -> dict[str, Any]:
+        model = _open_model(name, self._options)
+        benchmarks = self._benchmarks(model.instruction)
+        settings = describe(model, benchmarks, self._options, self._grading)
+        if run:
+            settings["run"] = {"name": str(run), "folder": str(run.resolve())}
+            _check_curve(out, settings)
+        with locked(out):
+            settings = _claim(out, settings)
+            graded, waiting = prepare_to_resume(out)
+            total = self._options.samples * sum(map(len, benchmarks.values()))
+            if graded or waiting:
+                logger.info("%s has %d of %d generations already.", out, len(graded) + len(waiting), total)
+            if len(graded) < total:
+                (out / RESULTS_FILE).unlink(missing_ok=True)
+                _note_threshold(out, settings, self._verifier().threshold)
+                with Recorder(out, self._verifier(), len(waiting)) as recorder:
+                    self._generate(model, benchmarks, graded | waiting, recorder)
+            (out / JOURNAL_FILE).unlink()
+            return write_results(out)
+
+    def _generate(self, model: Model, benchmarks: Benchmarks, saved: set[Key], recorder: Recorder) -> None:
+        samples, seed = self._options.samples, self._options.seed
+        problems = [(name, problem) for name, rows in benchmarks.items() for problem in rows]
+        requests = [
+            Request(problem, _seed(seed, problem, number), (name, problem.id, number) not in saved)
+            for name, problem in problems
+            for number in range(samples)
+        ]
+        logger.info("Policy: %s", model.description)
+        with (
+            tqdm(desc="Generating", total=len(requests), initial=len(saved), unit="sample", mininterval=1) as progress,
+            closing(model.complete(requests)) as completions,
+        ):
+            for position, completion in completions if len(saved) < len(requests) else []:
+                recorder.add(Sample.of(*problems[position // samples], position % samples, completion))
+                progress.update()
+        while not recorder.finish(seconds=10):
+            logger.info("%d samples are still to be graded.", recorder.backlog)
+
+
+def _open_model(name: str | None, options: EvalOptions) -> Model:
+    if options.url:
+        from tinyv_eval.engines.server import ServedModel
+
+        return ServedModel(name, options)
+    from tinyv_eval.engines.local import LocalModel
+
+    return LocalModel(str(name), options)
+
+
+def _load(benchmarks: Sequence[str] | Benchmarks, instruction: str, options: EvalOptions) -> Benchmarks:
+    if not isinstance(benchmarks, Mapping):
+        names = {"question_column": options.question_column, "reference_column": options.reference_column}
+        names |= {"split": options.split, "config": options.dataset_config}
+        return load_benchmarks(benchmarks, limit=options.limit, instruction=instruction, **names)
+    for name, problems in (benchmarks or {"benchmarks": []}).items():
+        if not problems or len({problem.id for problem in problems}) < len(problems):
+            raise TinyVError(f"{name} must have at least one problem, and an id of its own for each.")
+    return {name: problems[: options.limit] for name, problems in benchmarks.items()}
+
+
+def _seed(seed: int, problem: Problem, number: int) -> int:
+    """The same wherever the sample comes in the run. 31 bits, which every server takes."""
+    content = json.dumps([seed, problem.id, problem.question, number]).encode()
+    return int.from_bytes(hashlib.blake2b(content, digest_size=4).digest()) >> 1
+
+
+def _check_folder(out: Path, is_curve: bool) -> None:
+    if any(any(path.glob("*config.json")) for path in [out, *checkpoints(out).values()]):
+        raise TinyVError(f"{out} holds a model. Give the evaluation a folder of its own, such as {out / 'eval'}.")
+    has_one, has_curve = (out / SETTINGS_FILE).is_file(), bool(curve_folders(out))
+    if has_one if is_curve else has_curve:
+        raise TinyVError(
+            f"{out} holds the evaluation of {'one model' if is_curve else 'a run'}. Choose another folder."
+        )
+    foreign = [name for name in (RESULTS_FILE, SAMPLES_FILE, JOURNAL_FILE) if (out / name).exists()]
+    if foreign and not (has_one or has_curve):
+        raise TinyVError(f"{out} has a {foreign[0]} that is no part of an evaluation. Choose another folder.")
+
+
+def _has_generations(folder: Path) -> bool:
+    return any(sample.generated for sample in saved_generations(folder))
+
+
+def _check_curve(out: Path, settings: dict[str, Any]) -> None:
+    """The points of a curve come from one run, and differ in nothing that the user chose."""
+    for point in filter(_has_generations, curve_folders(out.parent).values()):
+        saved = read_settings(point)
+        if saved["run"]["folder"] != settings["run"]["folder"] and not (point == out or _has_generations(out)):
+            raise TinyVError(f"{out.parent} holds the curve of another run, {saved['run']['folder']}.")
+        chosen = (*DECODING, "seed", "backend", "dtype")
+        old, new = (
+            each | {"generation": {name: each["generation"][name] for name in chosen}} for each in (saved, settings)
+        )
+        check_same(out.parent, old, new, parts=["generation"])
+
+
+def _claim(out: Path, settings: dict[str, Any]) -> dict[str, Any]:
+    """A folder without a generation is free, so that a mistyped option can simply be corrected."""
+    saved = read_settings(out) if (out / SETTINGS_FILE).exists() else None
+    if not (saved and _has_generations(out)):
+        for name in (RESULTS_FILE, SAMPLES_FILE, JOURNAL_FILE):
+            (out / name).unlink(missing_ok=True)
+        write_document(out / SETTINGS_FILE, settings)
+        return settings
+    check_same(out, saved, settings)
+    if saved["versions"] != settings["versions"]:
+        logger.warning("%s was begun with other library versions, which are the ones it records.", out)
+    return saved | ({"run": settings["run"]} if "run" in settings else {})
+
+
+def _note_threshold(out: Path, settings: dict[str, Any], threshold: float | None) -> None:
+    """A judge's own threshold is known only once it has started, and calibration may have moved it since."""
+    if settings.get("threshold", threshold) != threshold:
+        raise TinyVError(
+            f"{out} was graded at the threshold {settings['threshold']}, and the judge's is now {threshold}. "
+            "Use `tinyv regrade` on it first."
+        )
+    write_document(out / SETTINGS_FILE, settings | {"threshold": threshold})

@@ -1,0 +1,132 @@
+"""What is evaluated: a model's files, and how it is prompted and stopped. No weights are loaded here."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tinyv.errors import TinyVError
+from tinyv.instruction import INSTRUCTION
+from tinyv.options import check_model_name
+from tinyv.run_folder import POLICY_FILE, checkpoints, whole_checkpoints
+from tinyv.storage import read_document
+from tinyv_eval.settings import EvalOptions
+
+ADAPTER_FILE = "adapter_config.json"
+WEIGHT_FILES = ("*.safetensors", "*model*.bin")
+FINGERPRINT_BLOCKS = 256
+
+
+@dataclass(frozen=True)
+class Prompting:
+    instruction: str
+    chat_template_kwargs: dict[str, Any]
+    stop_token_ids: list[int] | None
+    step: int | None
+
+    @classmethod
+    def of(cls, policy_file: Path | None, options: EvalOptions) -> "Prompting":
+        """Each is the user's choice, else what the model was trained with, else the default."""
+        chosen = {"instruction": INSTRUCTION, "chat_template_kwargs": {}, "stop_token_ids": None, "step": None}
+        for source in (read_document(policy_file) if policy_file else {}, vars(options)):
+            chosen |= {name: source[name] for name in chosen if source.get(name) is not None}
+        return cls(**chosen)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    """`base` has the full weights, and `adapter` is a folder with a LoRA on top of them."""
+
+    base: str
+    revision: str | None
+    adapter: str | None
+    tokenizer: str
+    policy_file: Path | None
+    fingerprint: str
+
+    @classmethod
+    def find(cls, model: str, revision: str | None) -> "ModelFiles":
+        check_model_name("model", model)
+        policy_file = model_file(model, POLICY_FILE, revision)
+        adapter_file = model_file(model, ADAPTER_FILE, revision)
+        if adapter_file is None:
+            return cls(model, revision, None, model, policy_file, _fingerprint(model, revision))
+        from huggingface_hub import snapshot_download
+
+        folder = model if Path(model).is_dir() else snapshot_download(model, revision=revision)
+        adapter = read_document(adapter_file)
+        base, base_revision = str(adapter.get("base_model_name_or_path")), adapter.get("revision")
+        check_model_name(f"The base model in {adapter_file}", base)
+        tokenizer = folder if (Path(folder) / "tokenizer_config.json").is_file() else base
+        fingerprint = f"{weights_fingerprint(Path(folder))} on {_fingerprint(base, base_revision)}"
+        return cls(base, base_revision, folder, tokenizer, policy_file, fingerprint)
+
+
+def model_file(model: str, name: str, revision: str | None = None) -> Path | None:
+    from transformers.utils import cached_file
+
+    found = cached_file(
+        model,
+        name,
+        revision=revision,
+        _raise_exceptions_for_missing_entries=False,
+        _raise_exceptions_for_connection_errors=False,
+    )
+    return Path(found) if found else None
+
+
+def run_models(run: Path) -> dict[int, Path]:
+    """The models of a run's folder by step. Empty for a folder without checkpoints, such as a model's own."""
+    # A run of TRL's own trainer marks no checkpoint as whole, but writes its state after the weights.
+    found = whole_checkpoints(run) or {
+        step: path for step, path in checkpoints(run).items() if (path / "trainer_state.json").is_file()
+    }
+    if found and (run / POLICY_FILE).is_file():
+        found.setdefault(read_document(run / POLICY_FILE)["step"], run)
+    return dict(sorted(found.items()))
+
+
+def stop_token_ids(files: ModelFiles, tokenizer: Any, config: Any) -> list[int]:
+    """As TRL has them: all that the model and its tokenizer declare, and the chat template's end of turn."""
+    generation_file = model_file(files.base, "generation_config.json", files.revision)
+    declared = (
+        read_document(generation_file).get("eos_token_id")
+        if generation_file
+        else getattr(config.get_text_config(), "eos_token_id", None)
+    )
+    found = {*(declared if isinstance(declared, list) else [declared]), tokenizer.eos_token_id, _end_of_turn(tokenizer)}
+    return sorted(token for token in found if token is not None)
+
+
+def weights_fingerprint(folder: Path) -> str:
+    """Of blocks spread through each file: training changes them, copying does not, and it takes no time."""
+    digest = hashlib.sha256()
+    for path in sorted(path for pattern in WEIGHT_FILES for path in folder.glob(pattern)):
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            for block in range(FINGERPRINT_BLOCKS):
+                file.seek(size * block // FINGERPRINT_BLOCKS)
+                digest.update(file.read(4096))
+    return digest.hexdigest()[:16]
+
+
+def _fingerprint(model: str, revision: str | None) -> str:
+    if Path(model).is_dir():
+        if revision:
+            raise TinyVError(f"revision is for a model on the hub, and {model} is a folder.")
+        if not any(path for pattern in WEIGHT_FILES for path in Path(model).glob(pattern)):
+            raise TinyVError(f"The folder {model} holds no weights: it has no {' or '.join(WEIGHT_FILES)}.")
+        return weights_fingerprint(Path(model))
+    config = model_file(model, "config.json", revision)
+    if config is None:
+        raise TinyVError(f"{model} is not a folder, and the hub gave no config.json for it.")
+    return f"commit {config.parent.name}"
+
+
+def _end_of_turn(tokenizer: Any) -> int | None:
+    reply = "The end of the reply"
+    chat = [{"role": "user", "content": "A question"}, {"role": "assistant", "content": reply}]
+    _, found, closing = tokenizer.apply_chat_template(chat, tokenize=False).rpartition(reply)
+    ids = tokenizer.encode(closing if found else "", add_special_tokens=False)
+    visible = [token for token in ids if tokenizer.decode([token]).strip()]
+    return visible[-1] if visible and visible[-1] in tokenizer.get_added_vocab().values() else None

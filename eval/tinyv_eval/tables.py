@@ -1,0 +1,155 @@
+"""Results and comparisons as tables and sentences, for the terminal, Markdown and the report alike."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+# A sentence, or a table whose first row is its header.
+Block = str | list[list[str]]
+
+AVERAGE = "Macro average"
+
+
+def result_blocks(results: Mapping[str, Any]) -> list[Block]:
+    rows = dict(results["benchmarks"])
+    if len(rows) > 1:
+        rows[AVERAGE] = results["macro_average"]
+    judged = has_judge(results)
+    blocks: list[Block] = [summary(results), _scores_table(rows, results["generation"]["samples"], judged)]
+    for prefix, who in [("rule_", "Rule only"), ("", "With judge")] if judged else [("", "Benchmark")]:
+        for kind in ("pass", "maj"):
+            if names := [name for name in results["macro_average"] if name.startswith(f"{prefix}{kind}@")]:
+                header = [who, *(name.removeprefix(prefix) for name in names)]
+                blocks.append([header, *([key, *(percent(row[name]) for name in names)] for key, row in rows.items())])
+    if "curve" in results:
+        blocks += _curve_tables(results["curve"], judged)
+    if ungraded := results["macro_average"]["ungraded_samples"]:
+        blocks.append(
+            f"{ungraded} of the samples could not be graded, and are counted as neither right nor wrong: "
+            "a score with ≥ is a lower bound. Run the same command again to retry failed requests and judgements."
+        )
+    return blocks
+
+
+def has_judge(results: Mapping[str, Any]) -> bool:
+    return results["grading"]["verifier_setup"] != "rule_only"
+
+
+def summary(results: Mapping[str, Any]) -> str:
+    generation, grading = results["generation"], results["grading"]
+    decoding = "greedy"
+    if generation["temperature"]:
+        decoding = "{samples} per problem at temperature {temperature:g}, top-p {top_p:g}, seed {seed}".format(
+            **generation
+        )
+    parts = [decoding, f"up to {generation['max_tokens']} tokens", generation["backend"]]
+    parts += [f"first {generation['limit']} problems only"] if generation["limit"] else []
+    parts.append(f"rule {grading['verifier_rule']}")
+    if has_judge(results):
+        judge = grading["verifier_model"] or grading["verifier_url"]
+        parts.append(f"judge {judge} ({grading['verifier_setup']}, threshold {results['threshold']:g})")
+    return f"{results['model']['name']}: {', '.join(parts)}. Percentages, with 95% intervals."
+
+
+def comparison_blocks(comparison: Mapping[str, Any], shown: int) -> list[Block]:
+    sides = (f"{side.upper()}: {comparison[side]['folder']} ({comparison[side]['model']})" for side in "ab")
+    blocks: list[Block] = ["\n".join([*sides, *comparison["notes"]])]
+    rows = dict(comparison["benchmarks"])
+    if len(rows) > 1:
+        rows[AVERAGE] = comparison["macro_average"]
+    judged = "rule_accuracy" in comparison["macro_average"]
+    for measure, title in (
+        [("rule_accuracy", "Rule only"), ("accuracy", "With judge")] if judged else [("accuracy", "")]
+    ):
+        header = [title or "Benchmark", "Problems", "A", "B", "B − A (95% interval)", "Finding"]
+        blocks.append([header, *(_difference_row(name, row, measure) for name, row in rows.items())])
+    for name, row in comparison["benchmarks"].items():
+        if changed := row["changed"]:
+            listed = "" if len(changed) <= shown else f" The first {shown} follow; --show lists more."
+            better, worse = row["accuracy"]["better"], row["accuracy"]["worse"]
+            blocks.append(f"{name}: B did better on {better} and worse on {worse} of the problems.{listed}")
+            blocks.append([["Id", "Question", "Reference", "A", "B"], *map(_change_row, changed[:shown])])
+    return blocks
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.1f}"
+
+
+def with_interval(scores: Mapping[str, Any], measure: str) -> str:
+    low, high = scores["intervals"][measure]
+    bound = "≥ " if scores["ungraded_samples"] else ""
+    return f"{bound}{percent(scores[measure])} ({percent(low)}–{percent(high)})"
+
+
+def markdown(blocks: Sequence[Block]) -> str:
+    def line(cells: Sequence[str]) -> str:
+        return f"| {' | '.join(map(_as_markdown_text, cells))} |"
+
+    def table(rows: list[list[str]]) -> str:
+        return "\n".join([line(rows[0]), "|---|" + "---:|" * (len(rows[0]) - 1), *map(line, rows[1:])])
+
+    return "\n\n".join(_as_markdown_text(block) if isinstance(block, str) else table(block) for block in blocks) + "\n"
+
+
+def plain_text(blocks: Sequence[Block]) -> str:
+    def table(rows: list[list[str]]) -> str:
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = [rows[0], ["-" * width for width in widths], *rows[1:]]
+        return "\n".join("  ".join(map(str.ljust, cells, widths)).rstrip() for cells in lines)
+
+    return "\n\n".join(block if isinstance(block, str) else table(block) for block in blocks)
+
+
+def one_line(text: str, length: int) -> str:
+    """Safe for a terminal: a model's control characters could move the cursor or recolour the screen."""
+    visible = " ".join("".join(char if char.isprintable() else " " for char in text[: 4 * length]).split())
+    return visible if len(visible) <= length else visible[: length - 1] + "…"
+
+
+def _scores_table(rows: Mapping[str, Any], samples: int, judged: bool) -> Block:
+    at = f" (avg@{samples})" if samples > 1 else ""
+    measures = {"rule_accuracy": "Rule only", "accuracy": "With judge"} if judged else {"accuracy": "Accuracy"}
+    shares = {"cut_off": "Cut off", "no_answer": "No answer"}
+    # Two columns that are nearly always zero.
+    rare = {"timed_out": "Rule timed out", "ungraded": "Ungraded"}
+    shares |= {name: title for name, title in rare.items() if any(row[name] for row in rows.values())}
+    table = [["Benchmark", "Problems", *(title + at for title in measures.values()), *shares.values()]]
+    for name, row in rows.items():
+        scores = [with_interval(row, measure) for measure in measures]
+        table.append([name, str(row["problems"]), *scores, *(percent(row[share]) for share in shares)])
+    return table
+
+
+def _curve_tables(curve: Sequence[Mapping[str, Any]], judged: bool) -> list[Block]:
+    names = list(curve[0]["benchmarks"])
+    measures = (
+        {"rule_accuracy": "Step (rule only)", "accuracy": "Step (with judge)"} if judged else {"accuracy": "Step"}
+    )
+    tables: list[Block] = []
+    for measure, title in measures.items():
+        table = [[title, *names, *([AVERAGE] if len(names) > 1 else [])]]
+        for point in curve:
+            scores = [*(point["benchmarks"][name] for name in names), point["macro_average"]]
+            table.append([str(point["step"]), *(with_interval(each, measure) for each in scores)][: len(table[0])])
+        tables.append(table)
+    return tables
+
+
+def _difference_row(name: str, row: Mapping[str, Any], measure: str) -> list[str]:
+    scores = row[measure]
+    change, low, high = (f"{100 * value:+.1f}" for value in (scores["difference"], *scores["interval"]))
+    finding = "within noise" if scores["within_noise"] else "B is better" if scores["difference"] > 0 else "B is worse"
+    shares = [percent(scores["a"]), percent(scores["b"])]
+    return [name, str(row.get("problems", "")), *shares, f"{change} ({low} to {high})", finding]
+
+
+def _change_row(change: Mapping[str, Any]) -> list[str]:
+    sides = (
+        f"{100 * change[side]['accuracy']:.0f}%: {one_line(change[side]['answer'] or '(none)', 16)}" for side in "ab"
+    )
+    return [one_line(change["id"], 32), one_line(change["question"], 40), one_line(change["reference"], 16), *sides]
+
+
+def _as_markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*|<>\[\]$]|(?<!\w)_|_(?!\w)", r"\\\g<0>", text)
