@@ -48,8 +48,7 @@ def run(args: argparse.Namespace) -> None:
     tally = Tally()
     with replacing(out) as file, Verifier(**options.keywords()) as verifier:
         started = time.perf_counter()
-        graded = _graded(verifier, read_pairs(args.file, columns))
-        for pair, verdict in tqdm(graded, "Grading", rows, unit=" rows", delay=2, leave=False, smoothing=0):
+        for pair, verdict in _graded(verifier, read_pairs(args.file, columns), rows):
             file.write(record_line(_record(pair, verdict)))
             tally.add(pair.label, verdict)
         seconds = time.perf_counter() - started
@@ -70,15 +69,17 @@ def _checked_output(out: Path, source: Path) -> Path:
     return out.resolve()
 
 
-def _graded(verifier: Verifier, pairs: Iterator[Pair]) -> Iterator[tuple[Pair, Verdict]]:
-    for batch in in_batches(pairs):
-        verdicts = verifier.verify(
-            [pair.question for pair in batch],
-            [pair.reference for pair in batch],
-            [pair.response for pair in batch],
-            [pair.source for pair in batch],
-        )
-        yield from zip(batch, verdicts, strict=True)
+def _graded(verifier: Verifier, pairs: Iterator[Pair], rows: int) -> Iterator[tuple[Pair, Verdict]]:
+    with tqdm(desc="Grading", total=rows, unit=" rows", leave=False) as progress:
+        for batch in in_batches(pairs):
+            verdicts = verifier.verify(
+                [pair.question for pair in batch],
+                [pair.reference for pair in batch],
+                [pair.response for pair in batch],
+                [pair.source for pair in batch],
+            )
+            yield from zip(batch, verdicts, strict=True)
+            progress.update(len(batch))
 
 
 def _record(pair: Pair, verdict: Verdict) -> dict[str, Any]:
@@ -125,8 +126,8 @@ class Tally:
 
     def outcome_lines(self, counts: dict[str, int]) -> Iterator[str]:
         for outcome in self.OUTCOMES:
-            if self.outcomes[outcome] or outcome in ("accepted by the rule", "rejected"):
-                yield f"  {outcome:<22}{self.outcomes[outcome]:>9,}{self.outcomes[outcome] / self.outcomes.total():>8.1%}"
+            if (rows := self.outcomes[outcome]) or outcome in ("accepted by the rule", "rejected"):
+                yield f"  {outcome:<22}{rows:>9,}{rows / self.outcomes.total():>8.1%}"
         if self.outcomes["failed"]:
             yield "The judge gave no verdict on the rows that failed. Their reward is null, not 0."
         if self.timed_out:

@@ -1,0 +1,5 @@
+"""Measure and classify a rule's false negatives. These are the files of an audit's folder."""
+
+SUMMARY_FILE = "audit.json"
+PAIRS_FILE = "pairs.jsonl"
+CALLS_FILE = "calls.jsonl"

@@ -1,0 +1,125 @@
+"""An audit's figures, as audit.json holds them and as they are printed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from tinyv_eval.audit.kinds import KINDS
+from tinyv_eval.audit.labelling import Label
+from tinyv_eval.audit.survey import Answer, Response
+from tinyv_eval.statistics import clustered_interval
+
+NO_SOURCE = "(none)"
+
+
+def summarise(
+    responses: Sequence[Response], accepted_sample: Sequence[Response], labels: Mapping[Answer, Label]
+) -> dict[str, Any]:
+    rejected = [response for response in responses if not response.answer.accepted]
+    statuses = Counter(labels[response.answer].status for response in rejected)
+    missed = [response.answer for response in rejected if labels[response.answer].status == "correct"]
+    rescued = [response for response in rejected if response.rescued]
+    by_source = defaultdict(list)
+    for response in rejected:
+        by_source[response.source or NO_SOURCE].append(response)
+
+    def share(status: str, among: Iterable[Response]) -> dict[str, Any]:
+        found = ((response.answer, labels[response.answer].status) for response in among)
+        return _rate((answer, given == status) for answer, given in found if given != "unlabelled")
+
+    checked = [response for response in accepted_sample if labels[response.answer].status != "unread"]
+    return {
+        "complete": all(label.status != "unlabelled" for label in labels.values()),
+        "responses": len(responses),
+        "accepted": len(responses) - len(rejected),
+        "rejected": len(rejected),
+        "no_answer": sum(response.answer.text is None for response in rejected),
+        "disputed": statuses["disputed"],
+        "unlabelled": statuses["unlabelled"],
+        "false_negatives": share("correct", rejected),
+        "by_source": {source: share("correct", among) for source, among in sorted(by_source.items())},
+        "by_kind": {kind: _rate((answer, labels[answer].kind == kind) for answer in missed) for kind in KINDS},
+        "kinds_by": {by: sum(labels[answer].kind_by == by for answer in missed) for by in ("teacher", "heuristic")},
+        "groups": _groups(responses, labels),
+        "false_positives": share("wrong", checked) if accepted_sample else None,
+        "wrong_rescues": share("wrong", rescued) if rescued else None,
+    }
+
+
+def _rate(trials: Iterable[tuple[Answer, bool]]) -> dict[str, Any]:
+    """The interval takes the problem as the unit: one odd reference fails all of its responses at once."""
+    hits: Counter[tuple[str, str]] = Counter()
+    totals: Counter[tuple[str, str]] = Counter()
+    for answer, hit in trials:
+        hits[answer.question, answer.reference] += hit
+        totals[answer.question, answer.reference] += 1
+    if not totals:
+        return {"count": 0, "of": 0, "rate": None, "low": None, "high": None}
+    low, high = clustered_interval([hits[problem] for problem in totals], list(totals.values()))
+    return {
+        "count": hits.total(),
+        "of": totals.total(),
+        "rate": hits.total() / totals.total(),
+        "low": low,
+        "high": high,
+    }
+
+
+def _groups(responses: Sequence[Response], labels: Mapping[Answer, Label]) -> dict[str, Any] | None:
+    members = defaultdict(list)
+    for response in responses:
+        members[response.group].append(response.answer)
+    groups = [answers for answers in members.values() if len(answers) > 1]
+    if not groups:
+        return None
+    all_rejected = all_correct = 0
+    lost = []
+    for answers in groups:
+        if any(answer.accepted for answer in answers):
+            lost.append((answers[0], False))
+            continue
+        statuses = {labels[answer].status for answer in answers}
+        all_rejected += 1
+        all_correct += statuses == {"correct"}
+        # A group of nothing but correct answers would have had no gradient with the right rewards either.
+        if "unlabelled" not in statuses:
+            lost.append((answers[0], "correct" in statuses and len(statuses) > 1))
+    return {
+        "count": len(groups),
+        "all_rejected": all_rejected,
+        "all_correct": all_correct,
+        "lost_gradient": _rate(lost),
+    }
+
+
+def summary_lines(summary: Mapping[str, Any]) -> Iterator[str]:
+    yield "The rule rejected {rejected:,} of {responses:,} responses, {no_answer:,} of them without an answer.".format(
+        **summary
+    )
+    yield f"Labels are model-labelled, by {' and '.join(auditor['name'] for auditor in summary['auditors'])}.\n"
+    yield _line("False negatives, of rejected", summary["false_negatives"])
+    if len(summary["by_source"]) > 1:
+        yield from (_line(f"  {source!r:.40}", rate) for source, rate in summary["by_source"].items())
+    if summary["false_negatives"]["count"]:
+        guessed = summary["kinds_by"]["heuristic"]
+        yield f"By kind ({guessed:,} guessed from the look of the answer)" if guessed else "By kind"
+        yield from (_line(f"  {kind}", rate) for kind, rate in summary["by_kind"].items())
+    if summary["groups"]:
+        yield _line("Groups that lost their gradient", summary["groups"]["lost_gradient"])
+    if summary["false_positives"]:
+        yield _line("False positives, of accepted", summary["false_positives"])
+    if summary["wrong_rescues"]:
+        yield _line("Wrong, of those a judge rescued", summary["wrong_rescues"])
+    if summary["disputed"]:
+        yield f"The auditors disagree on {summary['disputed']:,} rejected responses, which do not count as correct."
+    if not summary["complete"]:
+        yield (
+            f"Unfinished: some answers have no label, among them {summary['unlabelled']:,} rejected responses. "
+            "Run the command again to ask for those alone."
+        )
+
+
+def _line(title: str, rate: Mapping[str, Any]) -> str:
+    if not rate["of"]:
+        return f"{title:<33}   n/a"
+    return f"{title:<33}" + "{rate:>6.1%}  (95% interval {low:.1%} to {high:.1%}; {count:,} of {of:,})".format(**rate)

@@ -1,0 +1,89 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from support.fake_server import graded
+from tinyv.cli import main
+
+
+def row(answer, **fields):
+    return {"question": "How many?", "reference": "12", "response": f"So \\boxed{{{answer}}}.", **fields}
+
+
+@pytest.fixture
+def verify(tmp_path):
+    def run(rows, *flags, out="out.jsonl"):
+        text = "".join((line if isinstance(line, str) else json.dumps(line)) + "\n" for line in rows)
+        (tmp_path / "in.jsonl").write_text(text)
+        return main(["verify", str(tmp_path / "in.jsonl"), "--out", str(tmp_path / out), *flags])
+
+    run.written = lambda: [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
+    return run
+
+
+def judged_by(server):
+    return "--verifier_url", server.url, "--verifier_self_test", "false", "--verifier_skip_settled", "false"
+
+
+def test_rows_keep_their_order_and_fields_across_batches(verify):
+    rows = [row(11 + number % 3, id=number, meta={"score": 0.5}) for number in range(1100)]
+    assert verify(rows) == 0
+    for given, written in zip(rows, verify.written(), strict=True):
+        assert written.items() >= given.items()
+        assert written["reward"] == (given["id"] % 3 == 1)
+
+
+def test_a_name_clash_loses_nothing_and_the_output_can_be_graded_again(verify):
+    line = '{"problem": "Q", "answer": 2.50, "response": "\\\\boxed{7}", "reward": "mine", "input_reward": "too"}'
+    assert verify([line]) == 0
+    [first] = verify.written()
+    assert (first["input_answer"], first["input_input_reward"], first["input_reward"]) == ("2.50", "mine", "too")
+    assert (first["reference"], first["answer"], first["reward"]) == ("2.50", "7", 0)
+    assert verify([first]) == 0
+    assert verify.written()[0]["correct"] is False
+
+
+def test_labels_give_recall_false_positives_and_auc(verify, chat_server, capsys):
+    replies = {"1": 0.9, "2": 0.4, "3": 0.6, "4": 0.1, "5": 500}
+    server = chat_server(lambda message, request: replies[graded(message)[1]])
+    labels = {12: True, 1: True, 2: True, 3: False, 4: False, 5: True}
+    assert verify([row(answer, label=label) for answer, label in labels.items()], *judged_by(server)) == 0
+    printed = capsys.readouterr().out
+    assert "recall 66.7% (2 of 3), false-positive rate 50.0% (1 of 2), AUC 0.833" in printed
+    assert "recall 33.3% (1 of 3), false-positive rate 0.0% (0 of 2)" in printed
+    assert "leaving out 1 that failed" in printed
+    assert "rows a second" in printed
+    assert (verify.written()[-1]["reward"], verify.written()[-1]["decided_by"]) == (None, "error")
+
+
+def test_a_judge_that_fails_on_everything_is_an_error(verify, chat_server, capsys):
+    assert verify([row(12), row(5)], *judged_by(chat_server(lambda message, request: 500))) == 1
+    assert "failed on all 1 rows" in capsys.readouterr().err
+    assert [written["reward"] for written in verify.written()] == [1, None]
+
+
+def test_a_bad_last_row_is_found_before_the_judge_is_asked(verify, chat_server, capsys, tmp_path):
+    server = chat_server(lambda message, request: 0.9)
+    (tmp_path / "out.jsonl").write_text("earlier")
+    assert verify([row(5), row(5, reference="")], "--verifier_url", server.url) == 1
+    assert "in.jsonl, line 2: the reference" in capsys.readouterr().err
+    assert not server.requests
+    assert (tmp_path / "out.jsonl").read_text() == "earlier"
+
+
+@pytest.mark.parametrize("out", ["in.jsonl", "link.jsonl", ".", "out.csv"])
+def test_an_unfit_output_is_refused(verify, tmp_path, out):
+    (tmp_path / "link.jsonl").symlink_to(tmp_path / "in.jsonl")
+    assert verify([row(12)], out=out) == 1
+    assert json.loads((tmp_path / "in.jsonl").read_text()) == row(12)
+
+
+def test_without_a_judge_nothing_heavy_is_imported(tmp_path):
+    (tmp_path / "in.csv").write_text("question,reference,response\nQ,12,\\boxed{12}\n")
+    script = (
+        "import sys; from tinyv.cli import main; assert main(['verify', 'in.csv', '--out', 'out.jsonl']) == 0;"
+        "assert not {'torch', 'datasets', 'pyarrow', 'openai', 'trl'} & sys.modules.keys()"
+    )
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0

@@ -1,0 +1,43 @@
+import importlib.util
+
+import numpy as np
+import pytest
+
+import tinyv.verl
+from support.fake_server import same_digits
+from tinyv import JudgeError, TinyVError
+
+ROW = {"data_source": "sums", "solution_str": "\\boxed{13}", "ground_truth": "12", "extra_info": {"question": "Eggs?"}}
+
+
+@pytest.fixture
+def rewards():
+    """The module as verl loads it: by its path, under another name."""
+    spec = importlib.util.spec_from_file_location("custom_module", tinyv.verl.__file__)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def test_the_rule_alone(rewards):
+    assert rewards.compute_score("sums", "\\boxed{12}", np.int64(12)) == 1.0
+    assert rewards.compute_score(**ROW, reward_router_address=None) == 0.0
+    texts = np.array(["\\boxed{1}", "none"], dtype=object)
+    assert rewards.compute_score_batch(np.array(["a", "b"]), texts, ["1", "1"], np.array([None, {}])) == [1.0, 0.0]
+    with pytest.raises(TinyVError, match="Did you mean 'weight'"):
+        rewards.compute_score(**ROW, wieght=0.5)
+
+
+def test_one_judge_serves_every_call_and_sees_the_question(rewards, chat_server):
+    server = chat_server(lambda message, request: 0.9 if "Eggs?" in message else same_digits(message, request))
+    assert rewards.compute_score(**ROW, url=server.url, weight=0.5, skip_settled=False) == 0.5
+    asked = len(server.requests)
+    assert rewards.compute_score(**ROW, verifier_skip_settled=False, verifier_weight=0.5, url=server.url) == 0.5
+    assert len(server.requests) == asked
+
+
+def test_a_failed_judge_is_not_a_wrong_answer(rewards, chat_server):
+    options = {"url": chat_server(lambda message, request: 500).url, "self_test": False, "skip_settled": False}
+    with pytest.raises(JudgeError, match="failure_score"):
+        rewards.compute_score(**ROW, **options)
+    assert rewards.compute_score(**ROW, **options, failure_score=0.25) == 0.25
