@@ -11,6 +11,7 @@ MAX_RESPONSE_CHARS = 200_000
 MAX_ANSWER_CHARS = 1_000
 MAX_NESTING = 20
 
+_MAX_PARTS = 64
 _MAX_GAP_CHARS = 80
 _MAX_CHARS_AFTER_PHRASE = 500
 
@@ -32,7 +33,7 @@ _LABEL = re.compile(r"(?<![\w\\^+*/-])([A-Za-z](?:_\{?\w{1,3}\}?)?(?:\([a-z]\))?
 _ITEM_MARK = re.compile(r"^\s*(?:[-•]|\(?(?:[a-h]|i{1,3}|\d)[).])\s", re.MULTILINE)
 _LIST_WORD = re.compile(r"[,;]|\b(?:and|or|while)\b")
 _NEW_STEP = re.compile(
-    r"[.!?]\s|\\(?:approx|implies|Rightarrow)|\b(?:so|thus|hence|therefore|then|but|wait|no|not|"
+    r"[.!?]\s|\w ?[-+/] ?\w+ ?=|\\(?:approx|implies|Rightarrow)|\b(?:so|thus|hence|therefore|then|but|wait|no|not|"
     r"actually|rather|instead|mean|sorry|oops|correct\w*|which|that|giv\w+|get|yield\w*|answer|final\w*|"
     r"total|approximately|about|equivalently|simplif\w+)\b",
     re.IGNORECASE,
@@ -91,7 +92,7 @@ def _from_boxes(text: str, start: int) -> str:
     boxes = [_read_box(text, *spans.pop())]
     if not boxes[0].content:
         return ""
-    while spans and _joins_parts(text[spans[-1][1] : boxes[-1].start]):
+    while spans and len(boxes) < _MAX_PARTS and _joins_parts(text[spans[-1][1] : boxes[-1].start]):
         boxes.append(_read_box(text, *spans.pop()))
     boxes = [box for box in reversed(boxes) if box.content]
     return _join_parts(text, boxes) if len(boxes) > 1 else boxes[0].content

@@ -11,8 +11,8 @@ from tinyv.rules.units import conversion_factors
 
 # Inexact values are computed to WORKING_DIGITS, and are the same if they agree to AGREEING_DIGITS.
 WORKING_DIGITS, AGREEING_DIGITS = 130, 100
-_DIGITS_FOR_EXACT_VALUE = 6
-_CLOSE, _CLOSE_INTEGERS = 0.05, 0.01
+_DIGITS_FOR_EXACT_VALUE, _DIGITS_FOR_MEASUREMENT = 6, 4
+_CLOSE, _CLOSE_INTEGERS = Fraction(5, 100), Fraction(1, 100)
 _USUAL_FACTORS = [60, 3600, 180 / math.pi]
 
 
@@ -28,26 +28,36 @@ def compare_constants(reference: Constant, answer: Constant, hints: Hints, unit:
     if (
         same_value(reference.value, answer.value)
         or _is_rounding(reference, answer, hints)
-        or _spells_out(reference, answer)
+        or _spells_out(reference, answer, hints)
     ):
         return "equal"
-    if are_close(reference, answer, hints) or _differ_by_unit(reference, answer, hints, unit):
+    if _are_close(reference, answer, hints) or _differ_by_unit(reference, answer, hints, unit):
         return "undecided"
     return "undecided" if hints.accepts_any_example else "different"
 
 
-def are_close(first: Constant, second: Constant, hints: Hints) -> bool:
+def are_consistent(first: Constant, second: Constant, approximately: bool) -> bool:
+    """Whether two numbers may stand on both sides of = or ≈."""
+    a, b = _alike(first.value, second.value)
+    places = [number.last_place for number in (first, second) if number.last_place]
+    if approximately and _is_whole(second) and not _is_whole(first):
+        places.append(Fraction(1))
+    return same_value(a, b) or any(_within(abs(a - b), place) for place in places)
+
+
+def _are_close(first: Constant, second: Constant, hints: Hints) -> bool:
     """Whether one may be an approximation of the other."""
     a, b = _alike(first.value, second.value)
     gap, size = abs(a - b), max(abs(a), abs(b))
-    whole = [value for value in (first.value, second.value) if isinstance(value, Fraction) and value.denominator == 1]
-    if len(whole) == 2 and not (first.last_place or second.last_place) or (len(whole) == 2 and size < 1000):
+    whole = [number.value for number in (first, second) if _is_whole(number)]
+    # 4.5e33 is a whole number too, but a rounded one.
+    if len(whole) == 2 and all((number.last_place or 0) < 1 for number in (first, second)):
         rounded = any(value % 10 == 0 for value in whole) or hints.approximate or hints.units
-        return gap == 0 or (bool(rounded) and gap * round(1 / _CLOSE_INTEGERS) < min(abs(a), abs(b)))
+        return bool(rounded) and gap < min(abs(a), abs(b)) * _CLOSE_INTEGERS
     places = [number.last_place for number in (first, second) if number.last_place and number.value % 1]
     if any(whole) and (places or hints.approximate or hints.units):
         places.append(Fraction(1))
-    return gap * round(1 / _CLOSE) <= size or any(_within(gap, place) for place in places)
+    return _within(gap / size, _CLOSE) or any(_within(gap, place) for place in places)
 
 
 def scaled(number: Constant, factor: Fraction) -> Constant:
@@ -73,15 +83,17 @@ def _is_rounding(reference: Constant, answer: Constant, hints: Hints) -> bool:
     return _within(2 * gap, reference.last_place) or (2 * gap == reference.last_place and abs(given) < abs(expected))
 
 
-def _spells_out(reference: Constant, answer: Constant) -> bool:
-    """Whether the answer is a long decimal for a reference that no decimal gives exactly."""
-    if not answer.last_place or answer.significant_digits < _DIGITS_FOR_EXACT_VALUE or answer.decimals < 4:
+def _spells_out(reference: Constant, answer: Constant, hints: Hints) -> bool:
+    """Whether the answer is a long enough decimal for a reference that no decimal gives exactly."""
+    if not answer.last_place or answer.significant_digits < _DIGITS_FOR_MEASUREMENT or answer.decimals < 2:
         return False
     if isinstance(reference.value, Fraction):
         denominator = reference.value.denominator
         if pow(10, denominator.bit_length(), denominator) == 0:
             return False
     expected, given = _alike(reference.value, answer.value)
+    if answer.significant_digits < _DIGITS_FOR_EXACT_VALUE or answer.decimals < 4:
+        return _within(2 * abs(expected - given), answer.last_place) and hints.asks_for_measurement
     # The last digits of a printed float are noise.
     return _within(abs(expected - given), max(answer.last_place, abs(answer.value) / 10**15))
 
@@ -100,6 +112,10 @@ def _differ_by_unit(reference: Constant, answer: Constant, hints: Hints, unit: s
     factors += _USUAL_FACTORS + [factor for name in hints.units for factor in conversion_factors(name) or []]
     sizes = [abs(round(size)), *(abs(math.log10(factor)) for factor in factors)]
     return any(other and abs(abs(size) - other) < 0.003 for other in sizes)
+
+
+def _is_whole(number: Constant) -> bool:
+    return isinstance(number.value, Fraction) and number.value.denominator == 1
 
 
 def _within(gap: Any, place: Fraction) -> bool:

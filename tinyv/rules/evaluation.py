@@ -15,8 +15,8 @@ from tinyv.rules.constants import AGREEING_DIGITS, WORKING_DIGITS, same_value
 mp = mpmath.mp.clone()
 mp.dps = WORKING_DIGITS
 
-_MAX_EXACT_BITS = 200_000
-_MAX_EXACT_FACTORIAL = 10_000
+_MAX_EXACT_BITS = 100_000
+_MAX_EXACT_FACTORIAL = 5_000
 _MAX_ARGUMENT = 10**20
 _NOISE = mp.mpf(10) ** -(AGREEING_DIGITS + 15)
 _LOST = mp.mpf(10) ** -(AGREEING_DIGITS - 10)

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 import sympy
+from antlr4.atn.PredictionMode import PredictionMode
 from latex2sympy2_extended.latex2sympy2 import ConversionConfig, _Latex2Sympy
 
 from tinyv.rules.brackets import group_end
@@ -20,6 +21,8 @@ _TOKEN = re.compile(
     rf"|(?P<name>(?:\\(?:vec|bar|hat|overline)\{{[a-zA-Z]+\}}|{_LETTER})(?:{_SUBSCRIPT})?'*)"
     r"|\\(?P<command>[a-zA-Z]+)"
 )
+# The parser tries every way of pairing them.
+_MAX_BARS = 12
 _MIXED_NUMBER = re.compile(r"(?<![\d.])(\d+)(?: ?\\frac\{(\d+)\}\{(\d+)\}| (\d+)/(\d+))")
 _CHOICES = re.compile(r"(?<![a-zA-Z])C(?:_\{(\w+)\}\^\{(\w+)\}|\((\w+), ?(\w+)\))")
 _UNREADABLE = re.compile(r"[^-+/^_!|.,()\[\]{}\\°∞'\w ]|\d +\d|[\d)]_|!!|\.\d*\.")
@@ -28,9 +31,14 @@ _UNREADABLE = re.compile(r"[^-+/^_!|.,()\[\]{}\\°∞'\w ]|\d +\d|[\d)]_|!!|\.\d
 class _Converter(_Latex2Sympy):
     """Builds exact, unevaluated trees, where the original rounds decimals, computes at once or guesses."""
 
-    def __init__(self, names: list[str]) -> None:
+    def __init__(self, names: list[str], mode: PredictionMode) -> None:
         super().__init__(convert_degrees=True, config=ConversionConfig(lowercase_symbols=False))
-        self._names = names
+        self._names, self._mode = names, mode
+
+    def create_parser(self, latex_str: str) -> Any:
+        parser = super().create_parser(latex_str)
+        parser._interp.predictionMode = self._mode
+        return parser
 
     def create_symbol(self, text: str, enforce_case: bool = False) -> Any:
         name = self._names[int(text[1:])]
@@ -58,26 +66,40 @@ def read_formula(text: str) -> Any:
     if has_words(re.sub(_SUBSCRIPT, "", text)) or re.fullmatch("[A-Z]{2,}", text):
         return None
     text = _MIXED_NUMBER.sub(_expand_mixed_number, text)
+    text = re.sub(r"(?<![\d.^])(\d+)/(\d+) (?=[a-zA-Z(]|\\(?!cdot|div))", r"\\frac{\1}{\2}", text)  # 1/2 x
     text = _CHOICES.sub(_expand_choices, text)
     text = re.sub(r"(?<!\d)\.(?=\d)", "0.", text)
     if _UNREADABLE.search(re.sub(rf"(?<=[a-zA-Z}}]){_SUBSCRIPT}", "", text)):
         return None
-    names: list[str] = []
-    try:
-        latex = _TOKEN.sub(lambda token: _spell_token(token, names), text)
-        with sympy.evaluate(False):
-            formula = _Converter(names).parse(latex.replace("∞", r"\infty ").replace("°", r"^{\circ}"))
-    except MemoryError:
-        raise
-    except Exception:  # The parser raises plain Exception, among others.
+    if text.count("|") > _MAX_BARS or not all(map(_COMMANDS.fullmatch, _commands(text))):
         return None
-    return formula if isinstance(formula, sympy.Expr) else None
+    names: list[str] = []
+    latex = (
+        _TOKEN.sub(lambda token: _spell_token(token, names), text).replace("∞", r"\infty ").replace("°", r"^{\circ}")
+    )
+    formula = _parse(latex, names)
+    return formula if isinstance(formula, sympy.Expr) and not formula.has(sympy.zoo, sympy.nan) else None
+
+
+def _commands(text: str) -> list[str]:
+    return [token["command"] for token in _TOKEN.finditer(text) if token["command"]]
+
+
+def _parse(latex: str, names: list[str]) -> Any:
+    # ANTLR's quick mode gives the same tree as its full one, or fails.
+    for mode in (PredictionMode.SLL, PredictionMode.LL):
+        try:
+            with sympy.evaluate(False):
+                return _Converter(names, mode).parse(latex)
+        except MemoryError:
+            raise
+        except Exception:  # The parser raises plain Exception, among others.
+            continue
+    return None
 
 
 def _spell_token(token: re.Match[str], names: list[str]) -> str:
     """Hide each variable's name from the parser, which takes x(x+1) for a call and "d x" for a differential."""
-    if token["command"] and not _COMMANDS.fullmatch(token["command"]):
-        raise ValueError(f"Unsupported command {token[0]}")
     if not token["name"]:
         return token[0].upper() if token["number"] else token[0]
     name = token["name"].replace(" ", "")

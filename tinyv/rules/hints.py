@@ -4,7 +4,7 @@ import re
 from functools import cached_property, lru_cache
 
 from tinyv.rules.tidy import squash, tidy
-from tinyv.rules.units import named_unit
+from tinyv.rules.units import UNIT_MARK, named_unit
 
 # What is asked comes last in a question.
 MAX_QUESTION_CHARS = 2_000
@@ -18,6 +18,7 @@ class Hints:
     def __init__(self, question: str) -> None:
         self._question = _INSTRUCTION.sub("", question)
         self._lower = self._question.lower()
+        self.has_question = len(self._question.split()) > 3
 
     @cached_property
     def order_matters(self) -> bool:
@@ -47,8 +48,11 @@ class Hints:
     def variables(self) -> set[str]:
         """The letters that the question's formulas use."""
         formulas = " ".join(re.findall(r"\$[^$]+\$|\\\(.*?\\\)|\\\[.*?\\\]", self._question, re.DOTALL))
-        in_formulas = re.findall("[a-zA-Z]", re.sub(r"\\text\s*\{[^}]*\}|\\[a-zA-Z]+|[a-z]{4,}", " ", formulas))
-        return {*in_formulas, *re.findall(r"(?<![a-zA-Z\\'])[a-zA-Z](?![a-zA-Z])", self._question)}
+        in_formulas = re.findall(
+            "[a-zA-Z]", re.sub(r"\\(?:text|mathrm)\s*\{[^}]*\}|\\[a-zA-Z]+|[a-z]{4,}", " ", formulas)
+        )
+        prose = re.sub(r"\b[aA] (?!and\b|are\b)[a-z]{3}", "", self._question)  # The article isn't a variable.
+        return {*in_formulas, *re.findall(r"(?<![a-zA-Z\\'])[a-zA-Z](?![a-zA-Z])", prose)}
 
     @cached_property
     def units(self) -> set[str]:
@@ -66,6 +70,10 @@ class Hints:
         return self.mentions(r"\bround(?:ed)?\b|nearest|decimal place|significant|approximat|estimate|accurate to")
 
     @property
+    def asks_for_measurement(self) -> bool:
+        return bool(self.units - {"°", "rad", "s"}) and not self.mentions("exact|fraction|in terms of|form\\b|radical")
+
+    @property
     def accepts_any_example(self) -> bool:
         return self.mentions(
             r"\b(?:give|provide|find|name|write|construct)(?: down)? (?:an example|any|one)\b|one possible"
@@ -74,6 +82,11 @@ class Hints:
     @property
     def positive_variables(self) -> bool:
         return self.mentions(r"positive|> ?0|\b(?:length|side|radius|height|area|volume|perimeter|distance|mass)")
+
+    def uses_as_unit(self, letter: str) -> bool:
+        """Whether the question has metres, say, and no variable m."""
+        uses = re.findall(rf"(\d |{UNIT_MARK}|/ ?)?(?<![a-zA-Z\\']){letter}(?![a-zA-Z])", self._text)
+        return all(uses) and (bool(uses) or letter in self.units)
 
     def is_echo(self, reference: str, answer: str) -> bool:
         """Whether the answer only repeats what the question asks to simplify, convert or solve."""

@@ -27,6 +27,7 @@ from tinyv.rules.tidy import squash
 from tinyv.rules.words import compare_words, has_words
 
 _MAX_ALTERNATIVES = 8
+_QUANTITY = re.compile(r"(?:\\(?:sin|cos|tan|cot|lim|frac\{[A-Z])|\|)[^-+]*")
 
 
 def compare_forms(reference: Form, answer: Form, hints: Hints, nested: bool = False) -> Outcome:
@@ -42,7 +43,7 @@ def compare_forms(reference: Form, answer: Form, hints: Hints, nested: bool = Fa
         return _compare_choices(reference, answer, hints)
     if _same_structure(reference, answer, hints, nested):
         return "equal"
-    if values := _without_labels(reference, answer):
+    if values := _without_labels(reference, answer, hints, nested):
         outcome = compare_forms(*values, hints, nested)
         if outcome == "equal" or all(isinstance(value, Scalar) for value in values):
             return outcome
@@ -69,7 +70,8 @@ def _simplified(form: Form, hints: Hints) -> Form:
             # "x = 1, x = 2" and "x = 1, 2" both give the values of x.
             values = [item.value if isinstance(item, Labelled) and item.label == label else item for item in others]
             if not any(isinstance(value, Labelled | Relation | Listing) for value in values):
-                return Labelled(label, _simplified(Listing((first, *values), joint), hints), sign)
+                listing = Listing((first, *values), "or" if sign == "=" and isinstance(others[0], Labelled) else joint)
+                return Labelled(label, _simplified(listing, hints), sign)
         case Listing((first, *others), "or") if len(others) < _MAX_ALTERNATIVES:
             # "1/2 or 0.5" is one value in two spellings.
             if all(_matches(first, other, hints) or _matches(other, first, hints) for other in others):
@@ -108,10 +110,11 @@ def _is_labelled_echo(reference: Form, answer: Form, hints: Hints) -> bool:
     return False
 
 
-def _without_labels(reference: Form, answer: Form) -> tuple[Form, Form] | None:
+def _without_labels(reference: Form, answer: Form, hints: Hints, nested: bool) -> tuple[Form, Form] | None:
     match reference, answer:
         case Labelled(first, expected), Labelled(second, given):
-            return (expected, given) if _same_label(first, second) else None
+            same = _same_label(first, second) or (not nested and _is_invented_label(first, second, hints))
+            return (expected, given) if same else None
         case Labelled(_, expected), _:
             return expected, answer
         case _, Labelled(_, given):
@@ -126,6 +129,13 @@ def _same_label(first: str, second: str) -> bool:
     return first == second or graph
 
 
+def _is_invented_label(first: str, second: str, hints: Hints) -> bool:
+    """Whether two labels, such as S and A for an area, differ only because the question gives no name."""
+    if first[0] == second[0] or {first, second} <= set("xyz") or (has_words(first) and has_words(second)):
+        return False
+    return hints.has_question and not {first[0], second[0]} <= hints.variables and "\\" not in first + second
+
+
 def _states_same_value(reference: Form, answer: Form, hints: Hints) -> bool:
     """For equations that stand for a value, on either side or both."""
     if isinstance(reference, Relation) and isinstance(answer, Scalar) and gives_y(reference, answer.text, hints):
@@ -136,21 +146,22 @@ def _states_same_value(reference: Form, answer: Form, hints: Hints) -> bool:
         and not _same_label(reference.label, answer.label)
     ):
         return False
-    expected, given = _stated(reference, hints), _stated(answer, hints)
+    expected, given = _stated(reference, hints, trusted=True), _stated(answer, hints, trusted=False)
     if not any(isinstance(getattr(form, "value", form), Relation) for form in (reference, answer)):
         return False
-    # Where the answer gives an exact value and its decimal, the exact one must fit the reference's first.
+    # Where both give an exact value and its decimal, the exact ones decide.
     if len(expected) > 1 and len(given) > 1:
         expected, given = expected[:1], given[:1]
     return any(_matches(first, second, hints) for first in expected for second in given)
 
 
-def _stated(form: Form, hints: Hints) -> list[Form]:
+def _stated(form: Form, hints: Hints, trusted: bool) -> list[Form]:
     match form:
         case Labelled(_, Relation() as relation):
-            return list(map(read_form, stated_values(relation, hints, labelled=True)))
-        case Relation():
-            return list(map(read_form, stated_values(form, hints, labelled=False)))
+            return list(map(read_form, stated_values(relation, hints, named=True)))
+        case Relation((first, *_)):
+            named = trusted and bool(_QUANTITY.fullmatch(first)) and not hints.mentions("equation")
+            return list(map(read_form, stated_values(form, hints, named)))
         case Labelled(_, value):
             return [value]
     return [form]

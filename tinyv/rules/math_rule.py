@@ -1,6 +1,7 @@
 """`verifier_rule: math`, for the cases that `shortcuts` leaves to a worker."""
 
 import re
+from itertools import product
 
 from tinyv.rules.cases import Outcome
 from tinyv.rules.hints import read_hints
@@ -15,14 +16,14 @@ _THOUSANDS = re.compile(rf"(?<![\d.])(?<!\d,){GROUPED_DIGITS}(?!,?\d)")
 
 def compare(reference: str, answer: str, question: str) -> Outcome:
     hints = read_hints(question)
+    reference, answer = tidy(reference), tidy(answer)
+    if "\\ln" in reference + answer and hints.mentions(r"\\int|integral|derivative|\\lim|\bln\b|e\^"):
+        # In calculus, a logarithm without a base is the natural one.
+        reference, answer = (re.sub(r"\\log(?! ?_)", r"\\ln", text) for text in (reference, answer))
     outcomes = set()
-    try:
-        for expected, given in aligned(tidy(reference), tidy(answer), hints):
-            outcomes |= {
-                compare_forms(read_form(a), read_form(b), hints) for a in _readings(expected) for b in _readings(given)
-            }
-    except RecursionError:
-        return "undecided"
+    for expected, given in aligned(reference, answer, hints):
+        for a, b in product(_readings(expected), _readings(given)):
+            outcomes.add(compare_forms(read_form(a), read_form(b), hints))
     return "equal" if "equal" in outcomes else "different" if outcomes == {"different"} else "undecided"
 
 

@@ -13,7 +13,7 @@ _LEAD = r"(?:for (?:all|any|every|each|some)|for|where|with|∀)"
 _END = r" ?\)?(?= ?(?:$|[;⦄]|,? ?or\b))"
 _CLAUSES = [
     re.compile(
-        rf"(?:(?:[,;]| and) ?\(?| ?\(| )(?: ?{_LEAD} ?)?{_NAMES} ?∈ ?(?P<kind>[ℤℕℝℚℂZNR](?: ?[\^_]\{{[^{{}}]*\}})?){_END}"
+        rf"(?:(?:[,;]| and) ?\(?| ?\(| (?={_LEAD}|\w ?∈))(?: ?{_LEAD} ?)?{_NAMES} ?∈ ?(?P<kind>[ℤℕℝℚℂZNR](?: ?[\^_]\{{[^{{}}]*\}})?){_END}"
     ),
     re.compile(rf",? \(?{_LEAD} (?:(?P<kind>{_KIND}) )?{_NAMES}{_END}"),
     re.compile(rf"(?:,? \(?{_LEAD} |, | ?\(){_NAMES} (?:is|are) (?P<kind>{_KIND}){_END}"),
@@ -53,7 +53,10 @@ def _strip_clauses(text: str) -> tuple[str, dict[str, str]]:
             names, domain = re.findall(r"\b[a-zA-Z]\b", clause["names"]), _domain(clause["kind"] or "real")
             body = text[: clause.start()]
             # In "0 < n < 5, n ∈ ℤ" the clause is part of the answer.
-            bounded = any(re.search(rf"(?<![\w}}]){name} ?[<>≤≥≠∈]|[<>≤≥≠] ?{name}(?![\w\\])", body) for name in names)
+            bounded = any(
+                re.search(rf"(?<![\w}}]){name} ?(?:[<>≤≥≠]|∈ ?[(\[⦃])|[<>≤≥≠] ?{name}(?![\w\\])", body)
+                for name in names
+            )
             if (
                 set(names) <= _letters(body)
                 and not body.endswith(("or", "|", ":", "⦃"))
@@ -65,7 +68,7 @@ def _strip_clauses(text: str) -> tuple[str, dict[str, str]]:
 
 
 def _domain(kind: str) -> str:
-    if len(kind) > 1 and kind[1].islower():
+    if kind[0].islower():
         base = "ℤ" if "integer" in kind else "ℕ" if "natural" in kind else "ℝ"
         return base + ("^{+}" if "positive" in kind else "_{≥0}" if "negative" in kind else "")
     return kind.translate(str.maketrans("ZNR", "ℤℕℝ", " "))
@@ -81,12 +84,16 @@ def _free(text: str, domains: dict[str, str], hints: Hints) -> set[str]:
     customary = (
         _CUSTOMARY - hints.variables if hints.variables else set("cC") if re.search(r"\+ ?[cC]$", text) else set()
     )
-    return set(domains) | _arguments(text) | customary | _parameters_of_tuple(text, hints)
+    return set(domains) | _arguments(text) | customary | _parameters_of_family(text, hints)
 
 
-def _parameters_of_tuple(text: str, hints: Hints) -> set[str]:
-    """In "(x, y) = (3s, 2 - s)", a letter that the question doesn't have."""
-    return _letters(text) - hints.variables if hints.variables and re.match(r"\([^=]*,[^=]*\) ?=", text) else set()
+def _parameters_of_family(text: str, hints: Hints) -> set[str]:
+    """In "(x, y) = (3s, 2 - s)" or "f(x) = ax + b", a letter that the question doesn't have."""
+    return (
+        _letters(text) - hints.variables
+        if hints.variables and re.match(r"(?:\([^=]*,|[a-zA-Z]\()[^=]*\) ?=", text)
+        else set()
+    )
 
 
 def _arguments(text: str) -> set[str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tinyv.rules.brackets import enclosure, split_outside
 from tinyv.rules.evaluation import inexact
@@ -37,10 +37,16 @@ def same_parts(reference: Form, answer: Form, hints: Hints, matches: Matches, ne
         return False
     named = expected if expected.names else given
     bracketed = {expected.brackets, given.brackets} - {"", SET}
-    if named.names and not bracketed and not hints.order_matters and _names_tell_no_order(named, hints):
-        return _in_any_order(expected.values, given.values, matches)
-    if SET in (expected.brackets, given.brackets) and not named.names:
-        return _in_any_order(expected.values, given.values, matches)
+    if named.names and not bracketed:
+        extremes = _extremes(named)
+        if extremes and extremes[0] > extremes[1]:
+            return False
+        # A maximum and a minimum can't be mistaken for each other, and numbered solutions have no order.
+        if extremes or _are_numbered_solutions(named.names, hints):
+            return _in_any_order(expected.values, given.values, matches)
+    if SET in (expected.brackets, given.brackets):
+        evades_order = not expected.brackets and hints.order_matters
+        return not evades_order and _in_any_order(expected.values, given.values, matches)
     if bracketed or named.names or (nested and not _are_conditions(expected)) or _has_order(expected, given, hints):
         return all(map(matches, _in_named_order(expected, hints), _in_named_order(given, hints)))
     return _in_any_order(expected.values, given.values, matches)
@@ -59,7 +65,7 @@ def _parts(form: Form) -> _Parts | None:
             names = [item.label for item in labelled]
             if len(set(names)) == len(items) > 1 and joint != "or":
                 return _Parts([item.value for item in labelled], names=names)
-            return _Parts(items, "")
+            return _Parts(items, SET if joint == "or" else "")
     return None
 
 
@@ -101,10 +107,8 @@ def _are_conditions(parts: _Parts) -> bool:
     return not all(isinstance(value, Scalar) for value in parts.values)
 
 
-def _names_tell_no_order(parts: _Parts, hints: Hints) -> bool:
-    """Numbered solutions may come in any order, and so may a maximum and a minimum that are labelled rightly."""
-    if _are_numbered_solutions(parts.names, hints):
-        return True
+def _extremes(parts: _Parts) -> list[Any]:
+    """The values of two parts that are labelled as a minimum and a maximum, in that order."""
     extremes = [
         read_constant(split_unit(value.text)[0])
         for pattern in (_SMALLEST, _LARGEST)
@@ -112,7 +116,7 @@ def _names_tell_no_order(parts: _Parts, hints: Hints) -> bool:
         if pattern.search(name) and isinstance(value, Scalar)
     ]
     values = [inexact(constant.value).real for constant in extremes if constant]
-    return len(parts.names) == len(values) == 2 and values[0] < values[1]
+    return values if len(parts.names) == len(values) == 2 else []
 
 
 def _are_numbered_solutions(names: Sequence[str], hints: Hints) -> bool:

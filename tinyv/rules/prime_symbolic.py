@@ -46,7 +46,7 @@ def _same_item(reference: str, answer: str) -> bool:
     if _is_integer(reference) != _is_integer(answer):
         return False
     unknowns = set(re.findall("[a-z]", re.sub("sqrt|frac", "", reference + answer)))
-    if len(unknowns) > _MAX_UNKNOWNS or re.search(r"\^[{(]|[√,]", reference + answer):
+    if len(unknowns) > _MAX_UNKNOWNS or re.search(r"\^[{(]|[√π,]", reference + answer):
         return False
     formulas = [read_formula(tidy(text)) for text in (reference, answer)]
     return None not in formulas and agree(formulas[0], formulas[1], read_hints(""))

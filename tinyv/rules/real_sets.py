@@ -156,7 +156,9 @@ class _Line:
         if len(operands) == 3:
             place = 1
         else:
-            places = [index for index, operand in enumerate(operands) if is_name(operand) and operand != "e"]
+            places = [index for index, operand in enumerate(operands) if is_name(operand)]
+            places = [index for index in places if operands[index] != "e"] or places
+            places = [index for index in places if operands[index] == "x"] or places
             place = places[0] if len(places) == 1 else _fail()
         subject = operands[place]
         if not is_name(subject) or (VARIABLE.fullmatch(subject) and _is_in_formulas(subject, operands, place)):

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from tinyv.rules.constants import are_close
+from tinyv.rules.constants import are_consistent
 from tinyv.rules.forms import Form, Labelled, Relation, Scalar
 from tinyv.rules.formulas import read_formula
 from tinyv.rules.hints import Hints
@@ -31,16 +31,19 @@ def same_relation(reference: Relation, answer: Relation, hints: Hints) -> bool:
     return len(reference.signs) == len(answer.signs) == 1 and _is_rearranged(reference, answer, hints)
 
 
-def stated_values(relation: Relation, hints: Hints, labelled: bool) -> list[str]:
-    """The values in `14 + 16 = 30`, `\\sqrt{2} ≈ 1.41` or, where the question asks for x + y, `x + y = 5`."""
+def stated_values(relation: Relation, hints: Hints, named: bool) -> list[str]:
+    """The values in `14 + 16 = 30`, `\\sqrt{2} ≈ 1.41` or, where the question asks for x + y, `x + y = 5`.
+
+    `named` says that the equation is known to give the value of what is asked for.
+    """
     if not set(relation.signs) <= set("=≈"):
         return []
     constants = [read_constant(split_unit(operand)[0]) for operand in relation.operands]
-    if not all(are_close(a, b, hints) for a, b in pairwise(filter(None, constants))):
+    if not all(are_consistent(a, b, "≈" in relation.signs) for a, b in pairwise(filter(None, constants))):
         return []
     first = relation.operands[0]
     asked_for = hints.contains(first) and not hints.contains(f"{first}=") and not hints.mentions("equation")
-    if not (labelled or constants[0] or asked_for):
+    if not (named or constants[0] or asked_for):
         return []
     last_exact = relation.signs.index("≈") if "≈" in relation.signs else len(relation.signs)
     return [operand for index, operand in enumerate(relation.operands) if index >= last_exact or constants[index]]
@@ -61,6 +64,8 @@ def gives_y(equation: Relation, formula_text: str, hints: Hints) -> bool:
 def _is_rearranged(reference: Relation, answer: Relation, hints: Hints) -> bool:
     formulas = [read_formula(operand) for operand in reference.operands + answer.operands]
     if any(formula is None for formula in formulas) or hints.contains(answer.signs[0].join(answer.operands)):
+        return False
+    if not variables(*formulas):
         return False
     # 2x = 4 is no answer where x = 2 is asked for.
     solved = any(VARIABLE.fullmatch(operand) for operand in reference.operands)

@@ -28,6 +28,8 @@ def agree(reference: Any, answer: Any, hints: Hints) -> bool:
         if not same_value(expected, given):
             return False
         agreements += 1
+    if reference.has(sympy.Abs) and agreements < len(list(_values([reference], hints))):
+        return False  # As ln x for ln|x|.
     return agreements >= _ENOUGH_POINTS
 
 

@@ -27,6 +27,7 @@ def compare_scalars(reference: str, answer: str, hints: Hints) -> Outcome:
         return "different"
     if ":" in reference + answer:
         return _compare_with_colons(reference, answer, hints)
+    reference, answer = _mark_bare_unit(reference, hints), _mark_bare_unit(answer, hints)
     (expected, expected_unit), (given, given_unit) = split_unit(reference), split_unit(answer)
     if expected_unit == given_unit:
         return _compare_values(expected, given, hints)
@@ -36,10 +37,8 @@ def compare_scalars(reference: str, answer: str, hints: Hints) -> Outcome:
     if "%" in (expected_unit, given_unit):
         return _compare_percentage(expected, given, bool(expected_unit), hints)
     if "°" in (expected_unit, given_unit) and (r"\pi" in expected + given or (expected_unit and given_unit)):
-        in_radians = (
-            rf"({value})\cdot\pi/180" if name == "°" else value for value, name in map(split_unit, (reference, answer))
-        )
-        return "equal" if _compare_values(*in_radians, hints) == "equal" else "undecided"  # type: ignore[call-arg]
+        same_angle = _compare_values(_in_radians(reference), _in_radians(answer), hints) == "equal"
+        return "equal" if same_angle else "undecided"
     if given_unit and _contradicts_question(given_unit, hints):
         return "undecided"
     # A unit may be left out of a number. Beside a formula it might be a factor.
@@ -60,6 +59,11 @@ def read_constant(text: str) -> Constant | None:
         return None
 
 
+def _mark_bare_unit(text: str, hints: Hints) -> str:
+    bare = re.fullmatch(r"([-\d.]+) ?(([mgshLJNW])(?:\^\{[23]\})?)", text)
+    return f"{bare[1]} {UNIT_MARK}{bare[2]}" if bare and hints.uses_as_unit(bare[3]) else text
+
+
 def _compare_values(reference: str, answer: str, hints: Hints, unit: str = "") -> Outcome:
     if squash(reference).removeprefix("+") == squash(answer).removeprefix("+"):
         return "equal"
@@ -74,6 +78,11 @@ def _compare_values(reference: str, answer: str, hints: Hints, unit: str = "") -
         return "undecided"
     same = formulas[0] == formulas[1] or (variables(*formulas) and agree(formulas[0], formulas[1], hints))
     return "equal" if same else "undecided"
+
+
+def _in_radians(angle: str) -> str:
+    value, unit = split_unit(angle)
+    return rf"({value})\cdot\pi/180" if unit == "°" else value
 
 
 def _is_ambiguous(text: str) -> bool:

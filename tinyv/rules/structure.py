@@ -27,11 +27,13 @@ _LETTER = rf"(?:[a-zA-Z]|\\(?:{'|'.join(name for name in GREEK.values() if name 
 VARIABLE = re.compile(rf"{_LETTER}(?:_\{{[^{{}}]*\}})?")
 _NAME = re.compile(
     rf"(?:\\(?:angle|triangle|Delta) ?)?(?:{_LETTER}|[A-Z]{{2,4}}|\\(?:vec|bar|hat|overline)\{{\w+\}}|\|[A-Z]{{2}}\|)"
-    r"(?:_\{(?:[^{}]|\{[^{}]*\})*\})?(?:'+|\^\{(?:-1|\*)\})? ?(?:\([^()+]*\))?"
+    r"(?:_\{(?:[^{}]|\{[^{}]*\})*\})?(?:'+|\^\{(?:-1|\*)\})? ?(?:\([^()+]*\))?(?:_\{ ?\\?m(?:ax|in) ?\})?"
+    r"|[A-Z] ?[∪∩] ?[A-Z]|\\frac\{d[a-zA-Z]\}\{d[a-z]\}"
 )
 _JOINTS = [("or", r",? ?\bor\b"), (",", ";"), (",", r",? ?\band\b|,")]
 _FILLER = re.compile(
-    r"^(?:(?:only|exactly|approximately|approx\.|about|either|both|thus|so|hence|therefore),? |[≈=] ?|"
+    r"^(?:(?:for )?all (?:real (?:numbers )?|(?:positive )?integers (?=[nkm] ))?(?=[a-z] ?[<>≤≥≠∈])|"
+    r"the (?:line|point|interval|set) (?=[(\[⦃]|[^ ]+ ?=)|(?:only|exactly|approximately|approx\.|about|either|both|thus|so|hence|therefore),? |[≈=] ?|"
     r"(?:the )?(?:final |correct )?(?:answer|option|choice)s?(?: is| are)?:? )+|,? ¦?(?:only|respectively)$",
     re.IGNORECASE,
 )
@@ -45,6 +47,7 @@ _BUILDER = re.compile(rf"({VARIABLE.pattern}) ?(?:∈ ?ℝ ?)?[|:] ?(.*[<>≤≥
 
 def read_form(text: str) -> Form:
     text = spell_out(_FILLER.sub("", text.strip(" ,")).strip(" ."))
+    text = re.sub(r" ?\( ?(or .*|≈.*)\)$", r" \1", text)
     if re.fullmatch(r"\( ?[A-E] ?\)|[A-E]\)|\['[A-E]'\]", text):
         return Scalar(text.strip("()[]' "))
     for read in (_listing, _signs, _choice, _prose_label, _relation, _set_operation, _environment, _bracketed):
@@ -101,7 +104,9 @@ def _choice(text: str) -> Form | None:
 def _prose_label(text: str) -> Form | None:
     if part := re.fullmatch(r"\(([a-h]|i{1,3}|iv)\) ([^-+\\(].*|-\d.*|\\[^cd].*)", text):
         return Labelled(f"part {part[1]}", read_form(part[2]), ":")
-    parts, separators = split_outside(rf":| {UNIT_MARK}?(?:is equal to|is|are|equals)\b:?", text)
+    if re.match(r"[ABD-Z] ?\(.*[,;]", text) and enclosure(text[1:].strip()):  # A point with its name.
+        return Labelled(text[0], read_form(text[1:]), ":")
+    parts, separators = split_outside(rf":| {UNIT_MARK}?(?:is equal to|is|are|equals|has an? [a-z ]+ of)\b:?", text)
     if len(parts) != 2 or not parts[1] or QUALIFYING.search(parts[0]) or re.search("[=<>≤≥≠]", parts[0]):
         return None
     if has_words(parts[0]) or (separators != [":"] and is_name(parts[0])):
@@ -176,11 +181,17 @@ def _bracketed(text: str) -> Form | None:
         if text.count(",") and ";" not in text and text.count("[") < 2
         else text
     )
+    if text.startswith(("+", "-")) and enclosure(point := text[1:].strip()) == "()":  # From ±(1, 2).
+        coordinates = split_outside(",", point[1:-1])[0]
+        signed = tuple(Scalar(f"{text[0]}({coordinate})") for coordinate in coordinates)
+        return Bracketed(signed, "()") if len(signed) > 1 else None
     brackets, inside = enclosure(text), text[1:-1].strip()
     if not brackets or not inside:
         return None
     if brackets in (SET, "{}") and (builder := _BUILDER.fullmatch(inside)):
         return SetBuilder(builder[1].strip(), read_form(builder[2]))
+    if brackets == SET and len(split_outside("[<>≤≥]", inside)[0]) > 1:  # A set-builder without its variable.
+        return read_form(inside)
     rows = [split_outside(",", row)[0] for row in split_outside(";", inside)[0]]
     if brackets in ("[]", "()") and len(rows) > 1 and len(rows[0]) > 1:
         return _matrix([list(map(read_form, row)) for row in rows])

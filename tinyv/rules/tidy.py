@@ -27,6 +27,12 @@ _SPELLINGS = {
     "∖": r"\setminus \backslash \smallsetminus",
     "∅": r"\emptyset \varnothing \empty Ø",
     "∞": r"\infty",
+    "≡": r"\equiv",
+    "⊆": r"\subseteq",
+    "⊂": r"\subset",
+    "⊥": r"\perp \bot",
+    "∥": r"\parallel",
+    "_": r"\_",
     "∀": r"\forall",
     "∃": r"\exists",
     "±": r"\pm +/-",
@@ -44,7 +50,7 @@ _SPELLINGS = {
     "-": "− – — ‐ ‑",
     "/": r"⁄ ∕",
     ",": "、",
-    "'": "′ ’",
+    "'": r"′ ’ ^{\prime} ^\prime",
     r"\div ": "÷",
     r"\cdot ": r"\times \cdot \ast \* × · ⋅ ∙ • ∗",
     r"\frac": r"\dfrac \tfrac \cfrac",
@@ -79,9 +85,15 @@ _SPELLING = re.compile(
 )
 
 _NUMBER_SETS = {"R": "ℝ", "Z": "ℤ", "N": "ℕ", "Q": "ℚ", "C": "ℂ"}
-_KEPT_CHARACTERS = re.compile("([^ℝℤℕℚℂº①-⑳]+)")
+_KEPT_CHARACTERS = re.compile("([^ℝℤℕℚℂº]+)")
 _WRAPPER = re.compile(r"\\(?:(?P<upright>text(?:rm|normal)?|mathrm|mbox)|text(?:bf|it)|math(?:bf|it|sf)|"
                       r"boldsymbol|bm|operatorname|underline|fbox)\s*(?=\{)")  # fmt: skip
+# A caret with nothing after it is what remains of a degree sign in some references.
+_DEGREES = re.compile(r"\^ ?(?:\{ ?(?:\\(?:text)?circ|[°∘]) ?\}|\\(?:text)?circ|[°∘])|(?<=\d)\^(?:$|\{o\})")
+_MODULUS = re.compile(r" ?\( ?\\?b?mod (\w+) ?\)| ?\\[bp]?mod(?![a-z]) ?(?:\{(?=\w+\}))?(\w+)(?:\}(?=$|[ ,]))?")
+_SPACE_BETWEEN_PARTS = re.compile(
+    r"(?<=[\d)}]) *(?:\\q?quad|\\\\) *(?=[a-zA-Z](?:_\S{1,3})? ?=|(?:\\text\{)?\([a-h]\))"
+)
 _NOT_A_UNIT = re.compile(rf"(?:and|or|for|where|with|if|to|is|are|pi|sqrt|{FUNCTIONS})\b|[^a-zA-Z]|$")
 
 
@@ -92,9 +104,18 @@ def tidy(text: str) -> str:
         text = _from_unicode(text)
     text = re.sub(r"(?<=\d)(?<!\b0)(?:\{,\}|,\\!\s*|\\,|\\ )(?=\d{3}(?!\d))", "", text).replace("{,}", ",")
     text = re.sub(r"\\math(?:bb|bf)\s*(?:\{\s*([RZNQC])\s*\}|([RZNQC]))", lambda m: _NUMBER_SETS[m[1] or m[2]], text)
-    text = re.sub(r"\^\s*(?:\{\s*(?:\\(?:text)?circ|°)\s*\}|\\(?:text)?circ|°)|(?<=\d)\^\s*$", "°", text)
+    text = re.sub(r"(?:\\times|×)(?=[\s(]*\\(?:vec|overrightarrow|mathbf|boldsymbol))", "⨯", text)
+    text = re.sub(
+        r"\\frac\{\\(?:text|mathrm)\{([ a-z]+)\}\}\{\\(?:text|mathrm)\{([ a-z]+)\}\}$", r"\\text{\1/\2}", text
+    )
+    text = re.sub(r"\\(?:text)?color\{\w+\}", "", text)
+    if "\\begin" not in text:
+        text = _SPACE_BETWEEN_PARTS.sub(", ", text)
     text = _SPELLING.sub(lambda spelling: _CANONICAL[spelling[0]], text)
-    text = plain_text_to_latex(" ".join(_unwrap_text(text).split()))
+    text = " ".join(_unwrap_text(_drop_stray_braces(text)).split())
+    text = _DEGREES.sub("°", text)
+    text = _MODULUS.sub(lambda match: f" mod {match[1] or match[2]}", text)
+    text = re.sub(r"(?<![a-zA-Z}^_])\{([a-zA-Z])\}(?=[_^])", r"\1", plain_text_to_latex(text))
     return " ".join(text.split()).rstrip(" .,;")
 
 
@@ -115,8 +136,16 @@ def _from_unicode(text: str) -> str:
     text = re.sub("[⁰¹²³⁴-⁹⁺⁻ⁿⁱˣʸᵃᵇᵏᵐᵗ]+", r"^{\g<0>}", text)
     text = re.sub("[₀-₉₊₋ₙₖₘᵢⱼ]+", r"_{\g<0>}", text)
     text = re.sub("[¼-¾⅐-⅞]", lambda m: r"\frac{" + unicodedata.normalize("NFKC", m[0]).replace("⁄", "}{") + "}", text)
+    text = re.sub("(?<=[①-⑳]) ?(?=[①-⑳])", ", ", text)
     text = _KEPT_CHARACTERS.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
     return re.sub("[\u200b-\u200d\u2060\ufeff]", "", text)
+
+
+def _drop_stray_braces(text: str) -> str:
+    """References that were cut out of a box often keep its closing brace."""
+    while text.count("}") > text.count("{") and text.rstrip(" .").endswith("}"):
+        text = text.rstrip(" .")[:-1]
+    return text
 
 
 def _unwrap_text(text: str) -> str:

@@ -49,6 +49,7 @@ def split_unit(text: str) -> tuple[str, str]:
     unit = ""
     if currency := _CURRENCY.match(text):
         text, unit = currency["sign"] + text[currency.end() :], _name(currency["unit"].rstrip("."))
+    text = re.sub(rf"(?<=[\d}}]) ?\( ?{UNIT_MARK}?([a-zA-Z]{{2,}}(?:\^\{{\d\}})?) ?\)$", r" \1", text)  # 5 (cm)
     text = " ".join(_ORDINAL.sub(" ", text).split())
     for start in _UNIT_START.finditer(text):
         value, rest = text[: start.start()], text[start.end() :]
@@ -80,6 +81,8 @@ def conversion_factors(unit: str) -> list[float] | None:
 
 
 def _is_unit(text: str) -> bool:
+    if text.lstrip(UNIT_MARK) == "times":
+        return True
     if not _UNIT_TEXT.fullmatch(text) or QUALIFYING.search(text) or re.search(r"\band\b", text):
         return False
     first, *others = re.findall(r"[a-zA-Z]+|[%°¢€£]", text) or [""]

@@ -21,6 +21,7 @@ _CARDINALS = (
     "seventeen eighteen nineteen twenty"
 )
 _CANONICAL |= {word: str(value) for value, word in enumerate(_CARDINALS.split())}
+_CANONICAL |= {word: f"{place}th" for place, word in enumerate("first second third fourth fifth".split(), 1)}
 _OPPOSITES = [{"yes", "no"}, {"odd", "even"}]
 
 # Words that change or withdraw the value next to them, so that it can't be compared without them.

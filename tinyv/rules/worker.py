@@ -46,6 +46,8 @@ def serve(rule: str, timeout: float, parent: int) -> None:
         if rule not in BUILT_IN_RULES:
             signal.setitimer(signal.ITIMER_REAL, timeout * WALL_CLOCK_FACTOR)
         reply = _call(function, json.loads(request))
+        if "error" in reply and rule in BUILT_IN_RULES:
+            reply = {"outcome": "undecided"}  # Nothing that a policy writes may stop a run.
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.setitimer(signal.ITIMER_REAL, 0)
         print(json.dumps(reply), file=replies, flush=True)
