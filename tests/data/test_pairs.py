@@ -50,6 +50,7 @@ def test_labels(read):
         ({"reference": 4, "response": None}, "must be text"),
         ({"reference": 4, "response": [BOXED, BOXED]}, "a row of its own"),
         ({"answer": 4}, "response_column"),
+        ({"answer": 5, "gold": 4, "response": BOXED}, "answer and gold differ"),
         # A verdict's answer would agree with its response every time.
         ({"answer": "5", "response": BOXED, "decided_by": "rule"}, "reference_column"),
     ],

@@ -85,7 +85,7 @@ def test_references_keep_their_digits(load, written, reference):
         ("a.csv", "problem,answer\n", "has no rows"),
         ("a.csv", "problem,answer\né,1\n".encode("cp1252"), "Save it as UTF-8"),
         ("a.csv", "task,answer\nQ,1\n", r"\['task', 'answer'\].*question_column"),
-        ("a.csv", "problem,answer,reference\nQ,1,2\n", "answer and reference differ.*reference_column"),
+        ("a.csv", "problem,answer,reference\nQ,1,2\n", "reference and answer differ.*reference_column"),
         ("a.csv", "prompt,answer\n\"[{'role': 'user', 'content': 'Q'}]\",1\n", "chat messages"),
         ("a.jsonl", '{"problem": "Q", "answer": 1}\n{"problem": "\\sqrt 4"}\n', "line 2: .*backslash"),
         ("a.jsonl", '{"problem": "Q", "answer": NaN}', "line 1: the reference .* is nan"),

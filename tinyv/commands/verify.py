@@ -17,7 +17,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from tinyv.data.cells import REFERENCE_COLUMNS
+from tinyv.data.cells import LIKELY_REFERENCE_COLUMNS, REFERENCE_COLUMNS
 from tinyv.data.pairs import Pair, PairColumns, in_batches, read_pairs
 from tinyv.data.rows import Row, column_key
 from tinyv.data.tables import WrittenNumber
@@ -29,7 +29,7 @@ from tinyv.verdict import Verdict
 from tinyv.verifier import Verifier
 
 CLASH_PREFIX = "input_"
-_ANSWER_KEYS = {column_key(column) for column in ("answer", *REFERENCE_COLUMNS)}
+_ANSWER_KEYS = {column_key(column) for column in (*REFERENCE_COLUMNS, *LIKELY_REFERENCE_COLUMNS)}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,7 +12,9 @@ from tinyv.references import reference_text
 Messages = list[dict[str, str]]
 
 QUESTION_COLUMNS = ("problem", "question")
-REFERENCE_COLUMNS = ("reference", "ground_truth", "reward_model.ground_truth", "final_answer")
+REFERENCE_COLUMNS = ("reference", "ground_truth", "reward_model.ground_truth")
+# Beside a response, `answer` and `final_answer` may be the model's own. A rival that differs then shows the doubt.
+LIKELY_REFERENCE_COLUMNS = ("answer", "final_answer", "expected_answer", "correct_answer", "gold", "target")
 
 _GSM8K_ENDING = re.compile(r"(?:^|\s)#### *(\S[^\n]*)$")
 _GROUPED_THOUSANDS = re.compile(r"-?\d{1,3}(,\d{3})+")

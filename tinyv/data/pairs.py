@@ -6,8 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from tinyv.data.cells import REFERENCE_COLUMNS, answer_text, last_content, messages_in, question_in, reference_in
-from tinyv.data.rows import Row, is_empty
+from tinyv.data.cells import (
+    LIKELY_REFERENCE_COLUMNS,
+    REFERENCE_COLUMNS,
+    answer_text,
+    last_content,
+    messages_in,
+    question_in,
+    reference_in,
+)
+from tinyv.data.rows import Row, column_key, is_empty
 from tinyv.data.tables import read_rows
 from tinyv.extraction import extract_answer
 from tinyv.instruction import without_instruction
@@ -85,12 +93,12 @@ def in_batches(pairs: Iterable[Pair], rows: int = 1024, chars: int = 32_000_000)
 
 def pair_from_row(row: Row, columns: PairColumns = USUAL_COLUMNS) -> Pair:
     # `answer` is the reference where nothing else is, and otherwise the answer to grade.
-    has_reference = any(map(row.has, REFERENCE_COLUMNS))
-    usual = REFERENCE_COLUMNS if has_reference or row.has("decided_by") else (*REFERENCE_COLUMNS, "answer")
+    certain = any(map(row.has, (*REFERENCE_COLUMNS, "decided_by")))
+    usual = REFERENCE_COLUMNS if certain else (*REFERENCE_COLUMNS, *LIKELY_REFERENCE_COLUMNS)
     question = question_in(row, columns.question)
     reference_column = row.choose("reference", usual, columns.reference)
     has_response = columns.response or any(map(row.has, RESPONSE_COLUMNS))
-    if not has_response and reference_column != "answer" and row.has("answer"):
+    if not has_response and column_key(reference_column) != "answer" and row.has("answer"):
         bare_answer = "" if is_empty(row.get("answer")) else answer_text(row, "answer", "answer")
         response = f"\\boxed{{{bare_answer}}}"
     else:

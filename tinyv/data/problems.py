@@ -8,7 +8,14 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from tinyv.data.cells import REFERENCE_COLUMNS, Messages, last_content, question_in, reference_in
+from tinyv.data.cells import (
+    LIKELY_REFERENCE_COLUMNS,
+    REFERENCE_COLUMNS,
+    Messages,
+    last_content,
+    question_in,
+    reference_in,
+)
 from tinyv.data.downloads import PAPER_FILES, data_dir, paper_file
 from tinyv.data.hub import hub_rows
 from tinyv.data.rows import Row, is_empty
@@ -127,7 +134,7 @@ def _answered(rows: Iterable[Row], reference_column: str | None) -> Iterator[Row
 
 
 def _reference_column(row: Row, named: str | None) -> str:
-    return row.choose("reference", ("answer", *REFERENCE_COLUMNS), named)
+    return row.choose("reference", (*REFERENCE_COLUMNS, *LIKELY_REFERENCE_COLUMNS), named)
 
 
 def _problems(
