@@ -1,0 +1,70 @@
+import json
+
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from support.fake_server import graded, same_digits
+from tinyv import Verifier
+from tinyv.cli import main
+from tinyv.judge.spec import SPEC_FILE, JudgeSpec
+from tinyv.label_scores import LabelScores
+from tinyv_trl.judges.calibration import choose_threshold
+
+SCORES = st.lists(st.integers(0, 20).map(lambda step: step / 20), min_size=1, max_size=20)
+
+
+@given(SCORES, SCORES, st.sampled_from([0, 0.1, 0.3]))
+def test_no_threshold_within_the_rate_accepts_more_right_answers(right, wrong, rate):
+    labels = [True] * len(right) + [False] * len(wrong)
+    possible = [LabelScores.of(labels, right + wrong, threshold) for threshold in right]
+    best = max((scores.recall for scores in possible if scores.false_positive_rate <= rate), default=0)
+    assume(best)
+    chosen = LabelScores.of(labels, right + wrong, choose_threshold(labels, right + wrong, rate))
+    assert chosen.false_positive_rate <= rate
+    assert chosen.recall == best
+
+
+@pytest.fixture
+def judge(tmp_path, chat_server):
+    """A judge's folder and server. Its P(True) for "maybe 37 of them" is 0.37."""
+
+    def reply(message, request):
+        answer = graded(message)[1]
+        return int(answer.split()[1]) / 100 if answer.startswith("maybe") else same_digits(message, request)
+
+    folder = tmp_path / "judge"
+    JudgeSpec().save(folder)
+    return folder, chat_server(reply).url
+
+
+def calibrate(judge, right, wrong, rate):
+    folder, url = judge
+    labelled = [(f"maybe {score} of them", score in right) for score in right + wrong] + [("It is so.", True)]
+    rows = [{"question": "Q", "reference": "It is so.", "answer": answer, "label": label} for answer, label in labelled]
+    file = folder.parent / "pairs.jsonl"
+    file.write_text("\n".join(map(json.dumps, rows)))
+    flags = ["--verifier_model", str(folder), "--verifier_url", url, "--false_positive_rate", str(rate)]
+    return main(["judge", "calibrate", str(file), *flags])
+
+
+def test_the_threshold_is_stored_where_the_verifier_finds_it(judge, capsys):
+    assert calibrate(judge, right=[30, 80, 95], wrong=[5, 20, 60, 85], rate=0.25) == 0
+    assert "Of 8 pairs, 7 reach the judge" in capsys.readouterr().out
+    with Verifier(model=judge[0], url=judge[1]) as verifier:
+        assert verifier.threshold == pytest.approx(0.7)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "rate", "message"),
+    [
+        ([80], [10, 20], 0.1, "at least 1 right and 10 wrong"),
+        ([80], [90], 0, "accepts no right answer"),
+        ([99], [95], 0, "failed its self-test"),
+        ([80], [10], 2, "such as 0.02 for 2%"),
+    ],
+)
+def test_a_threshold_that_is_of_no_use_is_not_stored(judge, capsys, right, wrong, rate, message):
+    assert calibrate(judge, right, wrong, rate) == 1
+    assert message in capsys.readouterr().err
+    assert JudgeSpec.read(judge[0] / SPEC_FILE).threshold == 0.5

@@ -1,0 +1,136 @@
+import json
+
+import pytest
+import torch
+from transformers import AutoModelForCausalLM
+from trl import ModelConfig
+
+from support.tiny_models import tiny_tokenizer
+from tinyv import TinyVError
+from tinyv.judge.local import LocalJudge
+from tinyv.judge.prompt import PromptEncoder, Triple, user_message
+from tinyv.judge.spec import CHAT_TEMPLATE, SPEC_FILE, JudgeSpec
+from tinyv.storage import read_document
+from tinyv_trl.judges.examples import Example, read_examples
+from tinyv_trl.judges.training import JudgeTrainingConfig, train_judge
+from tinyv_trl.recipes import read_recipe
+
+TEMPLATE = "{{GROUND_TRUTH_ANSWER}}|{{MODEL_ANSWER}}"
+# Easy enough for a random two-layer model: an answer is right if it starts with "y".
+EXAMPLES = [Example(Triple(f"Q{n}", str(n), "ny"[n % 2] * (1 + n % 3)), bool(n % 2)) for n in range(32)]
+
+
+def write(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return str(path)
+
+
+@pytest.fixture
+def train(tiny_model, tmp_path):
+    def run(examples=EXAMPLES, **settings):
+        file = write(
+            tmp_path / "pairs.jsonl", [example.triple._asdict() | {"label": example.label} for example in examples]
+        )
+        usual = {"model_name_or_path": tiny_model, "dataset_name": file, "output_dir": tmp_path / "judge"}
+        usual |= {"judge_template": TEMPLATE, "learning_rate": 5e-3, "max_steps": 25, "validation_share": 0.3}
+        usual |= {"gradient_checkpointing": False, "save_strategy": "no"}
+        return train_judge(None, [f"--{name}={value}" for name, value in (usual | settings).items()])
+
+    return run
+
+
+def probabilities(folder, examples):
+    judge = LocalJudge(str(folder), JudgeSpec.read(folder / SPEC_FILE), "transformers", 1, lambda: None)
+    return [judgement.probability for judgement in judge.ask([example.triple for example in examples])]
+
+
+@pytest.mark.parametrize("padding_free", [False, True])
+def test_validation_gives_the_probabilities_that_the_saved_judge_gives(train, tmp_path, padding_free):
+    trainer = train(validation_dataset=tmp_path / "pairs.jsonl", padding_free=padding_free, max_steps=40)
+    predicted = trainer.predict(trainer.eval_dataset).predictions.tolist()
+    assert predicted == pytest.approx(probabilities(tmp_path / "judge", EXAMPLES), abs=1e-4)
+    saved = read_document(tmp_path / "judge" / SPEC_FILE)
+    assert saved["validation"] == {"pairs": 32, "recall": 1, "false_positive_rate": 0, "auc": 1}
+
+
+def test_the_loss_is_on_the_verdict_after_the_judges_own_prompt(train):
+    rows = train(max_steps=1, validation_share=0, judge_template=CHAT_TEMPLATE).train_dataset
+    tokenizer = tiny_tokenizer()
+    prompt = PromptEncoder(tokenizer, JudgeSpec(), 1000).encode(EXAMPLES[1].triple)
+    reply = tokenizer.encode("True<|im_end|>")
+    assert rows[1] == {"input_ids": prompt + reply, "labels": [-100] * len(prompt) + reply}
+
+
+def test_an_overlong_question_is_shortened_and_keeps_its_verdict(train):
+    examples = [Example(example.triple._replace(question="long " * 100), example.label) for example in EXAMPLES[:2]]
+    rows = train(
+        examples, max_steps=1, validation_share=0, judge_template="{{QUESTION}}" + TEMPLATE, max_length=60
+    ).train_dataset
+    assert [len(row["labels"]) - row["labels"].count(-100) for row in rows] == [2, 2]
+    assert all(len(row["input_ids"]) <= 60 for row in rows)
+
+
+@pytest.mark.parametrize("use_peft", [False, True])
+def test_the_folder_is_a_plain_model_in_which_only_the_upper_layers_changed(train, tiny_model, tmp_path, use_peft):
+    trainer = train(use_peft=use_peft, frozen_layers=1, max_steps=3)
+    assert not list((tmp_path / "judge").glob("adapter*"))
+    before, after = (AutoModelForCausalLM.from_pretrained(folder) for folder in (tiny_model, tmp_path / "judge"))
+    changed = [name for name, weight in after.state_dict().items() if not weight.equal(before.state_dict()[name])]
+    assert not any("layers.0" in name or "embed" in name for name in changed)
+    assert any("layers.1" in name for name in changed)
+    ids = torch.tensor([[5, 6, 7]])
+    assert torch.allclose(after(ids).logits, trainer.model.eval()(ids).logits, atol=1e-4)
+    assert after.config.use_cache
+
+
+def test_chats_give_the_same_examples_as_pairs(tmp_path):
+    published = "Is it right?\n<question>{{QUESTION}}</question>\n\n<ground_truth_answer>{{GROUND_TRUTH_ANSWER}}"
+    published += "</ground_truth_answer>\n\n<model_answer>{{MODEL_ANSWER}}</model_answer>\nSay True or False."
+    own = "{{QUESTION}} ({{GROUND_TRUTH_ANSWER}}) {{MODEL_ANSWER}}?"
+    sharegpt = [
+        {
+            "conversations": [
+                {"from": "human", "value": user_message(published, triple)},
+                {"from": "gpt", "value": str(label)},
+            ]
+        }
+        for triple, label in EXAMPLES
+    ]
+    messages = [
+        {
+            "messages": [
+                {"role": "user", "content": user_message(own, triple)},
+                {"role": "assistant", "content": f"It might be true.\nAnswer: {label}"},
+            ]
+        }
+        for triple, label in EXAMPLES
+    ]
+    assert read_examples(write(tmp_path / "sharegpt.jsonl", sharegpt), CHAT_TEMPLATE) == EXAMPLES
+    assert read_examples(write(tmp_path / "messages.jsonl", messages), own) == EXAMPLES
+    with pytest.raises(TinyVError, match=r"line 1: .* Set judge_template"):
+        read_examples(str(tmp_path / "messages.jsonl"), CHAT_TEMPLATE)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"examples": EXAMPLES[::2]}, "both right and wrong"),
+        ({"judge_template": "{{MODEL_ANSWER}}"}, "no {{GROUND_TRUTH_ANSWER}}"),
+        ({"frozen_layers": 2}, "from 0 to 1"),
+        ({"learning_rat": 1}, "Did you mean 'learning_rate'"),
+    ],
+)
+def test_bad_settings_are_refused(train, settings, message):
+    with pytest.raises(TinyVError, match=message):
+        train(**settings)
+
+
+def test_a_model_is_never_overwritten(train, tiny_model):
+    with pytest.raises(TinyVError, match="already holds a model"):
+        train(output_dir=tiny_model)
+
+
+def test_the_papers_recipe_has_the_papers_settings():
+    recipe = read_recipe("judge/qwen2.5-1.5b", [], (ModelConfig, JudgeTrainingConfig))
+    assert recipe["per_device_train_batch_size"] * recipe["gradient_accumulation_steps"] == 128
+    assert (recipe["num_train_epochs"], recipe["learning_rate"], recipe["max_length"]) == (2, 1e-5, 2048)

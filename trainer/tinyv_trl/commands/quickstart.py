@@ -1,0 +1,35 @@
+"""Run the whole method in miniature, with real weights and no GPU.
+
+It generates word problems, trains a SmolLM2-135M judge, warm-starts a SmolLM2-135M policy, runs GRPO, and compares
+accuracy on unseen problems before and after. Only the model is downloaded. Run it again to go on after a break.
+
+example:
+  tinyv quickstart
+"""
+
+import argparse
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--out", type=Path, default=Path("runs/quickstart"), metavar="DIR", help="Default: runs/quickstart."
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    import datasets
+    import transformers
+    from tinyv_eval.report import write_report
+
+    from tinyv_trl.quickstart import runner, stages, summary
+
+    # Their bars for loading and saving would bury the ones that matter.
+    datasets.disable_progress_bars()
+    transformers.logging.disable_progress_bar()
+    root = args.out.expanduser()
+    runner.run_stages(root, stages.Plan())
+    print("", *summary.summary_lines(root), sep="\n")
+    report = root / "report.html"
+    write_report([root / "grpo", root / "before", root / "after"], report)
+    print(f"\nReport: {report}")

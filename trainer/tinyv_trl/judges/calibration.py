@@ -1,0 +1,100 @@
+"""Choose a judge's threshold for a stated false-positive rate."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tqdm import tqdm
+
+from tinyv import Verifier
+from tinyv.data.pairs import Pair
+from tinyv.errors import JudgeError, TinyVError
+from tinyv.judge.spec import SPEC_FILE, find_spec
+from tinyv.label_scores import LabelScores
+from tinyv.options import VerifierOptions
+from tinyv.storage import read_document, write_document
+
+ROWS_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """`scores` count the pairs that reach the judge. Those that the rule settles say nothing about its threshold."""
+
+    threshold: float
+    scores: LabelScores
+
+
+def calibrate(pairs: Sequence[Pair], options: VerifierOptions, false_positive_rate: float) -> Calibration:
+    if not 0 <= false_positive_rate < 1:
+        raise TinyVError(f"false_positive_rate is {false_positive_rate}, and must be a fraction, such as 0.02 for 2%.")
+    if not options.uses_judge or not (options.verifier_model or options.verifier_url):
+        raise TinyVError("Name the judge to calibrate with --verifier_model or --verifier_url.")
+    if options.verifier_threshold is not None:
+        raise TinyVError("verifier_threshold is what calibration chooses, so leave it out.")
+    _check_enough([bool(pair.label) for pair in pairs], false_positive_rate, "are in the data")
+    labels, probabilities = _judge(pairs, options)
+    _check_enough(labels, false_positive_rate, "reach the judge")
+    threshold = choose_threshold(labels, probabilities, false_positive_rate)
+    # The self-test belongs to the new threshold: every later run will take it there.
+    if options.verifier_self_test:
+        Verifier(**replace(options, verifier_threshold=threshold).keywords()).close()
+    return Calibration(threshold, LabelScores.of(labels, probabilities, threshold))
+
+
+def choose_threshold(labels: Sequence[bool], probabilities: Sequence[float], false_positive_rate: float) -> float:
+    """The threshold that accepts the most right answers within the rate, and then the fewest wrong ones."""
+    rows = list(zip(labels, probabilities, strict=True))
+    wrong = sorted((probability for label, probability in rows if not label), reverse=True)
+    first_too_many = wrong[min(math.floor(false_positive_rate * len(wrong) + 1e-9), len(wrong) - 1)]
+    accepted = [probability for label, probability in rows if label and probability > first_too_many]
+    if not accepted:
+        raise TinyVError(
+            f"At a false-positive rate of {false_positive_rate:g} this judge accepts no right answer. "
+            "Allow a higher rate, or train a better judge. A judge that gives no probabilities can't be calibrated."
+        )
+    lowest_right = min(accepted)
+    highest_rejected = next(probability for probability in wrong if probability < lowest_right)
+    # Halfway, so that another back end's rounding moves neither of them across.
+    return max((lowest_right + highest_rejected) / 2, math.nextafter(highest_rejected, 1))
+
+
+def store(calibration: Calibration, folder: Path, asked_rate: float) -> None:
+    spec, _ = find_spec(str(folder), ask_hub=False)
+    scores = calibration.scores
+    record = {
+        "asked_false_positive_rate": asked_rate,
+        "false_positive_rate": scores.false_positive_rate,
+        "recall": scores.recall,
+        "pairs": scores.correct + scores.wrong,
+    }
+    replace(spec, threshold=calibration.threshold).save(folder)
+    write_document(folder / SPEC_FILE, read_document(folder / SPEC_FILE) | {"calibration": record})
+
+
+def _judge(pairs: Sequence[Pair], options: VerifierOptions) -> tuple[list[bool], list[float]]:
+    labels, probabilities = [], []
+    settings = replace(options, verifier_self_test=False)
+    with Verifier(**settings.keywords()) as verifier, tqdm(total=len(pairs), desc="Judging", unit="pair") as progress:
+        for start in range(0, len(pairs), ROWS_AT_ONCE):
+            batch = pairs[start : start + ROWS_AT_ONCE]
+            columns = zip(*[(pair.question, pair.reference, pair.response, pair.source) for pair in batch], strict=True)
+            for pair, verdict in zip(batch, verifier.verify(*columns), strict=True):
+                if verdict.decided_by == "error":
+                    raise JudgeError(f"{pair.where}: the judge failed on this row, so the threshold stays as it was.")
+                if verdict.judge_probability is not None:
+                    labels.append(bool(pair.label))
+                    probabilities.append(verdict.judge_probability)
+            progress.update(len(batch))
+    return labels, probabilities
+
+
+def _check_enough(labels: Sequence[bool], false_positive_rate: float, place: str) -> None:
+    needed = math.ceil(1 / false_positive_rate - 1e-9) if false_positive_rate else 1
+    right, wrong = sum(labels), len(labels) - sum(labels)
+    if not right or wrong < needed:
+        raise TinyVError(
+            f"{right} right and {wrong} wrong answers {place}. "
+            f"A false-positive rate of {false_positive_rate:g} takes at least 1 right and {needed} wrong ones."
+        )

@@ -1,0 +1,193 @@
+"""A balanced training set for a judge, weighted toward what the rule leaves undecided."""
+
+import logging
+import math
+import random
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from tinyv.data.pairs import read_pairs
+from tinyv.data.problems import load_problems
+from tinyv.errors import TinyVError
+from tinyv.extraction import extract_answer
+from tinyv.judge.prompt import Triple
+from tinyv.judge.self_test import SELF_TEST_PAIRS
+from tinyv.rules import Case, RuleChecker
+from tinyv.storage import record_line, replacing, write_document
+from tinyv_eval.audit import PAIRS_FILE
+from tinyv_eval.benchmarks import load_benchmarks
+from tinyv_trl.judges.examples import TRAIN_FILE, VALIDATION_FILE, held_out, labelled, problem_key
+from tinyv_trl.judges.teacher import Teacher
+from tinyv_trl.judges.twins import Source, TrainingPair, Twins, generated_twins, with_evasions
+
+logger = logging.getLogger(__name__)
+
+SUMMARY_FILE = "data.json"
+TEACHER_FILE = "teacher.jsonl"
+TWINS_AT_ONCE = 64
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    pairs: Sequence[str]
+    references: Sequence[str]
+    benchmarks: Sequence[str]
+    size: int
+    settled_share: float
+    validation_share: float
+    verifier_rule: str
+    teacher: Sequence[str] | None
+    teacher_problems: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        if not (self.pairs or self.references):
+            raise TinyVError("Give labelled pairs with --pairs, problems with --references, or both.")
+        for name in ("size", "teacher_problems"):
+            if getattr(self, name) < 0:
+                raise TinyVError(f"{name} is {getattr(self, name)}, and must be 0 or more.")
+        if not 0 <= self.settled_share <= 1:
+            raise TinyVError(f"settled_share is {self.settled_share}, and must be from 0 to 1.")
+        if not 0 <= self.validation_share < 1:
+            raise TinyVError(f"validation_share is {self.validation_share}, and must be at least 0 and less than 1.")
+
+
+def build_data(options: DataOptions, out: Path) -> dict[str, Any]:
+    """Write the two files of pairs and their summary, which is also returned."""
+    if not (out / SUMMARY_FILE).is_file() and any((out / name).exists() for name in (TRAIN_FILE, VALIDATION_FILE)):
+        raise TinyVError(f"{out} has files that this command did not write, and would overwrite. Name another --out.")
+    teacher = Teacher(options.teacher, out / TEACHER_FILE) if options.teacher else None
+    chance = random.Random(options.seed)
+    given, sources, in_benchmarks = _read_inputs(options)
+    chance.shuffle(sources)
+    rules = RuleChecker(options.verifier_rule)
+    try:
+        taught = teacher.twins(sources[: options.teacher_problems]) if teacher else []
+        pairs = _balanced(_with_outcomes(_distinct(given), rules), options.settled_share, chance)
+        seen = set(map(_identity, given))
+        pairs += _chosen(taught, 2 * len(taught), seen, rules, options.settled_share, chance)
+        pairs += _chosen(generated_twins(sources, chance), options.size, seen, rules, options.settled_share, chance)
+    finally:
+        rules.close()
+    if not pairs:
+        raise TinyVError(
+            f"No pairs are left, of {len(given)} given and {len(sources)} references. {in_benchmarks} problems were "
+            "in a benchmark. To keep pairs that the rule settles, raise --settled_share."
+        )
+    chance.shuffle(pairs)
+    files: dict[str, list[TrainingPair]] = {TRAIN_FILE: [], VALIDATION_FILE: []}
+    for pair in pairs:
+        kept_back = held_out(Triple(pair.question, pair.reference, pair.answer), options.validation_share)
+        files[VALIDATION_FILE if kept_back else TRAIN_FILE].append(pair)
+    summary = {
+        "options": asdict(replace(options, teacher=options.teacher and options.teacher[:1])),
+        "problems_in_benchmarks": in_benchmarks,
+        "pairs": {name: len(rows) for name, rows in files.items()},
+        "right": sum(pair.label for pair in pairs),
+        "undecided": sum(pair.rule == "undecided" for pair in pairs),
+        "styles": dict(Counter(pair.style for pair in pairs).most_common()),
+    }
+    write_document(out / SUMMARY_FILE, summary)
+    for name, rows in files.items():
+        with replacing(out / name) as file:
+            file.writelines(record_line(asdict(pair)) for pair in rows)
+        if not rows:
+            (out / name).unlink()
+    return summary
+
+
+def _read_inputs(options: DataOptions) -> tuple[list[TrainingPair], list[Source], int]:
+    """The labelled pairs and the distinct problems that are in no benchmark, and how many problems were in one."""
+    given = [pair for name in options.pairs for pair in _given_pairs(Path(name).expanduser())]
+    problems = [problem for name in options.references for problem in load_problems(name, usual_split="train")]
+    sources = {problem_key(row.question): Source(row.question, row.reference) for row in chain(given, problems)}
+    benchmarks = load_benchmarks(options.benchmarks) if options.benchmarks else {}
+    barred = {problem_key(problem.question) for benchmark in benchmarks.values() for problem in benchmark}
+    return (
+        [pair for pair in given if problem_key(pair.question) not in barred],
+        [source for key, source in sources.items() if key not in barred],
+        len(barred & sources.keys()),
+    )
+
+
+def _given_pairs(path: Path) -> Iterator[TrainingPair]:
+    file = path / PAIRS_FILE if (path / PAIRS_FILE).is_file() else path
+    for pair in labelled(read_pairs(file)):
+        origin = str(pair.fields.get("labelled_by") or file.name)
+        if answer := pair.answer:
+            yield TrainingPair(pair.question, pair.reference, answer, bool(pair.label), "given", origin)
+
+
+def _identity(pair: TrainingPair) -> tuple[str, str, str]:
+    return problem_key(pair.question), " ".join(pair.reference.split()), " ".join(pair.answer.split())
+
+
+def _distinct(pairs: list[TrainingPair]) -> list[TrainingPair]:
+    """Each once. A pair that comes with both labels is left out."""
+    labels = {(_identity(pair), pair.label): pair for pair in pairs}
+    return [pair for (identity, label), pair in labels.items() if (identity, not label) not in labels]
+
+
+def _with_outcomes(pairs: Sequence[TrainingPair], rules: RuleChecker) -> list[TrainingPair]:
+    responses = [f"\\boxed{{{pair.answer}}}" for pair in pairs]
+    cases = [
+        Case(pair.question, pair.reference, extract_answer(response), response)
+        for pair, response in zip(pairs, responses, strict=True)
+    ]
+    return [replace(pair, rule=result.outcome) for pair, result in zip(pairs, rules.check(cases), strict=True)]
+
+
+def _contradicted(pair: TrainingPair) -> bool:
+    """Where the rule has settled it the other way, the label is the likelier mistake. None is an unreadable answer."""
+    return pair.rule in (None, "different" if pair.label else "equal")
+
+
+def _balanced(pairs: list[TrainingPair], settled_share: float, chance: random.Random) -> list[TrainingPair]:
+    """As many wrong as right answers, the undecided first. Undecided right answers are scarce, so they set the size."""
+    usable = [pair for pair in chance.sample(pairs, len(pairs)) if not _contradicted(pair)]
+    usable.sort(key=lambda pair: pair.rule != "undecided")
+    right, wrong = ([pair for pair in usable if pair.label == label] for label in (True, False))
+    count = min(len(right), len(wrong))
+    if settled_share < 1:
+        count = min(count, math.ceil(sum(pair.rule == "undecided" for pair in right) / (1 - settled_share)))
+    if pairs:
+        logger.info("Kept %d of %d distinct labelled pairs, half of them right.", 2 * count, len(pairs))
+    return right[:count] + wrong[:count]
+
+
+def _chosen(
+    candidates: Iterable[Twins],
+    size: int,
+    seen: set[tuple[str, str, str]],
+    rules: RuleChecker,
+    settled_share: float,
+    chance: random.Random,
+) -> list[TrainingPair]:
+    """Twins are kept or left together, or what the rule settles would tip the balance within a style."""
+    self_test = {(triple.reference, triple.answer) for triple, _ in SELF_TEST_PAIRS}
+    waiting = iter(candidates)
+    kept: list[TrainingPair] = []
+    settled = 0
+    with tqdm(total=size, desc="Checking pairs", unit="pair", disable=not size) as progress:
+        while len(kept) + 2 <= size and (batch := list(islice(waiting, TWINS_AT_ONCE))):
+            checked = _with_outcomes([pair for twins in batch for pair in twins], rules)
+            for twins in zip(checked[::2], checked[1::2], strict=True):
+                is_settled = all(pair.rule != "undecided" for pair in twins)
+                if any(map(_contradicted, twins)) or (is_settled and settled + 2 > settled_share * (len(kept) + 2)):
+                    continue
+                right, wrong = with_evasions(twins, chance)
+                final = [right, wrong] if wrong is twins[1] else [right, *_with_outcomes([wrong], rules)]
+                identities = set(map(_identity, final))
+                repeated = identities & seen or any((pair.reference, pair.answer) in self_test for pair in final)
+                if len(kept) + 2 <= size and not repeated and not _contradicted(final[1]):
+                    kept += final
+                    seen |= identities
+                    settled += 2 * is_settled
+                    progress.update(2)
+    return kept

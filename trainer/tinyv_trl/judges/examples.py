@@ -1,0 +1,109 @@
+"""What a judge learns from: labelled pairs, or chats in which a judge was asked and answered."""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from tinyv.data.cells import last_content, messages_in
+from tinyv.data.hub import hub_rows
+from tinyv.data.pairs import Pair, pair_from_row
+from tinyv.data.rows import Row
+from tinyv.data.tables import READERS, read_rows
+from tinyv.errors import TinyVError
+from tinyv.instruction import without_instruction
+from tinyv.judge.prompt import Triple
+from tinyv.judge.reading import from_text
+from tinyv.judge.spec import PLACEHOLDERS
+
+TRAIN_FILE = "train.jsonl"
+VALIDATION_FILE = "validation.jsonl"
+
+# The tags of the published judges' wording, and of our general one.
+_TAGGED = re.compile(
+    r"<question>(?P<question>.*?)</question>\s*"
+    r"<(ground_truth_answer|reference)>(?P<reference>.*?)</\2>\s*"
+    r"<(model_answer|student)>(?P<answer>.*)</\4>",
+    re.DOTALL,
+)
+_SHAREGPT_ROLES = {"human": "user", "gpt": "assistant"}
+
+
+class Example(NamedTuple):
+    triple: Triple
+    label: bool
+
+
+def read_examples(name: str, template: str) -> list[Example]:
+    """`name` is a file or a hub id. Rows without an answer are left out, as no judge is ever asked about them."""
+    wordings = (_template_pattern(template), _TAGGED)
+    examples = [
+        _from_chat(row, wordings) if row.has("conversations") or row.has("messages") else _from_pair(pair_from_row(row))
+        for row in _rows(name)
+    ]
+    return [example for example in examples if example.triple.answer.strip()]
+
+
+def labelled(pairs: Iterable[Pair]) -> Iterator[Pair]:
+    for pair in pairs:
+        if pair.label is None:
+            raise TinyVError(f"{pair.where}: there is no label. Each row needs one: true or false, or 1 or 0.")
+        yield pair
+
+
+def problem_key(question: str) -> str:
+    """The same for copies of a problem that differ in spacing, case, punctuation or LaTeX layout."""
+    text = re.sub(r"\\[a-zA-Z]+", "", unicodedata.normalize("NFKC", without_instruction(question)))
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
+def held_out(triple: Triple, share: float) -> bool:
+    """By problem, and the same in every run, so that more data never moves a problem across the split."""
+    digest = hashlib.blake2b((problem_key(triple.question) or triple.reference).encode(errors="replace"), digest_size=4)
+    return int(digest.hexdigest(), 16) < share * 2**32
+
+
+def _rows(name: str) -> Iterable[Row]:
+    path = Path(name).expanduser()
+    if path.is_file() or path.suffix.lower() in READERS:
+        return read_rows(path)
+    if path.is_dir() or re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
+        return hub_rows(name, None, None, "train")
+    raise TinyVError(f"{name!r} is not a file, a folder or a hub id (owner/name).")
+
+
+def _from_pair(pair: Pair) -> Example:
+    [pair] = labelled([pair])
+    return Example(Triple(pair.question, pair.reference, pair.answer or ""), bool(pair.label))
+
+
+def _from_chat(row: Row, wordings: Iterable[re.Pattern[str]]) -> Example:
+    """The texts are taken out of the chat's wording, so that the judge learns them in the wording that it will get."""
+    column = "messages" if row.has("messages") else "conversations"
+    turns = row.get(column)
+    if isinstance(turns, list) and all(isinstance(turn, dict) and "from" in turn for turn in turns):
+        turns = [
+            {"role": _SHAREGPT_ROLES.get(turn["from"], turn["from"]), "content": turn.get("value")} for turn in turns
+        ]
+    messages = messages_in(Row({column: turns}, row.where), column)
+    asked, reply = last_content(messages, "user"), last_content(messages, "assistant")
+    match = next((match for wording in wordings if (match := wording.search(asked))), None)
+    if match is None:
+        raise row.error(
+            "the reference and the answer can't be found in the user's message. Set judge_template to its wording."
+        )
+    verdict = from_text(reply, think=True, cut_off=False).probability
+    if verdict is None:
+        raise row.error(f"the assistant's reply, {reply[-60:]!r}, does not end in the verdict True or False.")
+    question = without_instruction(match.groupdict().get("question", ""))
+    return Example(Triple(question, match["reference"], match["answer"]), bool(verdict))
+
+
+def _template_pattern(template: str) -> re.Pattern[str]:
+    pattern = re.escape(template.strip())
+    for placeholder, name in zip(PLACEHOLDERS, Triple._fields, strict=True):
+        pattern = pattern.replace(re.escape(placeholder), f"(?P<{name}>.*?)", 1)
+        pattern = pattern.replace(re.escape(placeholder), f"(?P={name})")
+    return re.compile(rf"\A\s*{pattern}\s*\Z", re.DOTALL)

@@ -1,0 +1,84 @@
+"""Training pairs from references alone: a right and a wrong answer in one style, so that style gives no label away."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from typing import NamedTuple
+
+from tinyv.rules.escapes import repair_escapes
+from tinyv_trl.judges.rewrites import FORMS, TYPINGS, Style
+from tinyv_trl.judges.wrong_answers import evasion, near_miss
+
+# A policy's wrong answers are often not near the reference at all.
+FAR_MISS_SHARE = 0.25
+EVASION_SHARE = 0.2
+MAX_REFERENCE_CHARS = 300
+
+
+class Source(NamedTuple):
+    question: str
+    reference: str
+
+
+@dataclass(frozen=True)
+class TrainingPair:
+    question: str
+    reference: str
+    answer: str
+    label: bool
+    style: str
+    labelled_by: str
+    rule: str | None = None
+
+
+Twins = tuple[TrainingPair, TrainingPair]
+
+
+def generated_twins(sources: Sequence[Source], chance: random.Random) -> Iterator[Twins]:
+    """The styles take turns, so that those which fit any reference do not crowd out the rare ones."""
+    usable = [source for source in sources if len(source.reference) <= MAX_REFERENCE_CHARS]
+    for turn in zip_longest(*(_in_style(style, usable, chance) for style in (*FORMS, *TYPINGS))):
+        yield from filter(None, turn)
+
+
+def with_evasions(twins: Twins, chance: random.Random) -> Twins:
+    """Now and then an evasion takes the wrong answer's place, in every style alike."""
+    right, wrong = twins
+    if chance.random() < EVASION_SHARE and (found := evasion(_mended(right.reference), chance)):
+        return right, replace(wrong, style=found[0], answer=found[1], labelled_by="construction")
+    return twins
+
+
+def _in_style(style: Style, sources: Sequence[Source], chance: random.Random) -> Iterator[Twins]:
+    fitting = [(source, text) for source in sources if style(text := _mended(source.reference), chance) != text]
+    chance.shuffle(fitting)
+    for source, text in fitting:
+        miss = chance.choice(fitting)[1] if chance.random() < FAR_MISS_SHARE else near_miss(text, chance)
+        if miss is None:
+            continue
+        steps = [style, chance.choice(TYPINGS)] if style in FORMS and chance.random() < 0.5 else [style]
+        seed = chance.random()
+        right, wrong = _rewritten(text, steps, seed), _rewritten(miss, steps, seed)
+        # A change that the style hides, or that keeps it from applying, would teach the wrong thing.
+        if _letters(right) == _letters(wrong) or right == text or _rewritten(miss, [style], seed) == miss:
+            continue
+        reference = source.reference
+        if chance.random() < 0.5:
+            reference, right, wrong = right, text, miss
+        pair = TrainingPair(source.question, reference, right, True, style.__name__, "construction")
+        yield pair, replace(pair, answer=wrong, label=False)
+
+
+def _rewritten(text: str, steps: Sequence[Style], seed: float) -> str:
+    for step in steps:
+        text = step(text, random.Random(seed))
+    return text
+
+
+def _mended(reference: str) -> str:
+    return repair_escapes(reference).strip().removesuffix(".").strip()
+
+
+def _letters(text: str) -> str:
+    return "".join(text.casefold().split())

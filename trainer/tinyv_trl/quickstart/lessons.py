@@ -1,0 +1,80 @@
+"""What the quick start's judge and policy learn from, before GRPO."""
+
+import random
+from typing import Any
+
+from tinyv.instruction import INSTRUCTION
+from tinyv.judge.self_test import SELF_TEST_PAIRS
+from tinyv_trl.quickstart.problems import OPERATIONS, SENTENCE_REFERENCES, THINGS, word_problems
+
+UNITS = (*THINGS, "cm", "kg", "litres", "miles", "hours", "dollars", "pears", "km", "days")
+NON_ANSWERS = ("{things}", "?", "many", "{a}+{b}=", "unknown", "True", "{value} or {wrong}", "{wrong} or {value}")
+SCENES = (
+    "A train leaves at {a} and covers {c} km.",
+    "Let $f(x) = {a}x^2 + {b}x - {c}$.",
+    "In triangle $ABC$, $AB = {a}$ and $BC = {b}$.",
+    "A bag holds {a} red balls and {b} white balls.",
+    "Given that $\\frac{{{a}}}{{x}} = \\sqrt{{{b}}}$,",
+    "A sequence has $a_1 = {a}$ and $a_{{n+1}} = {b}a_n$.",
+)
+DEMANDS = ("Find the range of $x$.", "What is the probability?", "Determine its area.", "Which value is the least?")
+
+
+def judge_pairs(count: int, seed: int) -> list[dict[str, Any]]:
+    """Half right, half wrong, in the same styles. They also cover the kinds of pair in the judge's self-test."""
+    chance = random.Random(seed)
+    self_test = {(triple.reference, triple.answer) for triple, _ in SELF_TEST_PAIRS}
+    pairs = []
+    for place, problem in enumerate(word_problems(count, seed)):
+        correct = place % 2 == 0
+        value, things, reference = problem.value, problem.things, problem.reference
+        question, (a, b) = problem.question, problem.operands
+        plain = not reference.endswith(".")
+        if plain or chance.random() < 0.4:
+            value, things = chance.randint(1, chance.choice((9, 99, 99, 99, 400))), chance.choice(UNITS)
+            question = f"What is {value + a} - {a}?"
+            styles = ("{value}", "{value} {things}", "x = {value}", "y = {value}") if plain else SENTENCE_REFERENCES
+            reference = chance.choice(styles).format(name="Ann", value=value, things=things)
+        wrong = _wrong_value(value, (a, b), chance)
+        answer = str(value if correct else wrong)
+        if chance.random() < (0.35 if plain else 0.1):
+            answer += f" {things}"
+        if not correct and chance.random() < 0.08:
+            answer = chance.choice(NON_ANSWERS).format(things=things, a=wrong, b=b, value=value, wrong=wrong)
+        if (reference, answer) not in self_test:
+            pairs.append({"question": question, "reference": reference, "answer": answer, "label": correct})
+    return pairs
+
+
+def _wrong_value(value: int, operands: tuple[int, int], chance: random.Random) -> int:
+    digits = str(value)
+    candidates = [
+        *(operation(*operands) for operation in OPERATIONS.values()),
+        value + chance.choice((-2, -1, 1, 2)),
+        value + chance.choice((-10, 10, 20)),
+        int(digits[-1]),
+        int(digits[0]),
+        int(f"{value}{chance.randint(0, 9)}"),
+        chance.randint(1, 99),
+    ]
+    return chance.choice([candidate for candidate in candidates if candidate != value and candidate >= 0])
+
+
+def warm_start_replies(count: int, seed: int) -> list[tuple[str, str]]:
+    """Prompts with replies that show only the form: a sum and a box.
+
+    The operation is drawn at random, so which one fits a story is left for GRPO to teach. A few prompts are
+    longer and end in the paper's instruction, so that the policy also writes a box after a real problem.
+    """
+    chance = random.Random(seed)
+    replies = []
+    for place, problem in enumerate(word_problems(count, seed)):
+        a, b = problem.operands
+        prompt = problem.question
+        if place % 16 == 15:
+            scene = chance.choice(SCENES).format(a=a, b=b, c=chance.randint(10, 99))
+            prompt = f"{scene} {chance.choice(DEMANDS)} {INSTRUCTION}"
+        sign = chance.choice(list(OPERATIONS))
+        value = OPERATIONS[sign](a, b)
+        replies.append((prompt, f"{a}{sign}{b}={value} \\boxed{{{value}}}"))
+    return replies

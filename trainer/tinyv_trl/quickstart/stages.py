@@ -1,0 +1,103 @@
+"""The quick start's stages. Each fills the folder of its name, and uses the same code as a full-size run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from trl import ModelConfig
+
+from tinyv.run_folder import POLICY_FILE
+from tinyv.storage import append_records, write_document
+from tinyv_trl.judges.fine_tuning import FineTuningConfig, lesson, load_tokenizer, make_trainer, save_whole_model
+from tinyv_trl.judges.training import train_judge
+from tinyv_trl.quickstart.lessons import judge_pairs, warm_start_replies
+from tinyv_trl.quickstart.problems import WordProblem, word_problems
+from tinyv_trl.recipes import build, read_recipe
+
+REPLY_TOKENS = 16
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The sizes and recipes. Tests take smaller ones."""
+
+    training_problems: int = 400
+    unseen_problems: int = 68
+    judge_pairs: int = 850
+    warm_start_replies: int = 256
+    judge_recipe: str = "quickstart/judge"
+    warm_start_recipe: str = "quickstart/warm-start"
+    grpo_recipe: str = "quickstart/grpo"
+    self_test: bool = True
+
+
+def write_problems(root: Path, plan: Plan) -> None:
+    folder = root / "problems"
+    append_records(folder / "train.jsonl", map(_row, word_problems(plan.training_problems, seed=0)))
+    append_records(folder / "unseen.jsonl", map(_row, word_problems(plan.unseen_problems, seed=3, unseen=True)))
+    append_records(folder / "judge-pairs.jsonl", judge_pairs(plan.judge_pairs, seed=2))
+
+
+def make_judge(root: Path, plan: Plan) -> None:
+    train_judge(plan.judge_recipe, _flags(dataset_name=root / "problems/judge-pairs.jsonl", output_dir=root / "judge"))
+
+
+def warm_start(root: Path, plan: Plan) -> None:
+    values = read_recipe(plan.warm_start_recipe, _flags(output_dir=root / "policy"), (ModelConfig, FineTuningConfig))
+    model, args = build(ModelConfig, values), build(FineTuningConfig, values)
+    tokenizer = load_tokenizer(model, args)
+    lessons = [
+        lesson(
+            tokenizer.apply_chat_template([{"role": "user", "content": prompt}], add_generation_prompt=True)[
+                "input_ids"
+            ],
+            tokenizer.encode(reply + tokenizer.eos_token, add_special_tokens=False),
+        )
+        for prompt, reply in warm_start_replies(plan.warm_start_replies, seed=1)
+    ]
+    trainer = make_trainer(model, args, tokenizer, lessons)
+    trainer.train()
+    save_whole_model(trainer, model)
+    facts = {"step": 0, "instruction": "", "chat_template_kwargs": {}, "stop_token_ids": [tokenizer.eos_token_id]}
+    write_document(root / "policy" / POLICY_FILE, facts)
+
+
+def grpo_flags(root: Path) -> list[str]:
+    return _flags(
+        model_name_or_path=root / "policy", verifier_model=root / "judge", dataset_name=root / "problems/train.jsonl"
+    )
+
+
+def run_grpo(root: Path, plan: Plan) -> None:
+    from tinyv_trl.launch import train
+
+    train(plan.grpo_recipe, [*grpo_flags(root), *_flags(output_dir=root / "grpo")])
+
+
+def evaluate_before(root: Path, plan: Plan) -> None:
+    _evaluate(root, plan, "policy", "before")
+
+
+def evaluate_after(root: Path, plan: Plan) -> None:
+    _evaluate(root, plan, "grpo", "after")
+
+
+def _evaluate(root: Path, plan: Plan, model: str, out: str) -> None:
+    from tinyv_eval import evaluate
+
+    evaluate(
+        str(root / model),
+        [str(root / "problems/unseen.jsonl")],
+        root / out,
+        max_tokens=REPLY_TOKENS,
+        verifier_model=str(root / "judge"),
+        verifier_self_test=plan.self_test,
+    )
+
+
+def _row(problem: WordProblem) -> dict[str, Any]:
+    return {"question": problem.question, "reference": problem.reference, "true_value": problem.value}
+
+
+def _flags(**settings: object) -> list[str]:
+    return [f"--{name}={value}" for name, value in settings.items()]
