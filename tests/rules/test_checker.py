@@ -31,7 +31,9 @@ def check(reference, answer):
             log.write("called\\n")
     if answer == "crash":
         os._exit(3)
-    return {"raise": lambda: 1 / 0, "number": lambda: 1.0, "word": lambda: "different"}.get(answer, lambda: reference == answer)()
+    if answer == "raise":
+        1 / 0
+    return {"number": 1.0, "word": "different"}.get(answer, reference == answer)
 
 def one_argument(answer): ...
 """

@@ -135,11 +135,10 @@ def test_fractions_are_compared_exactly(value, factor):
     assert rule(reference, str(value + Fraction(1, 10**30))) != "equal"
 
 
-TOKENS = [
-    *"0 1 2 10 .5 x y e i A B k f ( ) [ ] { } , ; : . + - * / ^ _ = < > | ! % & ' $ √ ° ½ ² ① or and is cm".split(),
-    *r"\frac \sqrt \pi \infty \pm \in \cup \le \ne \approx \{ \} \text{ \sin \log \\ \mathbb{R} \overline".split(),
-    *[r"\begin{pmatrix}", r"\end{pmatrix}", r"\begin{cases}", r"\end{cases}", " ", " for all "],
-]
+WORDS = r"""0 1 2 10 .5 x y e i A B k f ( ) [ ] { } , ; : . + - * / ^ _ = < > | ! % & ' $ √ ° ½ ² ① or and is cm
+\frac \sqrt \pi \infty \pm \in \cup \le \ne \approx \{ \} \text{ \sin \log \\ \mathbb{R} \overline
+\begin{pmatrix} \end{pmatrix} \begin{cases} \end{cases}"""
+TOKENS = [*WORDS.split(), " ", " for all "]
 noise = st.lists(st.sampled_from(TOKENS), max_size=10).map("".join) | st.text(max_size=10) | shapes
 
 

@@ -2,16 +2,18 @@
 
 import math
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tinyv.cache import LruCache
 from tinyv.errors import TinyVError
 from tinyv.extraction import exceeds_limits
 from tinyv.rules import prime, shortcuts
-from tinyv.rules.cases import Case, RuleResult
+from tinyv.rules.cases import Case, Outcome, RuleResult
 from tinyv.rules.hints import MAX_QUESTION_CHARS
 from tinyv.rules.names import check_rule_name
 from tinyv.rules.pool import Arguments, WorkerPool, default_worker_count
+
+_SHORTCUTS: dict[str, Callable[..., Outcome | None]] = {"math": shortcuts.settle, "prime": prime.settle}
 
 
 class RuleChecker:
@@ -35,9 +37,9 @@ class RuleChecker:
         requests = [self._request(case) for case in cases]
         known = {request: self._settle(request) for request in dict.fromkeys(requests) if request}
         pending = [request for request, result in known.items() if result is None]
-        known.update(zip(pending, self._pool.run(pending), strict=True))
-        for request in pending:
-            self._cache.put(request, known[request] or RuleResult(None))
+        for request, checked in zip(pending, self._pool.run(pending), strict=True):
+            known[request] = checked
+            self._cache.put(request, checked)
         results = []
         for case, request in zip(cases, requests, strict=True):
             result = known.get(request) or RuleResult(None)
@@ -66,6 +68,6 @@ class RuleChecker:
             return cached
         if exceeds_limits(request[1]):
             return RuleResult("undecided" if self._rule in ("prime", "math_verify") else "different")
-        shortcut = {"math": shortcuts.settle, "prime": prime.settle}.get(self._rule)
+        shortcut = _SHORTCUTS.get(self._rule)
         outcome = shortcut(*request) if shortcut else None
         return RuleResult(outcome) if outcome else None

@@ -150,7 +150,7 @@ def _bits(value: Fraction) -> int:
     return max(value.numerator.bit_length(), value.denominator.bit_length())
 
 
-_OPERATIONS: dict[str, Callable[..., Any]] = {
+_OPERATIONS: dict[str, Any] = {
     "Add": add,
     "Mul": multiply,
     "Pow": _power,

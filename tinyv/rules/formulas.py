@@ -8,7 +8,7 @@ import sympy
 from antlr4.atn.PredictionMode import PredictionMode
 from latex2sympy2_extended.latex2sympy2 import ConversionConfig, _Latex2Sympy
 
-from tinyv.rules.brackets import group_end
+from tinyv.rules.brackets import group_end, split_outside
 from tinyv.rules.plain_text import FUNCTIONS, GREEK
 from tinyv.rules.words import has_words
 
@@ -25,7 +25,15 @@ _TOKEN = re.compile(
 _MAX_BARS = 12
 _MIXED_NUMBER = re.compile(r"(?<![\d.])(\d+)(?: ?\\frac\{(\d+)\}\{(\d+)\}| (\d+)/(\d+))")
 _CHOICES = re.compile(r"(?<![a-zA-Z])C(?:_\{(\w+)\}\^\{(\w+)\}|\((\w+), ?(\w+)\))")
-_UNREADABLE = re.compile(r"[^-+/^_!|.,()\[\]{}\\°∞'\w ]|\d +\d|[\d)]_|!!|\.\d*\.")
+_FUNCTION = re.compile(rf"\\(?:{FUNCTIONS})(?![a-z])(?: ?[_^]\{{(?:[^{{}}]|\{{[^{{}}]*\}})*\}})* ?")
+_UNREADABLE = re.compile(
+    r"""[^-+/^_!|.,()\[\]{}\\°∞'\w ]    # a sign that no formula has
+    | \d\ +\d | \.\d*\. | \.\( | [\d)]_  # a broken, recurring or non-decimal number
+    | !! | \^\{[^{}]*\}\^                # a double factorial, or 2^3^2
+    | (?<![a-z])(?<![a-z]\ )\[\ ?(?:\\frac|\\sqrt|\([^()]*\)/|\w+/)(?:[^-+\[\]{}]|\{[^{}]*\})*\]  # [n/2] as a floor
+    """,
+    re.VERBOSE,
+)
 
 
 class _Converter(_Latex2Sympy):
@@ -65,10 +73,7 @@ def read_formula(text: str) -> Any:
     """Return the sympy expression for tidied text, or None."""
     if has_words(re.sub(_SUBSCRIPT, "", text)) or re.fullmatch("[A-Z]{2,}", text):
         return None
-    text = _MIXED_NUMBER.sub(_expand_mixed_number, text)
-    text = re.sub(r"(?<![\d.^])(\d+)/(\d+) (?=[a-zA-Z(]|\\(?!cdot|div))", r"\\frac{\1}{\2}", text)  # 1/2 x
-    text = _CHOICES.sub(_expand_choices, text)
-    text = re.sub(r"(?<!\d)\.(?=\d)", "0.", text)
+    text = _disambiguate(text)
     if _UNREADABLE.search(re.sub(rf"(?<=[a-zA-Z}}]){_SUBSCRIPT}", "", text)):
         return None
     if text.count("|") > _MAX_BARS or not all(map(_COMMANDS.fullmatch, _commands(text))):
@@ -79,6 +84,33 @@ def read_formula(text: str) -> Any:
     )
     formula = _parse(latex, names)
     return formula if isinstance(formula, sympy.Expr) and not formula.has(sympy.zoo, sympy.nan) else None
+
+
+def _disambiguate(text: str) -> str:
+    """Spell out the notations that the parser reads otherwise than people do."""
+    text = _MIXED_NUMBER.sub(_expand_mixed_number, text)
+    text = re.sub(r"(?<![\d.^])(\d+)/(\d+) (?=[a-zA-Z(]|\\(?!cdot|div))", r"\\frac{\1}{\2}", text)  # 1/2 x
+    text = _CHOICES.sub(_expand_choices, text)
+    text = re.sub(r"(?<!\d)\.(?=\d)", "0.", text)
+    for function in reversed(list(_FUNCTION.finditer(text))):
+        text = text[: function.start()] + _close_call(function[0], text[function.end() :])
+    return text
+
+
+def _close_call(function: str, rest: str) -> str:
+    """Put a call in brackets of its own, so that sin(x) y and sin x · y don't become sin(xy)."""
+    if rest.startswith(("(", "{")) and (end := group_end(rest, 0)):
+        argument = rest[1 : end - 1]
+        if rest[end:].startswith("°"):
+            argument, end = f"({argument})°", end + 1
+        elif rest[end:].lstrip().startswith("!") or (rest[end:].startswith("^") and "(" not in rest[:2]):
+            return function + rest
+    else:
+        parts, separators = split_outside(rf"\\cdot|[-+)}}\]]|(?=/? ?\(?\\(?:{FUNCTIONS}))", rest)
+        if not separators or not parts[0] or parts[0].count("|") % 2:
+            return function + rest
+        argument, end = parts[0], len(parts[0])
+    return f"({function}({argument})){rest[end:]}"
 
 
 def _commands(text: str) -> list[str]:

@@ -12,6 +12,15 @@ MAX_QUESTION_CHARS = 2_000
 _INSTRUCTION = re.compile(r"Let's think step by step.*|Please reason step by step.*", re.DOTALL)
 _NAME = r"[a-zA-Z](?:_\{\w+\})?|\\[a-z]{2,7} ?"
 _NAME_LIST = re.compile(rf"(?<![\w\\])(?:{_NAME})(?:(?: ?, ?(?:and )?| and )(?:{_NAME})(?![\w^]))+")
+_ASKS_FOR_ORDER = r"\b(?:that|this|the|\w+(?:creas|cend)ing) order\b|(?:least|est) to \w+st\b|\b(?:arrange|sort)\b"
+_ASKS_FOR_PARTS = re.compile(
+    r"(?:how many|how much|what).* and (?:how many|how much|what)|coordinates of|first \w+ terms|"
+    rf"(?:find|determine|compute|values? of|solve for|what are)(?: both)? \(?{_NAME_LIST.pattern}"
+)
+_ASKS_FOR_WORK = (
+    "simplif|expand|factor|evaluate|compute|calculate|convert|rationali|reduce|solve|what is|value of|"
+    "(?:write|express) (?!your|the answer)"
+)
 
 
 class Hints:
@@ -23,20 +32,15 @@ class Hints:
     @cached_property
     def order_matters(self) -> bool:
         """Whether the items of a bare list are told apart by their place."""
-        last_sentence = re.split(r"[.?!]\s+(?=[A-Z])", self._text)[-1].lower()
         if self.mentions(r"\bany order|order (?:does not|doesn't) matter"):
             return False
-        if self.mentions(
-            r"\b(?:that|this|the|\w+(?:creas|cend)ing) order\b|(?:least|est) to \w+st\b|\b(?:arrange|sort)\b"
-        ):
+        if self.mentions(_ASKS_FOR_ORDER):
             return True
-        if re.search(r"\ball\b|\bpossible\b|\broots\b|\bsolutions\b", last_sentence):
+        sentences = re.split(r"[.?!]\s+(?=[A-Z])", self._text)
+        request = " ".join(sentences[-2:]).lower()
+        if re.search(r"\ball\b|\bpossible\b|\broots\b|\bsolutions\b", sentences[-1].lower()):
             return False
-        asks_for_parts = (
-            r"respectively|coordinates|(?:how many|how much|what).* and (?:how many|how much|what)|first \w+ terms"
-        )
-        asks_for_names = rf"(?:find|determine|compute|values? of|solve for|what are)(?: both)? \(?{_NAME_LIST.pattern}"
-        return bool(re.search(f"{asks_for_parts}|{asks_for_names}", last_sentence))
+        return "respectively" in sentences[-1] or bool(_ASKS_FOR_PARTS.search(request))
 
     @cached_property
     def name_lists(self) -> list[list[str]]:
@@ -74,6 +78,10 @@ class Hints:
         return bool(self.units - {"°", "rad", "s"}) and not self.mentions("exact|fraction|in terms of|form\\b|radical")
 
     @property
+    def asks_for_interval(self) -> bool:
+        return self.mentions("interval|range|inequalit|domain|solution set")
+
+    @property
     def accepts_any_example(self) -> bool:
         return self.mentions(
             r"\b(?:give|provide|find|name|write|construct)(?: down)? (?:an example|any|one)\b|one possible"
@@ -93,8 +101,7 @@ class Hints:
         expected, given = squash(reference), squash(answer)
         if sorted(expected) == sorted(given) or re.fullmatch(r"[-+]?[\d,]+(?:\.0+)?", given):
             return False
-        task = r"simplif|expand|factor|evaluate|compute|calculate|convert|rationali|reduce|solve|what is|value of|(?:write|express) (?!your|the answer)"
-        if not self.mentions(task) or self.contains(reference):
+        if not self.mentions(_ASKS_FOR_WORK) or self.contains(reference):
             return False
         return bool(re.search(rf"(?<![\d.^_+*/-]){re.escape(given)}(?![\d^_+*/-]|\.\d)", self._squashed))
 

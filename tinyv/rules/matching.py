@@ -36,9 +36,8 @@ def compare_forms(reference: Form, answer: Form, hints: Hints, nested: bool = Fa
     reference, answer = _simplified(reference, hints), _simplified(answer, hints)
     if isinstance(reference, Scalar) and isinstance(answer, Scalar):
         outcome = compare_scalars(reference.text, answer.text, hints)
-        return (
-            "undecided" if outcome == "equal" and not nested and hints.is_echo(reference.text, answer.text) else outcome
-        )
+        echo = outcome == "equal" and not nested and hints.is_echo(reference.text, answer.text)
+        return "undecided" if echo else outcome
     if isinstance(reference, Choice) or isinstance(answer, Choice):
         return _compare_choices(reference, answer, hints)
     if _same_structure(reference, answer, hints, nested):
@@ -58,10 +57,10 @@ def _matches(reference: Form, answer: Form, hints: Hints) -> bool:
 
 def _simplified(form: Form, hints: Hints) -> Form:
     match form:
-        case Bracketed((Scalar() | Bracketed(_, "()") as item,), brackets) if brackets == SET and not _may_be_interval(
-            item, hints
-        ):
+        case Bracketed((Scalar() as item,), brackets) if brackets == SET:
             return item
+        case Bracketed((Bracketed(_, "()") as point,), brackets) if brackets == SET and not hints.asks_for_interval:
+            return point
         case SetBuilder(variable, Labelled(label, value, "=")) if squash(variable) == label:
             return value
         case Listing((item,)):
@@ -79,27 +78,23 @@ def _simplified(form: Form, hints: Hints) -> Form:
     return form
 
 
-def _may_be_interval(form: Form, hints: Hints) -> bool:
-    return isinstance(form, Bracketed) and hints.mentions("interval|range|inequalit|domain")
-
-
 def _same_structure(reference: Form, answer: Form, hints: Hints, nested: bool) -> bool:
     if same_real_set(reference, answer, hints):
         return True
     relations = as_relation(reference), as_relation(answer)
     if relations[0] and relations[1]:
         return same_relation(relations[0], relations[1], hints) and not _is_labelled_echo(reference, answer, hints)
-    if isinstance(reference, SetOperation) and isinstance(answer, SetOperation):
-        brackets = "()" if reference.operator == "∖" else SET
-        same_operator = reference.operator == answer.operator
-        reference, answer = Bracketed(reference.items, brackets), Bracketed(answer.items, brackets)
-        if not same_operator:
-            return False
-    if isinstance(reference, SetBuilder) and isinstance(answer, SetBuilder):
-        return reference.variable == answer.variable and _matches(reference.condition, answer.condition, hints)
-    if isinstance(reference, Listing) and isinstance(answer, Listing) and describes_set(reference):
-        if (reference.joint == "or") != (answer.joint == "or"):
-            return False
+    match reference, answer:
+        case SetOperation(operator, expected), SetOperation(other, given) if operator == other:
+            brackets = "()" if operator == "∖" else SET
+            reference, answer = Bracketed(expected, brackets), Bracketed(given, brackets)
+        case SetBuilder(variable, condition), SetBuilder(other, other_condition):
+            return variable == other and _matches(condition, other_condition, hints)
+        case Listing(expected, joint), Listing(given, other) if describes_set(reference):
+            # Conditions on several variables: each must keep its variable, and "or" must stay "or".
+            named = {isinstance(item, Relation | Labelled) for item in expected + given}
+            if (joint == "or") != (other == "or") or len(named) > 1:
+                return False
     return same_parts(reference, answer, hints, partial(_matches, hints=hints), nested)
 
 
@@ -115,6 +110,12 @@ def _without_labels(reference: Form, answer: Form, hints: Hints, nested: bool) -
         case Labelled(first, expected), Labelled(second, given):
             same = _same_label(first, second) or (not nested and _is_invented_label(first, second, hints))
             return (expected, given) if same else None
+        case (Labelled(_, Bracketed(_, "()" | "[]"), "∈"), Relation() | Listing()) | (
+            (Relation() | Listing(), Labelled(_, Bracketed(_, "()" | "[]"), "∈"))
+        ):
+            return None  # Without its label, x ∈ (0, 1) would pass for 0 < y < 1, or for two numbers.
+        case (Labelled(), Relation(_, ("=",))) | (Relation(_, ("=",)), Labelled()):
+            return None
         case Labelled(_, expected), _:
             return expected, answer
         case _, Labelled(_, given):
@@ -131,24 +132,27 @@ def _same_label(first: str, second: str) -> bool:
 
 def _is_invented_label(first: str, second: str, hints: Hints) -> bool:
     """Whether two labels, such as S and A for an area, differ only because the question gives no name."""
+    if not (first[0] + second[0]).isalpha() or "^" in first + second:
+        return False
     if first[0] == second[0] or {first, second} <= set("xyz") or (has_words(first) and has_words(second)):
         return False
-    return hints.has_question and not {first[0], second[0]} <= hints.variables and "\\" not in first + second
+    return hints.has_question and not {first[0], second[0]} <= hints.variables
 
 
 def _states_same_value(reference: Form, answer: Form, hints: Hints) -> bool:
     """For equations that stand for a value, on either side or both."""
     if isinstance(reference, Relation) and isinstance(answer, Scalar) and gives_y(reference, answer.text, hints):
         return True
-    if (
-        isinstance(reference, Labelled)
-        and isinstance(answer, Labelled)
-        and not _same_label(reference.label, answer.label)
+    labels = [form.label for form in (reference, answer) if isinstance(form, Labelled)]
+    values = [form.value if isinstance(form, Labelled) else form for form in (reference, answer)]
+    if not any(isinstance(value, Relation) for value in values) or (len(labels) == 2 and not _same_label(*labels)):
+        return False
+    # tan θ = 1 states a value, but not that of θ.
+    if labels and any(
+        isinstance(form, Relation) and not read_constant(form.operands[0]) for form in (reference, answer)
     ):
         return False
     expected, given = _stated(reference, hints, trusted=True), _stated(answer, hints, trusted=False)
-    if not any(isinstance(getattr(form, "value", form), Relation) for form in (reference, answer)):
-        return False
     # Where both give an exact value and its decimal, the exact ones decide.
     if len(expected) > 1 and len(given) > 1:
         expected, given = expected[:1], given[:1]

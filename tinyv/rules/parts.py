@@ -86,7 +86,7 @@ def _brackets_agree(expected: _Parts, given: _Parts, hints: Hints) -> bool:
     # With two items, round and square brackets may be intervals.
     if len(expected.values) != 2 or kinds & {ROW, COLUMN, MATRIX, "⟨⟩"} or expected.names or given.names:
         return True
-    return kinds == {"", "()"} and not hints.mentions("interval|range|inequalit|domain|solution set")
+    return kinds == {"", "()"} and not hints.asks_for_interval
 
 
 def _has_order(expected: _Parts, given: _Parts, hints: Hints) -> bool:

@@ -46,6 +46,12 @@ class WorkerPool:
         self._rule, self._size, self._timeout = rule, size, timeout
         self._reset()
 
+    def _reset(self) -> None:
+        self._owner = os.getpid()
+        self._lock = threading.Lock()
+        self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._workers: list[_Worker] = []
+
     def run(self, requests: Sequence[Arguments]) -> list[RuleResult]:
         if self._owner != os.getpid():  # A forked copy has none of the threads.
             self._reset()
@@ -73,12 +79,6 @@ class WorkerPool:
         for worker in workers:
             if worker is not threading.current_thread():
                 worker.join()
-
-    def _reset(self) -> None:
-        self._owner = os.getpid()
-        self._lock = threading.Lock()
-        self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
-        self._workers: list[_Worker] = []
 
 
 class _Worker(threading.Thread):

@@ -98,7 +98,7 @@ class _Line:
                 return _all(
                     [self._bound(_BRACKET_SIGNS[brackets[0]], low), self._bound(_BRACKET_SIGNS[brackets[1]], high)]
                 )
-            case Labelled(label, value, sign):
+            case Labelled(label, value, sign) if not label.startswith("("):
                 if sign != ":" and (sign == "∈" or isinstance(value, Scalar)):
                     self.subjects.add(squash(label))
                 return self.read(value, points_allowed=sign == "=")

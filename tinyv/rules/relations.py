@@ -1,6 +1,6 @@
 """Compare equations and inequalities with each other, and find the value that a worked equation states."""
 
-from itertools import pairwise
+from itertools import combinations
 
 from tinyv.rules.constants import are_consistent
 from tinyv.rules.forms import Form, Labelled, Relation, Scalar
@@ -39,14 +39,14 @@ def stated_values(relation: Relation, hints: Hints, named: bool) -> list[str]:
     if not set(relation.signs) <= set("=≈"):
         return []
     constants = [read_constant(split_unit(operand)[0]) for operand in relation.operands]
-    if not all(are_consistent(a, b, "≈" in relation.signs) for a, b in pairwise(filter(None, constants))):
+    if not all(are_consistent(a, b, "≈" in relation.signs) for a, b in combinations(filter(None, constants), 2)):
         return []
     first = relation.operands[0]
-    asked_for = hints.contains(first) and not hints.contains(f"{first}=") and not hints.mentions("equation")
-    if not (named or constants[0] or asked_for):
-        return []
-    last_exact = relation.signs.index("≈") if "≈" in relation.signs else len(relation.signs)
-    return [operand for index, operand in enumerate(relation.operands) if index >= last_exact or constants[index]]
+    named = named or (hints.contains(first) and not hints.contains(f"{first}=") and not hints.mentions("equation"))
+    if not constants[-1]:
+        return [relation.operands[-1]] if named else []
+    values = [operand for operand, constant in zip(relation.operands, constants, strict=True) if constant]
+    return values if named or constants[0] else []
 
 
 def gives_y(equation: Relation, formula_text: str, hints: Hints) -> bool:

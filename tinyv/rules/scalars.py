@@ -39,7 +39,8 @@ def compare_scalars(reference: str, answer: str, hints: Hints) -> Outcome:
     if "°" in (expected_unit, given_unit) and (r"\pi" in expected + given or (expected_unit and given_unit)):
         same_angle = _compare_values(_in_radians(reference), _in_radians(answer), hints) == "equal"
         return "equal" if same_angle else "undecided"
-    if given_unit and _contradicts_question(given_unit, hints):
+    is_product = UNIT_MARK not in answer and answer.endswith(unit) and unit.isalpha() and set(unit) <= hints.variables
+    if given_unit and (is_product or _contradicts_question(given_unit, hints)):  # 2mg may be 2 m g.
         return "undecided"
     # A unit may be left out of a number. Beside a formula it might be a factor.
     if unit != "°" and read_constant(expected if given_unit else given) is None and not unit.startswith("base"):

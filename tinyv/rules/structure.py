@@ -27,19 +27,22 @@ _LETTER = rf"(?:[a-zA-Z]|\\(?:{'|'.join(name for name in GREEK.values() if name 
 VARIABLE = re.compile(rf"{_LETTER}(?:_\{{[^{{}}]*\}})?")
 _NAME = re.compile(
     rf"(?:\\(?:angle|triangle|Delta) ?)?(?:{_LETTER}|[A-Z]{{2,4}}|\\(?:vec|bar|hat|overline)\{{\w+\}}|\|[A-Z]{{2}}\|)"
-    r"(?:_\{(?:[^{}]|\{[^{}]*\})*\})?(?:'+|\^\{(?:-1|\*)\})? ?(?:\([^()+]*\))?(?:_\{ ?\\?m(?:ax|in) ?\})?"
+    r"(?:_\{(?:[^{}]|\{[^{}]*\})*\})?(?:'+|\^\{(?:-1|\*)\})? ?(?:\(-?[^-+()]*\))?(?:_\{ ?\\?m(?:ax|in) ?\})?"
     r"|[A-Z] ?[∪∩] ?[A-Z]|\\frac\{d[a-zA-Z]\}\{d[a-z]\}"
 )
 _JOINTS = [("or", r",? ?\bor\b"), (",", ";"), (",", r",? ?\band\b|,")]
 _FILLER = re.compile(
-    r"^(?:(?:for )?all (?:real (?:numbers )?|(?:positive )?integers (?=[nkm] ))?(?=[a-z] ?[<>≤≥≠∈])|"
-    r"the (?:line|point|interval|set) (?=[(\[⦃]|[^ ]+ ?=)|(?:only|exactly|approximately|approx\.|about|either|both|thus|so|hence|therefore),? |[≈=] ?|"
-    r"(?:the )?(?:final |correct )?(?:answer|option|choice)s?(?: is| are)?:? )+|,? ¦?(?:only|respectively)$",
+    r"^(?:(?:only|exactly|approximately|approx\.|about|either|both|thus|so|hence|therefore),? |[≈=] ?|"
+    r"(?:the )?(?:final |correct )?(?:answer|option|choice)s?(?: is| are)?:? |"
+    r"the (?:line|point|interval|set) (?=[(\[⦃]|[^ ]+ ?=)|"
+    r"(?:for )?all (?:real (?:numbers )?|(?:positive )?integers (?=[nkm] ))?(?=[a-z] ?[<>≤≥≠∈]))+"
+    rf"|,? {UNIT_MARK}?(?:only|respectively)$",
     re.IGNORECASE,
 )
 _CHOICE = re.compile(r"(?:\( ?([A-E]) ?\)[:.]?|([A-E])(?: ?[:)]|\.(?= )))(?! ?[A-Z\d]? ?(?:[=:]|$)) ?(.+)")
 _ENVIRONMENT = re.compile(
-    r"(?P<factor>[^&]*?)(?:\\cdot)? ?(?:[(\[⦃] ?)?\\begin\{(?P<name>[pbB]?matrix|smallmatrix|array|cases|aligned|align\*?|gathered)\}"
+    r"(?P<factor>[^&]*?)(?:\\cdot)? ?(?:[(\[⦃] ?)?"
+    r"\\begin\{(?P<name>[pbB]?matrix|smallmatrix|array|cases|aligned|align\*?|gathered)\}"
     r"(?:\{[lcr| ]+\})?(?P<body>(?:(?!\\begin).)*)\\end\{(?P=name)\} ?[)\]]?"
 )
 _BUILDER = re.compile(rf"({VARIABLE.pattern}) ?(?:∈ ?ℝ ?)?[|:] ?(.*[<>≤≥≠=∈].*)")
@@ -60,10 +63,10 @@ def is_name(text: str) -> bool:
     """Whether text names a quantity: x, a_n, f(x), ∠ABC, (x, y) or "total cost"."""
     if enclosure(text) == "()" and len(names := split_outside(",", text[1:-1])[0]) > 1:
         return all(map(is_name, names))
-    in_words = re.fullmatch(r"[^\W\d_]+(?:[ '-][^\W\d_]+)*(?: \d)?", text) and (
-        has_words(text) or text in ("max", "min")
-    )
-    return bool(_NAME.fullmatch(text) or text in (r"\max", r"\min") or (in_words and not QUALIFYING.search(text)))
+    if _NAME.fullmatch(text) or text.lstrip("\\").lower() in ("max", "min"):
+        return True
+    only_letters = re.fullmatch(r"[^\W\d_]+(?:[ '-][^\W\d_]+)*(?: \d)?", text)
+    return bool(only_letters) and has_words(text) and not QUALIFYING.search(text)
 
 
 def _listing(text: str) -> Form | None:
@@ -81,9 +84,11 @@ def _flatten(items: list[Form], joint: str) -> Listing:
     grouped = len(inner) == len(items) and not any(item.joint == "or" for item in inner)
     if grouped or any(isinstance(part, Relation) for item in inner for part in item.items):
         return Listing(tuple(items), joint)
-    return Listing(
-        tuple(part for item in items for part in (item.items if isinstance(item, Listing) else [item])), joint
-    )
+    return Listing(_spliced(items), joint)
+
+
+def _spliced(items: list[Form]) -> tuple[Form, ...]:
+    return tuple(part for item in items for part in (item.items if isinstance(item, Listing) else [item]))
 
 
 def _signs(text: str) -> Form | None:
@@ -98,7 +103,7 @@ def _choice(text: str) -> Form | None:
     choice = _CHOICE.fullmatch(text)
     if not choice or re.search(r"\([A-E]\)|\b[A-E][:)]", choice[3]):
         return None
-    return Choice(choice[1] or choice[2], read_form(choice[3].replace(UNIT_MARK, "", choice[3].startswith(UNIT_MARK))))
+    return Choice(choice[1] or choice[2], read_form(choice[3].removeprefix(UNIT_MARK)))
 
 
 def _prose_label(text: str) -> Form | None:
@@ -121,11 +126,8 @@ def _relation(text: str) -> Form | None:
     if not is_name(operands[0]) or not (set(signs) <= set("=≈") or signs == ["∈"]):
         return Relation(tuple(operands), tuple(signs))
     if len(signs) == 1:
-        return Labelled(
-            squash(operands[0]) if not has_words(operands[0]) else operands[0],
-            read_form(operands[1]),
-            signs[0].replace("≈", "="),
-        )
+        label = operands[0] if has_words(operands[0]) else squash(operands[0])
+        return Labelled(label, read_form(operands[1]), "∈" if signs == ["∈"] else "=")
     if all(VARIABLE.fullmatch(operand) for operand in operands[:-1]):
         if VARIABLE.fullmatch(operands[-1]):
             return Relation(tuple(operands), tuple(signs))
@@ -176,11 +178,7 @@ def _matrix(cells: list[list[Form]]) -> Form | None:
 
 
 def _bracketed(text: str) -> Form | None:
-    text = (
-        re.sub(r"(?<=[)\]])\^\{ ?(?:T|\\top) ?\}$", "", text)
-        if text.count(",") and ";" not in text and text.count("[") < 2
-        else text
-    )
+    text = re.sub(r"^([(\[][^\[;]*,[^\[;]*[)\]])\^\{ ?(?:T|\\top) ?\}$", r"\1", text)  # A transposed vector.
     if text.startswith(("+", "-")) and enclosure(point := text[1:].strip()) == "()":  # From ±(1, 2).
         coordinates = split_outside(",", point[1:-1])[0]
         signed = tuple(Scalar(f"{text[0]}({coordinate})") for coordinate in coordinates)
@@ -197,7 +195,7 @@ def _bracketed(text: str) -> Form | None:
         return _matrix([list(map(read_form, row)) for row in rows])
     items = [read_form(item) for row in rows for item in row]
     if brackets == SET or (brackets == "{}" and len(items) > 1):
-        return Bracketed(_flatten([*items, Scalar("")], ",").items[:-1], SET)
+        return Bracketed(_spliced(items), SET)
     if len(items) > 1:
         return Bracketed(tuple(items), brackets)
     return items[0] if brackets == "{}" or (brackets == "()" and not isinstance(items[0], Scalar)) else None

@@ -113,6 +113,7 @@ def tidy(text: str) -> str:
         text = _SPACE_BETWEEN_PARTS.sub(", ", text)
     text = _SPELLING.sub(lambda spelling: _CANONICAL[spelling[0]], text)
     text = " ".join(_unwrap_text(_drop_stray_braces(text)).split())
+    text = re.sub(r"\b([2-9]e)([-+][12])\b", r"\1 \2", text)  # Here e is more likely Euler's number.
     text = _DEGREES.sub("°", text)
     text = _MODULUS.sub(lambda match: f" mod {match[1] or match[2]}", text)
     text = re.sub(r"(?<![a-zA-Z}^_])\{([a-zA-Z])\}(?=[_^])", r"\1", plain_text_to_latex(text))

@@ -20,7 +20,9 @@ _DIMENSIONS = {
         "ms millisecond": 1e-3, "s sec second": 1, "min minute": 60, "h hr hour": 3600, "day": 86400,
         "week": 604800, "month": 2628000, "yr year": 31536000,
     },
-    "mass": {"mg milligram": 1e-3, "g gram": 1, "kg kilogram": 1e3, "ton tonne": 1e6, "oz ounce": 28.35, "lb pound": 453.6},
+    "mass": {
+        "mg milligram": 1e-3, "g gram": 1, "kg kilogram": 1e3, "ton tonne": 1e6, "oz ounce": 28.35, "lb pound": 453.6,
+    },
     "volume": {"mL ml milliliter millilitre": 1e-3, "L l liter litre": 1, "gal gallon": 3.785, "quart": 0.9463},
     "angle": {"° deg degree": math.pi / 180, "rad radian": 1},
     "speed": {"m/s": 3.6, "km/h kmph kph": 1, "mi/h mph": 1.609344},
@@ -36,9 +38,10 @@ _SIZES = {group.split()[0]: (kind, size) for kind, sizes in _DIMENSIONS.items() 
 
 _CURRENCY = re.compile(rf"(?P<sign>-?) ?(?:{UNIT_MARK}(?=dollar))?(?P<unit>dollar|[€£¥₹]|Rs\.?) ?(?=[-\d.\\])")
 _BASE = re.compile(r"\(?(?P<digits>\d[\dA-F.]*|[\dA-F]{2,})\)?(?:_\{\(?(?P<base>\d+)\)?\}| ¦?\(?base (?P<word>\d+)\)?)")
-_ORDINAL = re.compile(rf"(?<=\d)(?: ?{UNIT_MARK}?(?:st|nd|rd|th)\b|\^\{{ ?(?:st|nd|rd|th) ?\}})")
+_ORDINAL = re.compile(rf"(?P<number>\d+)(?: ?{UNIT_MARK}?|\^\{{ ?)(?:st|nd|rd|th)\b(?: ?\}})? ?(?P<noun>.*)")
 _UNIT_START = re.compile(rf"(?:(?<=[\d}})])|(?<=\\pi)) ?(?=[%°¢€£{UNIT_MARK}]|[a-zA-Z]{{2}}|[mg]/[a-zA-Z])")
 _UNIT_TEXT = re.compile(rf"(?:[a-zA-Z%°¢€£{UNIT_MARK} ./]|-(?=[a-z]{{3}})|\\cdot|\^\{{-?\d\}})+")
+_MAX_UNIT_WORDS = 4
 _POWER_WORDS = {"square": "^{2}", "sq": "^{2}", "cubic": "^{3}", "cu": "^{3}"}
 
 
@@ -50,7 +53,8 @@ def split_unit(text: str) -> tuple[str, str]:
     if currency := _CURRENCY.match(text):
         text, unit = currency["sign"] + text[currency.end() :], _name(currency["unit"].rstrip("."))
     text = re.sub(rf"(?<=[\d}}]) ?\( ?{UNIT_MARK}?([a-zA-Z]{{2,}}(?:\^\{{\d\}})?) ?\)$", r" \1", text)  # 5 (cm)
-    text = " ".join(_ORDINAL.sub(" ", text).split())
+    if (ordinal := _ORDINAL.fullmatch(text)) and (not ordinal["noun"] or _is_unit(ordinal["noun"])):
+        return ordinal["number"], "th"
     for start in _UNIT_START.finditer(text):
         value, rest = text[: start.start()], text[start.end() :]
         if _is_unit(rest) and not re.search(r"\\(?:sin|cos|tan|cot|sec|csc)[^°]*$", value if "°" in rest else ""):
@@ -86,13 +90,15 @@ def _is_unit(text: str) -> bool:
     if not _UNIT_TEXT.fullmatch(text) or QUALIFYING.search(text) or re.search(r"\band\b", text):
         return False
     first, *others = re.findall(r"[a-zA-Z]+|[%°¢€£]", text) or [""]
+    if len(others) >= _MAX_UNIT_WORDS:
+        return False
     # A lone letter after the unit, as in "5 meters x", would be a variable.
     if any(len(word) == 1 and word not in UNIT_LETTERS and word not in "ap°" for word in others):
         return False
     return (
         text.startswith((UNIT_MARK, "%", "m/", "g/"))
         or _name(first) in _SIZES
-        or is_word(first)
+        or (len(first) > 2 and is_word(first))
         or first in _POWER_WORDS
     )
 

@@ -4,9 +4,9 @@ import re
 
 from tinyv.rules.cases import Outcome
 
-_SHORT_WORDS = set(
-    "an as at be by if in is it no of on or so to all and any are but can day end few for has its may men new non nor "
-    "not odd off old one out per red row set six sum ten the too two use was way who win yes".split()
+_SHORT_WORD = re.compile(
+    "an|as|at|be|by|if|in|is|it|no|of|on|or|so|to|all|and|any|are|but|can|day|end|few|for|has|its|may|men|new|non|"
+    "nor|not|odd|off|old|one|out|per|red|row|set|six|sum|ten|the|too|two|use|was|way|who|win|yes"
 )
 _SYNONYMS = {
     "yes": ("true",),
@@ -21,14 +21,14 @@ _CARDINALS = (
     "seventeen eighteen nineteen twenty"
 )
 _CANONICAL |= {word: str(value) for value, word in enumerate(_CARDINALS.split())}
-_CANONICAL |= {word: f"{place}th" for place, word in enumerate("first second third fourth fifth".split(), 1)}
 _OPPOSITES = [{"yes", "no"}, {"odd", "even"}]
 
 # Words that change or withdraw the value next to them, so that it can't be compared without them.
 QUALIFYING = re.compile(
     r"\b(?:not?|never|neither|nor|or|maybe|perhaps|possibly|either|unless|except|if|but|least|most|more|less|fewer|"
     r"than|over|under|above|below|between|times|plus|minus|negative|squared|cubed|factorial|root|half|halves|"
-    r"thirds?|quarters?|\w+ths|twice|double|dozens?|tens|hundreds?|thousands?|\w+illions?|lakhs?|crores?|"
+    r"thirds?|quarters?|(?:four|fif|six|seven|eigh|nin|ten|hundred|thousand)ths|twice|double|"
+    r"dozens?|tens|hundreds?|thousands?|\w+illions?|lakhs?|crores?|"
     r"wrong|incorrect|false|impossible|cannot|multiples?|mod|modulo|onwards?|upwards?|higher|lower|greater)\b|n't",
     re.IGNORECASE,
 )
@@ -38,7 +38,7 @@ _LETTERS = re.compile(r"(?<![\\a-zA-Z])[^\W\d_]{2,}")
 def is_word(letters: str) -> bool:
     """Tell "area" and "odd" from products such as "abcd" and "xy"."""
     lower = letters.lower()
-    if not letters.isascii() or lower in _SHORT_WORDS:
+    if not letters.isascii() or _SHORT_WORD.fullmatch(lower):
         return True
     return len(lower) > 3 and bool(re.search("[aeiou]", lower)) and list(lower) != sorted(set(lower))
 

@@ -60,7 +60,8 @@ def _load(rule: str) -> Callable[..., Any]:
 
     function = load_function(BUILT_IN_RULES[rule])
     # The parser's first use is slow, which must not count against a row.
-    function(*[r"\frac{\sqrt{x}}{2^{y}}+\sin(z)", r"\pi\cdot(x-1)", ""][: function.__code__.co_argcount])
+    question = [""] if rule == "math" else []
+    function(r"\frac{\sqrt{x}}{2^{y}}+\sin(z)", r"\pi\cdot(x-1)", *question)
     forbid_eval()
     return function
 
