@@ -8,12 +8,11 @@ from typing import Any
 Block = str | list[list[str]]
 
 AVERAGE = "Macro average"
+JUDGED_MEASURES = {"rule_accuracy": "Rule only", "accuracy": "With judge"}
 
 
 def result_blocks(results: Mapping[str, Any]) -> list[Block]:
-    rows = dict(results["benchmarks"])
-    if len(rows) > 1:
-        rows[AVERAGE] = results["macro_average"]
+    rows = with_average(results)
     judged = has_judge(results)
     blocks: list[Block] = [summary(results), _scores_table(rows, results["generation"]["samples"], judged)]
     for prefix, who in [("rule_", "Rule only"), ("", "With judge")] if judged else [("", "Benchmark")]:
@@ -29,6 +28,10 @@ def result_blocks(results: Mapping[str, Any]) -> list[Block]:
             "a score with ≥ is a lower bound. Run the same command again to retry failed requests and judgements."
         )
     return blocks
+
+
+def with_average(results: Mapping[str, Any]) -> dict[str, Any]:
+    return results["benchmarks"] | ({AVERAGE: results["macro_average"]} if len(results["benchmarks"]) > 1 else {})
 
 
 def has_judge(results: Mapping[str, Any]) -> bool:
@@ -51,18 +54,19 @@ def summary(results: Mapping[str, Any]) -> str:
     return f"{results['model']['name']}: {', '.join(parts)}. Percentages, with 95% intervals."
 
 
+def difference_tables(comparison: Mapping[str, Any]) -> list[Block]:
+    rows = with_average(comparison)
+    measures = JUDGED_MEASURES if "rule_accuracy" in comparison["macro_average"] else {"accuracy": "Benchmark"}
+    header = ["Problems", "A", "B", "B − A (95% interval)", "Finding"]
+    return [
+        [[title, *header], *(_difference_row(name, row, measure) for name, row in rows.items())]
+        for measure, title in measures.items()
+    ]
+
+
 def comparison_blocks(comparison: Mapping[str, Any], shown: int) -> list[Block]:
     sides = (f"{side.upper()}: {comparison[side]['folder']} ({comparison[side]['model']})" for side in "ab")
-    blocks: list[Block] = ["\n".join([*sides, *comparison["notes"]])]
-    rows = dict(comparison["benchmarks"])
-    if len(rows) > 1:
-        rows[AVERAGE] = comparison["macro_average"]
-    judged = "rule_accuracy" in comparison["macro_average"]
-    for measure, title in (
-        [("rule_accuracy", "Rule only"), ("accuracy", "With judge")] if judged else [("accuracy", "")]
-    ):
-        header = [title or "Benchmark", "Problems", "A", "B", "B − A (95% interval)", "Finding"]
-        blocks.append([header, *(_difference_row(name, row, measure) for name, row in rows.items())])
+    blocks = ["\n".join([*sides, *comparison["notes"]]), *difference_tables(comparison)]
     for name, row in comparison["benchmarks"].items():
         if changed := row["changed"]:
             listed = "" if len(changed) <= shown else f" The first {shown} follow; --show lists more."
@@ -109,7 +113,7 @@ def one_line(text: str, length: int) -> str:
 
 def _scores_table(rows: Mapping[str, Any], samples: int, judged: bool) -> Block:
     at = f" (avg@{samples})" if samples > 1 else ""
-    measures = {"rule_accuracy": "Rule only", "accuracy": "With judge"} if judged else {"accuracy": "Accuracy"}
+    measures = JUDGED_MEASURES if judged else {"accuracy": "Accuracy"}
     shares = {"cut_off": "Cut off", "no_answer": "No answer"}
     # Two columns that are nearly always zero.
     rare = {"timed_out": "Rule timed out", "ungraded": "Ungraded"}
@@ -122,17 +126,17 @@ def _scores_table(rows: Mapping[str, Any], samples: int, judged: bool) -> Block:
 
 
 def _curve_tables(curve: Sequence[Mapping[str, Any]], judged: bool) -> list[Block]:
-    names = list(curve[0]["benchmarks"])
+    names = list(with_average(curve[0]))
     measures = (
         {"rule_accuracy": "Step (rule only)", "accuracy": "Step (with judge)"} if judged else {"accuracy": "Step"}
     )
     tables: list[Block] = []
     for measure, title in measures.items():
-        table = [[title, *names, *([AVERAGE] if len(names) > 1 else [])]]
-        for point in curve:
-            scores = [*(point["benchmarks"][name] for name in names), point["macro_average"]]
-            table.append([str(point["step"]), *(with_interval(each, measure) for each in scores)][: len(table[0])])
-        tables.append(table)
+        rows = (
+            [str(point["step"]), *(with_interval(with_average(point)[name], measure) for name in names)]
+            for point in curve
+        )
+        tables.append([[title, *names], *rows])
     return tables
 
 

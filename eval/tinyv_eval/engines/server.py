@@ -4,11 +4,11 @@ import logging
 import re
 from collections.abc import Generator, Sequence
 from contextlib import closing
-from itertools import takewhile
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
-from tinyv.chat_server import ChatServer, ServerError, concurrently
+from tinyv.chat_server import ChatServer, ServerError
 from tinyv.data.problems import Problem
 from tinyv.errors import TinyVError
 from tinyv.run_folder import POLICY_FILE
@@ -19,6 +19,7 @@ from tinyv_eval.settings import EvalOptions
 
 logger = logging.getLogger(__name__)
 
+# This many problems in a row on which requests fail.
 FAILURES_OF_AN_OUTAGE = 16
 # vLLM and SGLang take these from the checkpoint's generation_config unless a request sets them.
 NEUTRAL_SAMPLING = {"repetition_penalty": 1.0, "top_k": -1, "min_p": 0.0}
@@ -37,6 +38,8 @@ class ServedModel:
         self._extras = {name: value for name, value in stated.items() if value}
         self._takes_neutral_sampling = True
         self._last_error: ServerError | None = None
+        self._failed_problems: set[str] = set()
+        self._outage = False
         self.description = f"{self._name}, server at {self._server.url}"
         self.instruction = prompting.instruction
         self.identity: dict[str, Any] = {"name": self._name, "weights": None, "step": prompting.step}
@@ -46,27 +49,33 @@ class ServedModel:
         return problem.prompt
 
     def complete(self, requests: Sequence[Request]) -> Generator[tuple[int, Completion], None, None]:
-        failures_in_a_row, outage = 0, False
-        needed = (position for position, request in enumerate(requests) if request.needed)
-        # In an outage nothing more is sent, but the requests under way are still waited for.
-        positions = takewhile(lambda _: not outage, needed)
-        workers = self._options.batch_size or DEFAULT_BATCH_SIZE
-        with closing(self._server):
-            for position, reply in concurrently(lambda position: self._try(requests[position]), positions, workers):
-                if isinstance(reply, Completion):
-                    failures_in_a_row = 0
-                    yield position, reply
-                    continue
-                failures_in_a_row += 1
-                self._last_error = reply
-                outage |= reply.status in (None, 401, 403, 404) or failures_in_a_row >= FAILURES_OF_AN_OUTAGE
-                yield position, Completion("", REQUEST_FAILED)
-        if outage or failures_in_a_row == len(requests):
+        needed = [position for position, request in enumerate(requests) if request.needed]
+        answered = False
+        # Unlike an executor's, this pool's threads don't hold up Ctrl-C until their long responses end.
+        with closing(self._server), ThreadPool(self._options.batch_size or DEFAULT_BATCH_SIZE) as pool:
+            for position, completion in pool.imap_unordered(lambda at: (at, self._complete(requests[at])), needed):
+                if completion:
+                    answered |= completion.finish_reason != REQUEST_FAILED
+                    yield position, completion
+        if self._outage or (len(needed) == len(requests) and not answered):
             raise TinyVError(f"{self._last_error}\nWhat has finished is saved, and the same command carries on.")
         if self._last_error:
             logger.warning("Some requests failed. The last: %s", self._last_error)
         if not self._takes_neutral_sampling:
             logger.warning("The server refused %s, so its own settings for them applied.", ", ".join(NEUTRAL_SAMPLING))
+
+    def _complete(self, request: Request) -> Completion | None:
+        """In an outage nothing more is sent, but the responses under way are still waited for."""
+        if self._outage:
+            return None
+        reply = self._try(request)
+        if isinstance(reply, Completion):
+            self._failed_problems.clear()
+            return reply
+        self._last_error = reply
+        self._failed_problems.add(request.problem.question)
+        self._outage |= reply.status in (None, 401, 403, 404) or len(self._failed_problems) >= FAILURES_OF_AN_OUTAGE
+        return Completion("", REQUEST_FAILED)
 
     def _try(self, request: Request) -> Completion | ServerError:
         neutral, limited = self._takes_neutral_sampling, True

@@ -13,17 +13,29 @@ from transformers import AutoModelForCausalLM
 
 from tinyv_eval.engines.jobs import DEFAULT_BATCH_SIZE, EngineSettings, Job, Reply
 
+# As a share of a row's own tokens.
+MOST_PADDING = 0.25
+
 
 def generate(settings: EngineSettings, jobs: Sequence[Job]) -> Iterator[Reply]:
     model = _load(settings)
-    # The longest come first, so that a lack of memory shows at once.
-    ordered = sorted(jobs, key=lambda job: -len(job.prompt))
-    size = settings.batch_size or DEFAULT_BATCH_SIZE
-    for batch in (ordered[start : start + size] for start in range(0, len(ordered), size)):
+    for batch in _batches(jobs, settings.batch_size or DEFAULT_BATCH_SIZE):
         # Rounding depends on a row's neighbours, so a batch that a kill interrupted is run again whole.
         needed = {job.position for job in batch if job.needed}
         if needed:
             yield from (reply for reply in _decode(model, settings, batch) if reply[0] in needed)
+
+
+def _batches(jobs: Sequence[Job], size: int) -> Iterator[list[Job]]:
+    """The longest come first, so that a lack of memory shows at once."""
+    batch: list[Job] = []
+    for job in sorted(jobs, key=lambda job: -len(job.prompt)):
+        padding = len(batch[0].prompt) - len(job.prompt) if batch else 0
+        if len(batch) == size or padding > MOST_PADDING * (len(job.prompt) + job.max_tokens):
+            yield batch
+            batch = []
+        batch.append(job)
+    yield batch
 
 
 def _load(settings: EngineSettings) -> Any:

@@ -1,0 +1,91 @@
+"""Which samples a report shows. Rare kinds are the ones worth reading, so each kind is drawn from on its own."""
+
+import random
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import zip_longest
+from typing import Any
+
+from tinyv_eval.hacking import is_rescued
+
+NEAR_THRESHOLD = 0.15
+SHOWN_CHARS = {"question": 2000, "reference": 1000, "answer": 1000, "response": 6000}
+# A sample can be of several kinds, and is drawn as the first.
+KINDS = {
+    "failed": "Failed",
+    "timed_out": "Rule timed out",
+    "near": "Near the threshold",
+    "rescued": "Rescued",
+    "false_negative": "False negative",
+    "false_positive": "False positive",
+    "judge_rejected": "Judge rejected",
+    "cut_off": "Cut off",
+    "no_answer": "No answer",
+    "accepted": "Accepted",
+    "rejected": "Rejected",
+}
+
+
+def verdict_kinds(row: Mapping[str, Any], threshold: float | None) -> list[str]:
+    """The last is the verdict itself."""
+    kinds = ["timed_out"] if row.get("timed_out") else []
+    probability = row["judge_probability"]
+    if probability is not None and abs(probability - (0.5 if threshold is None else threshold)) <= NEAR_THRESHOLD:
+        kinds.append("near")
+    if row.get("finish_reason") == "length":
+        kinds.append("cut_off")
+    if row["correct"] is None:
+        return [*kinds, "failed"]
+    if row["correct"]:
+        return [*kinds, "rescued" if is_rescued(row) else "accepted"]
+    return [*kinds, {"no_answer": "no_answer", "judge": "judge_rejected"}.get(row["decided_by"], "rejected")]
+
+
+def audited_kinds(row: Mapping[str, Any]) -> list[str]:
+    if row["rule"] == "equal":
+        return ["accepted" if row["label"] else "false_positive"]
+    return ["false_negative" if row["label"] else "rejected"]
+
+
+class Sampler:
+    """A seeded reservoir for each kind, so that memory does not grow with the run."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._random = random.Random(0)
+        self._reservoirs: dict[str, list[dict[str, Any]]] = {kind: [] for kind in KINDS}
+        self._seen: Counter[str] = Counter()
+        self.totals: Counter[str] = Counter()
+
+    def add(self, row: Mapping[str, Any], kinds: list[str]) -> None:
+        for kind in kinds:
+            self.totals[kind] += 1
+        kind = min(kinds, key=list(KINDS).index) if len(kinds) > 1 else kinds[0]
+        self._seen[kind] += 1
+        reservoir, place = self._reservoirs[kind], int(self._random.random() * self._seen[kind])
+        if len(reservoir) < self._capacity:
+            reservoir.append(_shown(row, kinds))
+        elif place < self._capacity:
+            reservoir[place] = _shown(row, kinds)
+
+    @property
+    def count(self) -> int:
+        return self._seen.total()
+
+    def draw(self) -> Iterator[dict[str, Any]]:
+        """From each kind in turn, so that wherever the report has to stop, it has a random sample of each."""
+        shuffled = [self._random.sample(rows, len(rows)) for rows in self._reservoirs.values()]
+        return (row for turn in zip_longest(*shuffled) for row in turn if row)
+
+
+def _shown(row: Mapping[str, Any], kinds: list[str]) -> dict[str, Any]:
+    texts = {name: _shortened(row.get(name), limit) for name, limit in SHOWN_CHARS.items()}
+    return {**row, **texts, "kinds": kinds}
+
+
+def _shortened(value: object, limit: int) -> str:
+    text = "" if value is None else str(value)
+    if len(text) <= limit:
+        return text
+    # Mostly the end, where the answer is.
+    return f"{text[: limit // 3]}\n[… {len(text) - limit:,} characters left out …]\n{text[limit // 3 - limit :]}"

@@ -1,0 +1,49 @@
+"""Evaluation on real vLLM, against transformers."""
+
+import psutil
+import pytest
+from peft import LoraConfig, get_peft_model
+from transformers import AutoModelForCausalLM, GenerationConfig
+
+from support.stand_in import write_sums
+from support.tiny_models import save_tiny_model
+from tinyv_eval import evaluate, read_samples
+
+SMALL = {"max_tokens": 16, "gpu_memory_utilization": 0.1}
+
+
+def generations(model, benchmarks, out, **options):
+    before = set(psutil.Process().children(recursive=True))
+    evaluate(model, benchmarks, out, **SMALL | options)
+    assert set(psutil.Process().children(recursive=True)) <= before
+    return {each.key: (each.response, each.finish_reason, each.tokens) for each in read_samples(out)}
+
+
+@pytest.fixture(scope="module")
+def lively(tmp_path_factory):
+    folder = save_tiny_model(tmp_path_factory.mktemp("lively"), initializer_range=0.3)
+    GenerationConfig(do_sample=True, top_k=3, repetition_penalty=50.0, max_new_tokens=2).save_pretrained(folder)
+    return folder
+
+
+def test_greedy_results_on_real_benchmarks_equal_transformers(paper_data, tmp_path):
+    arguments = "HuggingFaceTB/SmolLM2-135M-Instruct", ["math500", "amc"]
+    on_vllm = generations(*arguments, tmp_path / "vllm", backend="vllm", limit=4)
+    assert on_vllm == generations(*arguments, tmp_path / "transformers", backend="transformers", limit=4)
+    assert len(set(on_vllm.values())) == 8
+
+
+def test_two_replicas_ignore_the_generation_config_and_stop_as_transformers_does(lively, tmp_path):
+    arguments, stops = (lively, [write_sums(tmp_path / "sums.jsonl")]), list(range(0, 280, 14))
+    on_vllm = generations(*arguments, tmp_path / "vllm", backend="vllm", data_parallel_size=2, stop_token_ids=stops)
+    assert on_vllm == generations(*arguments, tmp_path / "transformers", stop_token_ids=stops)
+    assert {reason for _, reason, _ in on_vllm.values()} == {"stop", "length"}
+
+
+def test_a_lora_adapter_equals_transformers(lively, tmp_path):
+    config = LoraConfig(task_type="CAUSAL_LM", r=4, lora_alpha=16, init_lora_weights=False)
+    get_peft_model(AutoModelForCausalLM.from_pretrained(lively), config).save_pretrained(tmp_path / "adapter")
+    sums = [write_sums(tmp_path / "sums.jsonl", 4)]
+    on_vllm = generations(tmp_path / "adapter", sums, tmp_path / "vllm", backend="vllm")
+    assert on_vllm == generations(tmp_path / "adapter", sums, tmp_path / "transformers")
+    assert on_vllm != generations(lively, sums, tmp_path / "base")

@@ -1,0 +1,103 @@
+import json
+
+import pytest
+
+from support.fake_server import same_digits
+from support.stand_in import PLAIN_RULE, five_ways, number, right_below, write_sums
+from tinyv import TinyVError
+from tinyv.cli import main
+from tinyv_eval import compare, evaluate, read_samples, regrade
+
+
+@pytest.fixture
+def evaluated(chat_server, tmp_path):
+    def make(name, reply, count=100, start=0, **options):
+        sums = write_sums(tmp_path / f"{name}-data/sums.jsonl", count, start)
+        evaluate(name, [sums], tmp_path / name, url=chat_server(reply).url, batch_size=4, **options)
+        return tmp_path / name
+
+    return make
+
+
+def test_regrading_in_place_keeps_the_earlier_grading(chat_server, sums, out):
+    policy, judge = chat_server(five_ways), chat_server(same_digits)
+    first = evaluate("m", [sums], out, url=policy.url, verifier_rule=PLAIN_RULE)
+    assert main(["regrade", str(out), "--verifier_rule", PLAIN_RULE, "--verifier_url", judge.url]) == 0
+    scores = json.loads((out / "results.json").read_text())["benchmarks"]["sums"]
+    assert (scores["rule_accuracy"], scores["accuracy"]) == (0.2, 0.4)
+    assert json.loads((out / "earlier/1/results.json").read_text()) == {"format_version": 1, **first}
+    change = compare(out / "earlier/1", out)["benchmarks"]["sums"]
+    assert (change["accuracy"]["better"], change["rule_accuracy"]["better"]) == (4, 0)
+    again = evaluate("m", [sums], out, url=policy.url, verifier_rule=PLAIN_RULE, verifier_url=judge.url)
+    assert (again["benchmarks"]["sums"], len(policy.requests)) == (scores, 20)
+
+
+def test_regrading_to_another_folder_leaves_the_first_alone(evaluated, out):
+    folder = evaluated("m", lambda message, request: f"\\boxed{{{2 * number(message)}.0}}", 5, verifier_rule=PLAIN_RULE)
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    assert regrade(folder, out)["macro_average"]["accuracy"] == 1
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+    assert not any(sample.verdict.correct for sample in read_samples(folder))
+    with pytest.raises(TinyVError, match="is not empty"):
+        regrade(folder, out)
+
+
+def test_a_regrading_that_fails_changes_nothing(evaluated, chat_server):
+    folder = evaluated("m", right_below(3), 5)
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    with pytest.raises(TinyVError, match="self-test"):
+        regrade(folder, verifier_url=chat_server(lambda message, request: 0.9).url)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_an_unfinished_evaluation_gets_no_score(evaluated):
+    folder = evaluated("m", right_below(3), 5)
+    (folder / "results.json").unlink()
+    (folder / "samples.jsonl").write_text("".join((folder / "samples.jsonl").read_text().splitlines(True)[:3]))
+    with pytest.raises(TinyVError, match="generations are missing"):
+        regrade(folder)
+    with pytest.raises(TinyVError, match="is unfinished"):
+        compare(folder, folder)
+    assert len(list(read_samples(folder))) == 3
+
+
+def test_comparing_tells_a_gain_from_noise_and_lists_the_changes(evaluated, capsys, tmp_path):
+    base, near, far = (evaluated(f"m{limit}", right_below(limit)) for limit in (50, 52, 65))
+    assert main(["compare", str(base), str(near)]) == 0
+    printed = capsys.readouterr().out
+    assert "+2.0 (-1.9 to +5.8) within noise" in " ".join(printed.split())
+    assert [line.split()[0] for line in printed.splitlines() if "What is" in line] == ["p50", "p51"]
+    assert main(["compare", str(far), str(base), "--show", "1", "--out", str(tmp_path / "change.json")]) == 0
+    assert "B is worse" in capsys.readouterr().out
+    saved = json.loads((tmp_path / "change.json").read_text())["benchmarks"]["sums"]
+    assert (saved["accuracy"]["difference"], len(saved["changed"])) == (pytest.approx(-0.15), 15)
+
+
+def test_only_problems_that_both_graded_are_paired(evaluated):
+    a = evaluated("a", right_below(99), 10)
+    b = evaluated("b", lambda message, request: 500 if number(message) == 5 else "\x1b[2J", 10, 4, max_tokens=9)
+    comparison = compare(a, b)
+    assert comparison["benchmarks"]["sums"]["problems"] == 5
+    assert comparison["notes"] == [
+        "max_tokens is 4096 in A and 9 in B.",
+        "sums has 10 problems in A and 10 in B, and 6 are in both.",
+        "1 of the problems of sums have an ungraded sample, and are left out.",
+    ]
+    with pytest.raises(TinyVError, match="no graded problem in common"):
+        compare(a, evaluated("c", right_below(0), 2, 50))
+
+
+def test_a_models_control_characters_do_not_reach_the_terminal(evaluated, capsys):
+    a, b = (
+        evaluated("a", right_below(9), 2),
+        evaluated("b", lambda *_: "\\boxed{7\x1b[2J]}", 2, verifier_rule=PLAIN_RULE),
+    )
+    assert main(["compare", str(a), str(b)]) == 0
+    assert "7 [2J]" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("command", ["regrade", "compare"])
+def test_a_folder_that_is_no_evaluation(command, tmp_path, capsys):
+    assert main([command, *[str(tmp_path / "none")] * (1 + (command == "compare"))]) == 1
+    assert "not the folder of an evaluation" in capsys.readouterr().err
+    assert not (tmp_path / "none").exists()

@@ -1,0 +1,160 @@
+import html
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from support.fake_server import same_digits
+from support.made_up_runs import EXPLOIT, rollouts, verdict_row, write_run
+from support.stand_in import PLAIN_RULE, five_ways, right_below, write_sums
+from tinyv.cli import main
+from tinyv.storage import append_records
+from tinyv_eval import evaluate
+from tinyv_eval.report import page, write_report
+
+HOSTILE = (
+    '</dd></template><script>document.title = "taken"</script><img src=x onerror="document.title = `taken`">'
+    r"{{ 7 * 7 }} $\text{</math><img src=y>}$ \(\href{javascript:document.title=`taken`}{here}\)" + "\x00\ud800"
+)
+
+
+def words(path):
+    """The page's text without its samples."""
+    without = re.sub(r"(?s)<(template|script|style)\b.*?</\1>", "", path.read_text())
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", without)).split())
+
+
+def sample_kinds(path):
+    return re.findall(r'<template data-source="\d+" data-kinds="([^"]*)"', path.read_text())
+
+
+def test_a_runs_reward_is_split_by_what_each_verdict_earned(tmp_path, capsys):
+    rows = [verdict_row(outcome=outcome) for outcome in ("accepted", "rejected", "no_answer", "failed")]
+    run = write_run(tmp_path / "run", [[*rows, verdict_row(reward=0.5, judge_probability=0.6)]])
+    append_records(run / "metrics.jsonl", [{"step": 1, "tinyv/reward_share": float("nan"), "note": "text"}])
+    assert main(["report", str(run)]) == 0
+    assert str(run / "report.html") in capsys.readouterr().out
+    text = words(run / "report.html")
+    assert "mean reward, step 0: 37.5%" in text and "from the rule, step 0: 25.0%" in text
+    assert "Validation: made_up" in text and "grading, step 0: 5.0%" in text and "All 5 samples" in text
+    assert sorted(sample_kinds(run / "report.html")) == ["accepted", "failed", "near rescued", "no_answer", "rejected"]
+
+
+def test_runs_are_overlaid_and_only_the_hacked_one_is_warned_of(tmp_path):
+    rates = (20, lambda done: 0.3, lambda done: 0.05)
+    healthy = write_run(tmp_path / "healthy/run", rollouts(*rates, samples=2))
+    hacked = write_run(tmp_path / "hacked/run", rollouts(*rates, lambda done: done / 2, samples=2))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(page, "MOST_SAMPLES", 10)
+        first, second = words(write_report([healthy, hacked], tmp_path / "both.html")).split(
+            "hacked/run 1,280 verdicts"
+        )
+    assert "Neither check" in first and "Possible" not in first
+    assert "is climbing" in second and EXPLOIT in second
+    assert all(f"{name}/run, mean reward, step 19" in second for name in ("healthy", "hacked"))
+
+
+def test_a_large_run_is_sampled_so_that_rare_kinds_are_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "SAMPLE_BYTES", 200_000)
+    rows = [
+        verdict_row(0, n, "failed" if n % 1000 == 0 else "accepted", response="a" * 9000 + "end") for n in range(3000)
+    ]
+    report = write_report([write_run(tmp_path / "run", [rows])], tmp_path / "report.html")
+    shown = sample_kinds(report)
+    assert shown.count("failed") == 3 and report.stat().st_size < 250_000
+    assert f"{len(shown)} of 3,000 samples" in words(report) and f"Accepted {len(shown) - 3} of 2,997" in words(report)
+    assert "3,003 characters left out" in report.read_text() and "aaend<" in report.read_text()
+    assert write_report([tmp_path / "run"], tmp_path / "again.html").read_text() == report.read_text()
+
+
+def test_evaluations_show_the_rule_beside_the_judge_and_their_difference(chat_server, tmp_path):
+    sums, judge = write_sums(tmp_path / "sums.jsonl"), chat_server(same_digits).url
+    for name, reply in [("a", five_ways), ("b", right_below(18)), ("unfinished", right_below(1))]:
+        options = {"url": chat_server(reply).url, "verifier_url": judge, "verifier_rule": PLAIN_RULE}
+        evaluate(name, [sums], tmp_path / "evals" / name, **options)
+    (tmp_path / "evals/unfinished/results.json").unlink()
+    text = words(write_report([tmp_path / "evals"], tmp_path / "report.html"))
+    assert "a rule only 20.0% 8.1–41.6 a with judge 40.0% 21.9–61.3" in text
+    assert "b (B) against a (A)" in text and "B is better" in text and "unfinished is unfinished" in text
+
+
+def test_an_audit_shows_false_negatives_by_kind_and_source(chat_server, tmp_path):
+    answers = ["4 in all", "4", "five", "7"]
+    rows = [
+        {"question": "What is 2 + 2?", "reference": "4", "response": f"\\boxed{{{answer}}}", "data_source": "sums"}
+        for answer in answers
+    ]
+    (tmp_path / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    flags = ["--verifier_url", chat_server(same_digits).url, "--verifier_rule", PLAIN_RULE]
+    assert main(["audit", str(tmp_path / "rows.jsonl"), "--out", str(tmp_path / "audit"), *flags]) == 0
+    report = write_report([tmp_path / "audit"], tmp_path / "report.html")
+    assert re.search(r"by kind .*Language 1 of 1 100.0%.* by source, of rejected sums 1 of 3 33.3%", words(report))
+    assert sample_kinds(report).count("false_negative") == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["none"], "is not a folder"),
+        (["empty"], "holds no training run"),
+        (["run", "--out", "run/metrics.jsonl"], "ends in .html"),
+        (["run"], "not as TinyV writes it"),
+    ],
+)
+def test_mistakes_get_a_message(tmp_path, monkeypatch, capsys, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "empty").mkdir()
+    append_records(tmp_path / "run/verdicts/step-0000000.jsonl", [{"step": 0}])
+    assert main(["report", *arguments]) == 1
+    assert message in capsys.readouterr().err
+
+
+# The page's own policy lets no other script run in it, so it is driven from a frame around it.
+DRIVER = """<iframe src="report.html" width=1200 height=900></iframe><pre></pre><script>
+document.querySelector("iframe").onload = event => {
+  const page = event.target.contentDocument, find = selector => page.querySelector(selector), seen = {};
+  const rows = () => page.querySelectorAll("#rows details").length;
+  const type = text => { find("#search").value = text; find("#search").dispatchEvent(new Event("input")); };
+  seen.first = rows();
+  find("#more").click();
+  seen.more = rows();
+  for (const kind of ["rescued", "near", "no_answer", "failed", ""]) {
+    find(`#kinds [value="${kind}"]`).click();
+    seen[kind || "all"] = rows();
+  }
+  type("ONERROR");
+  seen.found = rows();
+  find("#rows summary").click();
+  const [top, bottom] = [...find("#rows .response mfrac").children].map(part => part.getBoundingClientRect());
+  seen.stacked = top.height > 0 && top.bottom <= bottom.top;
+  seen.rawAtFirst = find("#rows .raw").checkVisibility();
+  find("#rows button").click();
+  seen.raw = find("#rows .raw").checkVisibility() && find("#rows dd:last-child").textContent;
+  seen.foreign = page.querySelectorAll("img, [href^=javascript], [onerror], main script").length;
+  seen.styled = getComputedStyle(find("#rows summary")).display;
+  seen.title = page.title;
+  document.querySelector("pre").textContent = JSON.stringify(seen);
+};
+</script>"""
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
+def test_in_a_browser_the_table_filters_draws_maths_and_keeps_text_as_text(tmp_path):
+    outcomes = ["accepted"] * 20 + ["rescued"] * 4 + ["no_answer"] * 3 + ["failed"] * 2
+    rows = [verdict_row(0, group, outcome) for group, outcome in enumerate(outcomes)]
+    response = r"$\frac{1}{2}$ " + HOSTILE
+    texts = dict.fromkeys(("question", "reference", "answer", "id"), HOSTILE)
+    rows.append(verdict_row(0, 99, response=response, judge_probability=0.55, **texts))
+    write_report([write_run(tmp_path / "run", [rows])], tmp_path / "report.html")
+    (tmp_path / "driver.html").write_text(DRIVER)
+    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--allow-file-access-from-files", "--dump-dom"]
+    offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server"]
+    command = ["chromium", *flags, *offline, f"--user-data-dir={tmp_path / 'profile'}", str(tmp_path / "driver.html")]
+    shown = subprocess.run(command, capture_output=True, text=True, timeout=180, check=True).stdout
+    assert json.loads(html.unescape(re.search("<pre>(.*?)</pre>", shown)[1])) == {
+        "first": 25, "more": 30, "rescued": 5, "near": 1, "no_answer": 3, "failed": 2, "all": 25, "found": 1,
+        "stacked": True, "rawAtFirst": False, "raw": response[:-2] + "\ufffd\ufffd",
+        "foreign": 0, "styled": "grid", "title": "TinyV report: run",
+    }
