@@ -3,5 +3,6 @@
 from tinyv.errors import JudgeError, TinyVError
 from tinyv.verdict import Verdict
 from tinyv.verifier import Verifier
+from tinyv.verl import compute_score
 
-__all__ = ["JudgeError", "TinyVError", "Verdict", "Verifier"]
+__all__ = ["JudgeError", "TinyVError", "Verdict", "Verifier", "compute_score"]

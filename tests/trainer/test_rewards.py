@@ -149,3 +149,12 @@ def test_a_dead_judge_is_noticed_however_few_rows_it_gets():
     budget = FailureBudget(0.2)
     assert budget.overrun([RESCUED] * 4 + [FAILED]) is None
     assert [bool(budget.overrun([RULE] * 100 + [FAILED])) for _ in range(4)] == [False, False, False, True]
+
+
+def test_a_judge_that_takes_one_answer_for_everything_is_warned_of(make_trainer, judge, caplog):
+    rows = [{"problem": f"Q{number}?", "answer": f"{number + 10} cats"} for number in range(8)]
+    trainer = make_trainer(rows=rows, prompts_per_rollout=8, rows_per_update=32, max_steps=1)
+    judge.reply = lambda message, _: 0.9 if graded(message)[1] == "blue" else 0.1
+    trainer.train()
+    assert "Possible reward hacking" in caplog.text
+    assert "“blue”" in caplog.text

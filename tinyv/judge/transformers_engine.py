@@ -19,7 +19,7 @@ class TransformersEngine:
         self._model.register_forward_hook(lambda *_: on_progress())
         self._batch_tokens = 16384 if on_gpu else 1024
         declared = self._model.generation_config.eos_token_id
-        self._stop_ids = sorted({*(declared if isinstance(declared, list) else [declared]), eos_token_id} - {None})
+        self._stop_ids = list({*(declared if isinstance(declared, list) else [declared]), eos_token_id} - {None})
         # Without the checkpoint's sampling settings and repetition penalty, which the other back ends don't apply.
         self._model.generation_config = GenerationConfig(eos_token_id=self._stop_ids or None, pad_token_id=0)
 
@@ -27,7 +27,7 @@ class TransformersEngine:
     def next_token_probabilities(self, prompts: list[list[int]], token_ids: list[int]) -> list[list[float]]:
         shared, cache = self._shared_prefix(prompts)
         tails = [prompt[shared:] for prompt in prompts]
-        probabilities = {}
+        probabilities: dict[int, list[float]] = {}
         for rows in self._batches(tails, extra_tokens=shared // 4):
             logits = self._last_logits([tails[row] for row in rows], cache)
             probabilities.update(zip(rows, logits.float().softmax(-1)[:, token_ids].tolist(), strict=True))

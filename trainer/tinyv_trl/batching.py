@@ -1,5 +1,6 @@
 """From prompts per rollout and rows per update to TRL's settings, for any number of devices."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,7 +22,7 @@ class Batching:
     updates_per_rollout: float
 
 
-def plan_batches(settings: dict[str, Any], devices: int) -> Batching:
+def plan_batches(settings: Mapping[str, Any], devices: int) -> Batching:
     for name in _COUNTS:
         if settings[name] is not None and settings[name] < 1:
             raise TinyVError(f"{name} is {settings[name]}, and must be at least 1.")
@@ -56,7 +57,7 @@ def plan_batches(settings: dict[str, Any], devices: int) -> Batching:
     )
 
 
-def _rollout_rows(settings: dict[str, Any], at_once: int) -> int | None:
+def _rollout_rows(settings: Mapping[str, Any], at_once: int) -> int | None:
     units = {
         "prompts_per_rollout": settings["num_generations"],
         "generation_batch_size": 1,

@@ -1,6 +1,7 @@
 import logging
 import math
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -87,7 +88,7 @@ def launched_devices() -> int:
     return int(os.environ.get("WORLD_SIZE", 1))
 
 
-def derived_settings(settings: dict[str, Any], batching: Batching) -> dict[str, Any]:
+def derived_settings(settings: Mapping[str, Any], batching: Batching) -> dict[str, Any]:
     """TRL's settings that follow from ours and from the number of devices."""
     # How the rollout engine is split changes its speed and memory, not the experiment.
     wanted = settings["vllm_tensor_parallel_size"]

@@ -34,7 +34,7 @@ def rows_that_fit(lengths: Sequence[int], limit: int | None) -> list[int]:
     return rows
 
 
-def check_context(settings: dict[str, Any], longest_prompt: int, context: int | None) -> None:
+def check_context(settings: Mapping[str, Any], longest_prompt: int, context: int | None) -> None:
     completion = settings["max_completion_length"]
     needed = longest_prompt + completion
     engine_limit = settings["vllm_max_model_length"] if settings["use_vllm"] else None
@@ -48,7 +48,7 @@ def check_context(settings: dict[str, Any], longest_prompt: int, context: int | 
         raise TinyVError(f"vllm_max_model_length is {engine_limit}, and the model's context is only {context} tokens.")
 
 
-def check_training_problems(settings: dict[str, Any], problems: Sequence[Problem], prompts_per_rollout: int) -> None:
+def check_training_problems(settings: Mapping[str, Any], problems: Sequence[Problem], prompts_per_rollout: int) -> None:
     if len(problems) < prompts_per_rollout:
         raise TinyVError(f"A rollout takes {prompts_per_rollout} prompts, and there are only {len(problems)} problems.")
     glob = settings["verifier_sources"]
@@ -60,7 +60,7 @@ def check_training_problems(settings: dict[str, Any], problems: Sequence[Problem
         )
 
 
-def check_reward_weights(settings: dict[str, Any], further_rewards: int) -> None:
+def check_reward_weights(settings: Mapping[str, Any], further_rewards: int) -> None:
     weights = settings["reward_weights"]
     if weights is not None and len(weights) != 1 + further_rewards:
         raise TinyVError(
@@ -70,7 +70,7 @@ def check_reward_weights(settings: dict[str, Any], further_rewards: int) -> None
 
 
 def longest_validation_prompt(
-    settings: dict[str, Any], sets: Mapping[str, Sequence[Problem]], tokenizer: Any, context: int | None
+    settings: Mapping[str, Any], sets: Mapping[str, Sequence[Problem]], tokenizer: Any, context: int | None
 ) -> int:
     """No benchmark's problem is dropped, since its score would then not be the benchmark's."""
     longest = 0
@@ -82,11 +82,11 @@ def longest_validation_prompt(
     return longest
 
 
-def rollout_context(settings: dict[str, Any], model_context: int | None) -> int | None:
+def rollout_context(settings: Mapping[str, Any], model_context: int | None) -> int | None:
     return (settings["use_vllm"] and settings["vllm_max_model_length"]) or model_context
 
 
-def check_validation_is_possible(settings: dict[str, Any]) -> None:
+def check_validation_is_possible(settings: Mapping[str, Any]) -> None:
     """For a run that has no validation sets."""
     if settings["eval_strategy"] != "no" or settings["eval_on_start"]:
         raise TinyVError("eval_strategy or eval_on_start asks for validation, but validation_benchmarks names none.")

@@ -41,7 +41,7 @@ RecipeLoader.add_implicit_resolver(
 
 
 def setting_types(classes: Sequence[type]) -> dict[str, Any]:
-    types = {}
+    types: dict[str, Any] = {}
     for settings_class in classes:
         hints = get_type_hints(settings_class)
         types |= {setting.name: hints[setting.name] for setting in fields(settings_class) if setting.init}
@@ -50,7 +50,7 @@ def setting_types(classes: Sequence[type]) -> dict[str, Any]:
     return types | {name: Literal[allowed] for name, allowed in choices.items() if name in types}
 
 
-def untyped_value(node: yaml.Node) -> Any:
+def untyped_value(node: Any) -> Any:
     """Scalars stay the text that was typed."""
     if isinstance(node, yaml.ScalarNode):
         is_null = node.tag.endswith(":null") or (node.value == "None" and not node.style)

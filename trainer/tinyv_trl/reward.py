@@ -15,7 +15,7 @@ class TinyVReward:
     def __init__(
         self, *, question_column: str | None = None, reference_column: str | None = None, **options: Any
     ) -> None:
-        self._columns = {"question_column": question_column, "reference_column": reference_column}
+        self._columns: dict[str, Any] = {"question_column": question_column, "reference_column": reference_column}
         self.verifier = Verifier(**options)
 
     def __call__(self, completions: list[Any], prompts: list[Any] | None = None, **keywords: Any) -> list[float | None]:

@@ -15,6 +15,7 @@ from tinyv.data.problems import Problem
 from tinyv.run_folder import METRICS_FILE, RUN_FILE, VERDICTS_FOLDER, verdict_file, verdict_files
 from tinyv.storage import append_records, read_document, read_records, record_line, replacing, write_document
 from tinyv.verdict import Verdict
+from tinyv_eval.hacking import HackingWatch
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +32,7 @@ class RunLog(TrainerCallback):
         self._run = run
         self._step = -1
         self._groups_in_step = 0
+        self._hacking = HackingWatch()
 
     def add_start(self, **facts: Any) -> None:
         """Libraries can change between a run's starts, so the earlier ones are kept."""
@@ -42,9 +44,7 @@ class RunLog(TrainerCallback):
         started = time.strftime("%Y-%m-%dT%H:%M:%S%z")
         write_document(path, {"started": started, "versions": versions, **facts, "earlier_starts": history})
 
-    def add_rollout(
-        self, step: int, group_size: int, graded: Sequence[tuple[Problem, str, Verdict]]
-    ) -> list[dict[str, Any]]:
+    def add_rollout(self, step: int, group_size: int, graded: Sequence[tuple[Problem, str, Verdict]]) -> None:
         # An update can take several rollouts.
         first_group = self._groups_in_step if step == self._step else 0
         self._step, self._groups_in_step = step, first_group + len(graded) // group_size
@@ -63,7 +63,8 @@ class RunLog(TrainerCallback):
             for row, (problem, response, verdict) in enumerate(graded)
         ]
         append_records(verdict_file(self._run, step), rows)
-        return rows
+        for warning in self._hacking.add_rollout(rows):
+            logger.warning("%s", warning)
 
     def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, Any], **_: Any) -> None:
         if state.is_world_process_zero:
@@ -72,6 +73,10 @@ class RunLog(TrainerCallback):
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if state.is_world_process_zero:
             self._rewind(state.global_step)
+            # A slow climb shows only against the steps before the resume, whose warnings were given then.
+            self._hacking = HackingWatch()
+            for path in verdict_files(self._run):
+                self._hacking.add_rollout(read_records(path))
 
     def _rewind(self, step: int) -> None:
         """Set aside what an earlier attempt logged after `step`, since this one does that work again."""

@@ -38,7 +38,7 @@ SETTING_CLASSES = (ScriptSettings, ModelConfig, TinyVGRPOConfig)
 
 def read_settings(config: str | None, flags: list[str]) -> dict[str, Any]:
     """Every setting: those of the recipe and the flags, and the defaults of the rest."""
-    settings = {
+    settings: dict[str, Any] = {
         option.name: option.default_factory() if option.default_factory is not MISSING else option.default
         for settings_class in SETTING_CLASSES
         for option in fields(settings_class)

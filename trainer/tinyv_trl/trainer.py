@@ -1,5 +1,6 @@
 import logging
 import os
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,8 @@ class TinyVGRPOTrainer(HookedGRPOTrainer):
             raise TinyVError(f"args must be a TinyVGRPOConfig, not a {type(args).__name__}.")
         if args.remove_unused_columns:
             raise TinyVError("remove_unused_columns must be false, as the reward needs each row's reference.")
+        if args.use_vllm and find_spec("vllm") is None:
+            raise TinyVError("use_vllm is on, but vLLM is not installed. Install the vllm extra, or turn use_vllm off.")
         further = _as_list(reward_funcs)
         check_reward_weights(vars(args), len(further))
         self._read_problems(model, args, train_dataset, eval_dataset, processing_class)
@@ -120,7 +123,7 @@ class TinyVGRPOTrainer(HookedGRPOTrainer):
         scores = self._validation.scores(sets, verifier, self._generate_greedily)
         metrics = {f"{metric_key_prefix}_{name}": value for name, value in scores.items()}
         self._log_alone(dict(metrics))
-        self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
+        self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         return metrics
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:

@@ -9,9 +9,11 @@ examples:
 """
 
 import argparse
+import os
 
 from tinyv.errors import TinyVError
 from tinyv.options import boolean
+from tinyv.processes import standalone_environment
 
 TAKES_RECIPE_FLAGS = True
 
@@ -37,6 +39,9 @@ def run(args: argparse.Namespace) -> None:
         raise TinyVError(
             "--accelerate_config, --devices and --gpu_gib are for --dry_run. A run gets them from accelerate."
         )
+    if "WORLD_SIZE" not in os.environ:
+        # One process trains on one GPU. If it saw several, TRL would spread the model over them and then refuse it.
+        os.environ["CUDA_VISIBLE_DEVICES"] = standalone_environment()["CUDA_VISIBLE_DEVICES"]
     from tinyv_trl.launch import train
 
     train(args.config, args.recipe_flags).accelerator.end_training()
