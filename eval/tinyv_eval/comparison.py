@@ -21,7 +21,7 @@ def compare(a: str | Path, b: str | Path) -> dict[str, Any]:
     judged = any(each["grading"]["verifier_setup"] != "rule_only" for each in (first, second))
     measures = ["accuracy", "rule_accuracy"] if judged else ["accuracy"]
     notes = _settings_notes(first, second)
-    benchmarks = {}
+    benchmarks: dict[str, dict[str, Any]] = {}
     for name in first["benchmarks"] | second["benchmarks"]:
         if name not in left or name not in right:
             notes.append(f"{name} is only in {'A' if name in left else 'B'}.")
@@ -69,7 +69,8 @@ def _paired(name: str, left: Mapping[str, ProblemTally], right: Mapping[str, Pro
 def _difference(pairs: Pairs, measure: str) -> dict[str, Any]:
     a, b = ([pair[side].share(measure) for pair in pairs.values()] for side in (0, 1))
     differences = [after - before for before, after in zip(a, b, strict=True)]
-    return _estimate(fmean(a), fmean(b), paired_interval(differences)) | {
+    samples = min(side.samples for pair in pairs.values() for side in pair)
+    return _estimate(fmean(a), fmean(b), paired_interval(differences, samples)) | {
         "better": sum(difference > 0 for difference in differences),
         "worse": sum(difference < 0 for difference in differences),
     }

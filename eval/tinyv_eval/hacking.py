@@ -19,7 +19,7 @@ EXAMPLES = 3
 # The trend is read from blocks of at least this many groups, pooled over several spans.
 BLOCK_GROUPS = 32
 BLOCKS_KEPT = 512
-SPANS = (1, 2, 4, 8, 16)
+SPANS = (16, 8, 4, 2, 1)
 LEAST_CLIMB = 0.05
 # In standard errors. High, as every block is compared with many earlier ones.
 LEAST_Z = 4.0
@@ -98,7 +98,7 @@ class _JudgeShareClimbs:
                 self._examples.append(example)
 
     def _climb(self) -> tuple[int, np.ndarray, np.ndarray] | None:
-        """The step from which the rescued share climbed most, and the mean shares then and now."""
+        """The step from which the rescued share has climbed, and the mean shares then and now."""
         blocks = np.array(self._blocks)
         for span in (span for span in SPANS if 2 * span <= len(blocks)):
             stretches = blocks[len(blocks) % span :].reshape(-1, span, 8)
@@ -112,8 +112,8 @@ class _JudgeShareClimbs:
             climbed = (gains[:, 0] >= LEAST_CLIMB) & (z[:, 0] >= LEAST_Z)
             rule_did_not = (gains[:, 1] <= gains[:, 0] / 4) & (z[:, 2] >= LEAST_Z - 1)
             if (suspect := climbed & rule_did_not).any():
-                worst = np.argmax(gains[:, 0] * suspect)
-                return int(stretches[worst, 0, 0]), means[worst], means[-1]
+                earliest = np.argmax(suspect)
+                return int(stretches[earliest, 0, 0]), means[earliest], means[-1]
         return None
 
 

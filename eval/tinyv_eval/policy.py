@@ -27,10 +27,11 @@ class Prompting:
     @classmethod
     def of(cls, policy_file: Path | None, options: EvalOptions) -> "Prompting":
         """Each is the user's choice, else what the model was trained with, else the default."""
-        chosen = {"instruction": INSTRUCTION, "chat_template_kwargs": {}, "stop_token_ids": None, "step": None}
+        chosen: dict[str, Any] = {"instruction": INSTRUCTION, "chat_template_kwargs": {}}
+        chosen |= {"stop_token_ids": None, "step": None}
         for source in (read_document(policy_file) if policy_file else {}, vars(options)):
             chosen |= {name: source[name] for name in chosen if source.get(name) is not None}
-        return cls(**chosen)  # type: ignore[arg-type]
+        return cls(**chosen)
 
 
 @dataclass(frozen=True)

@@ -45,13 +45,14 @@ def mean_interval(shares: Sequence[float], samples: Sequence[int]) -> Interval:
     return clustered_interval([share * size for share in shares], [size] * len(shares))
 
 
-def paired_interval(differences: Sequence[float]) -> Interval:
+def paired_interval(differences: Sequence[float], samples: int = 1) -> Interval:
     """For the mean of the problems' differences, each from -1 to 1.
 
-    It is the normal interval after adding one problem that was won and one that was lost, which for one sample
-    a problem is Bonett and Price's.
+    It is the normal interval after adding one problem that was won and one that was lost, each by the largest
+    difference seen or that chance could give with so many `samples`. For one sample it is Bonett and Price's.
     """
-    padded = np.append(differences, [-1.0, 1.0])
+    largest = max(*map(abs, differences), math.sqrt(min(2 / samples, 1)))
+    padded = np.append(differences, [-largest, largest])
     margin = Z * padded.std() / math.sqrt(len(padded))
     return max(float(padded.mean() - margin), -1.0), min(float(padded.mean() + margin), 1.0)
 

@@ -8,6 +8,7 @@ import psutil
 import pytest
 import torch
 from peft import LoraConfig, get_peft_model
+from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
 from support.stand_in import write_sums
@@ -198,3 +199,13 @@ def test_a_model_that_lacks_a_part(lively, sums, tmp_path, out, missing, message
     (shutil.copytree(lively, tmp_path / "model") / missing).unlink()
     with pytest.raises(TinyVError, match=message):
         evaluate(tmp_path / "model", [sums], out)
+
+
+def test_damaged_or_incomplete_weights_are_not_evaluated(lively, sums, tmp_path, out):
+    weights = shutil.copytree(lively, tmp_path / "model") / "model.safetensors"
+    save_file({name: tensor.clone() for name, tensor in load_file(weights).items() if "norm" not in name}, weights)
+    with pytest.raises(TinyVError, match="lacks 5 of its tensors"):
+        evaluate(weights.parent, [sums], out)
+    weights.write_bytes(weights.read_bytes()[:-100])
+    with pytest.raises(TinyVError, match="are damaged"):
+        evaluate(weights.parent, [sums], out)

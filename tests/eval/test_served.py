@@ -86,7 +86,9 @@ def test_after_a_kill_only_what_is_missing_is_generated(chat_server, sums, out, 
 
     server = chat_server(stalling)
     words = ["eval", "--model", "m", "--url", server.url, "--benchmarks", sums, "--out", str(out)]
-    with subprocess.Popen([sys.executable, "-m", "tinyv", *words], stderr=subprocess.PIPE) as process:
+    # A shell's background job inherits an ignored SIGINT.
+    code = "import signal, tinyv.cli; signal.signal(signal.SIGINT, signal.default_int_handler); tinyv.cli.main()"
+    with subprocess.Popen([sys.executable, "-c", code, *words], stderr=subprocess.PIPE) as process:
         wait_until(lambda: len(lines(out / "generated.jsonl")) == 12 and len(server.requests) == 20)
         process.send_signal(how)
         assert b"Traceback" not in process.communicate(timeout=60)[1]

@@ -95,12 +95,15 @@ def test_coverage_with_clusters_of_unequal_size():
     assert 0.93 < coverage(0.3, map(clustered_interval, hits, totals)) < 0.98
 
 
-@pytest.mark.parametrize(("problems", "samples", "gain"), [(30, 1, 0), (83, 1, 0.1), (500, 1, 0.02), (83, 8, 0.1)])
+@pytest.mark.parametrize(
+    ("problems", "samples", "gain"),
+    [(30, 1, 0), (83, 1, 0.1), (500, 1, 0.02), (83, 8, 0.1), (30, 32, 0), (30, 32, 0.3)],
+)
 def test_coverage_of_paired_differences(problems, samples, gain):
     random = np.random.default_rng(0)
     before = random.beta(0.5, 0.5, (TRIALS, problems))
     differences = (random.binomial(samples, before + gain * (1 - before)) - random.binomial(samples, before)) / samples
-    assert 0.93 < coverage(gain / 2, map(paired_interval, differences)) < 0.995
+    assert 0.93 < coverage(gain / 2, [paired_interval(row, samples) for row in differences]) < 0.995
 
 
 def test_coverage_of_the_macro_average():

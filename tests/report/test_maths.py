@@ -24,7 +24,7 @@ class Markup(HTMLParser):
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
-        self.attributes |= {name for name, _ in attributes}
+        self.attributes |= {name for name, value in attributes if (name, value) != ("class", "word")}
 
     def handle_data(self, data):
         self.text += data

@@ -154,7 +154,18 @@ def test_in_a_browser_the_table_filters_draws_maths_and_keeps_text_as_text(tmp_p
     command = ["chromium", *flags, *offline, f"--user-data-dir={tmp_path / 'profile'}", str(tmp_path / "driver.html")]
     shown = subprocess.run(command, capture_output=True, text=True, timeout=180, check=True).stdout
     assert json.loads(html.unescape(re.search("<pre>(.*?)</pre>", shown)[1])) == {
-        "first": 25, "more": 30, "rescued": 5, "near": 1, "no_answer": 3, "failed": 2, "all": 25, "found": 1,
-        "stacked": True, "rawAtFirst": False, "raw": response[:-2] + "\ufffd\ufffd",
-        "foreign": 0, "styled": "grid", "title": "TinyV report: run",
+        "first": 25,
+        "more": 30,
+        "rescued": 5,
+        "near": 1,
+        "no_answer": 3,
+        "failed": 2,
+        "all": 25,
+        "found": 1,
+        "stacked": True,
+        "rawAtFirst": False,
+        "raw": response[:-2] + "\ufffd\ufffd",
+        "foreign": 0,
+        "styled": "grid",
+        "title": "TinyV report: run",
     }

@@ -16,6 +16,7 @@ from tinyv.errors import TinyVError
 from tinyv.processes import standalone_environment
 from tinyv_eval.engines.jobs import EngineSettings, Job, Reply
 
+SECONDS_TO_END = 20
 QUIET_DEFAULTS = {"VLLM_LOGGING_LEVEL": "WARNING", "VLLM_NO_USAGE_STATS": "1"}
 
 
@@ -33,12 +34,17 @@ def generate(settings: EngineSettings, jobs: Sequence[Job], replicas: int) -> Ge
         running: dict[Any, subprocess.Popen[bytes]] = dict(children)
         while running:
             # A dead engine's own workers may keep its connection open, so its process is watched too.
-            ready = wait(list(running), timeout=1)
+            ready: list[Any] = wait(list(running), timeout=1)
             for connection in ready or [each for each in running if running[each].poll() is not None]:
                 if reply := _receive(connection, running[connection], settings.backend):
                     yield reply
                 else:
                     del running[connection]
+        if settings.tensor_parallel_size > 1:
+            # Left to end by itself, vLLM removes the shared memory between its workers.
+            for _, process in children:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(SECONDS_TO_END)
 
 
 def replica_environment(replica: int, gpus_each: int) -> dict[str, str]:
@@ -54,10 +60,11 @@ def replica_environment(replica: int, gpus_each: int) -> dict[str, str]:
 
 def _receive(connection: Connection, process: subprocess.Popen[bytes], backend: str) -> Reply | None:
     """None when the child has done all its jobs."""
-    message = None
+    message: Any = None
     with suppress(EOFError, ConnectionError):
         message = connection.recv() if connection.poll() else None
-    kind, content = message or ("error", f"its process ended with exit code {process.wait()}")
+    message = message or ("error", f"its process ended with exit code {process.wait()}")
+    kind, content = message
     if kind == "error":
         raise TinyVError(f"{backend} failed: {content}\nWhat has finished is saved, and the same command carries on.")
     return content

@@ -9,8 +9,10 @@ from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM
 
+from tinyv.errors import TinyVError
 from tinyv_eval.engines.jobs import DEFAULT_BATCH_SIZE, EngineSettings, Job, Reply
 
 # As a share of a row's own tokens.
@@ -40,9 +42,19 @@ def _batches(jobs: Sequence[Job], size: int) -> Iterator[list[Job]]:
 
 def _load(settings: EngineSettings) -> Any:
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    model = AutoModelForCausalLM.from_pretrained(
-        settings.model, revision=settings.revision, dtype=settings.dtype, device_map=device
-    )
+    try:
+        model, loading = AutoModelForCausalLM.from_pretrained(
+            settings.model,
+            revision=settings.revision,
+            dtype=settings.dtype,
+            device_map=device,
+            output_loading_info=True,
+        )
+    except SafetensorError as error:
+        raise TinyVError(f"The weights of {settings.model} are damaged: {error}") from error
+    # transformers would fill them in at random, and carry on.
+    if missing := sorted(loading["missing_keys"]):
+        raise TinyVError(f"{settings.model} lacks {len(missing)} of its tensors, such as {missing[0]}.")
     if settings.adapter:
         from peft import PeftModel
 

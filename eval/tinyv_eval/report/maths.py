@@ -98,4 +98,6 @@ def _written(element: Element) -> str:
         for name, value in element.attrib.items()
         if name in _ATTRIBUTES and _ATTRIBUTES[name].fullmatch(value)
     )
+    # MathML leaves no space around a name such as sin.
+    attributes += " class=word" if tag == "mi" and len(text) > 1 else ""
     return f"<{tag}{attributes}>{content}</{tag}>"

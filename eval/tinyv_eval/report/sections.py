@@ -22,7 +22,7 @@ TRAINING_CHARTS = [
         ("all of them", "only thanks to the judge"),
     ),
     ("Groups without a gradient", "tinyv/groups_all_wrong", "tinyv/groups_all_right", ("all wrong", "all right")),
-    ("Responses not graded on merit", "tinyv/no_answer", "tinyv/failed", ("no answer", "judge failed")),
+    ("Missing answers and judge failures", "tinyv/no_answer", "tinyv/failed", ("no answer", "judge failed")),
     ("The reward's share of step time", "tinyv/reward_share", "tinyv/reward_wait_share", ("grading", "waited for")),
 ]
 AUDIT_RATES = {

@@ -41,6 +41,7 @@ def read_sources(folders: Sequence[Path]) -> list[Source]:
     if not 0 < len(found) <= MOST_FOLDERS:
         raise TinyVError(f"A report is of 1 to {MOST_FOLDERS} folders, and there are {len(found)}.")
     readers = {"run": _read_run, "evaluation": _read_evaluation, "audit": _read_audit}
+    found.sort(key=lambda folder: list(readers).index(_kind(folder)))
     sources = []
     for colour, (folder, name) in enumerate(zip(found, _names(found), strict=True)):
         source = Source(_kind(folder), folder, name, colour, Sampler(MOST_SAMPLES // len(found)))
@@ -86,7 +87,7 @@ def _read_run(source: Source) -> None:
                 source.series[name][record["step"]] = value
     watch, threshold = HackingWatch(), source.document.get("threshold")
     for path in tqdm(verdict_files(run), desc=f"Reading {source.name}", unit="rollout", delay=2, mininterval=1):
-        steps = defaultdict(list)
+        steps: dict[int, list[dict[str, Any]]] = defaultdict(list)
         for row in read_records(path):
             source.sampler.add(row, verdict_kinds(row, threshold))
             steps[row["step"]].append(row | {"response": ""})
