@@ -76,11 +76,8 @@ def _labelled(parts: _Parts) -> list[Form]:
 def _brackets_agree(expected: _Parts, given: _Parts, hints: Hints) -> bool:
     kinds = {expected.brackets, given.brackets}
     if len(kinds) == 1 or kinds == {"", SET}:
-        return not (
-            SET in kinds
-            and (expected.names or given.names)
-            and not _are_numbered_solutions(expected.names or given.names, hints)
-        )
+        names = expected.names or given.names
+        return SET not in kinds or not names or _are_numbered_solutions(names, hints)
     if not kinds - {""} <= _TUPLES or kinds == {ROW, COLUMN}:
         return False
     # With two items, round and square brackets may be intervals.
@@ -120,8 +117,10 @@ def _extremes(parts: _Parts) -> list[Any]:
 
 
 def _are_numbered_solutions(names: Sequence[str], hints: Hints) -> bool:
-    stems = {re.sub(r"_\{\d\}$", "_", name) for name in names}
-    return len(stems) == 1 and not hints.contains(names[0])
+    """x_1 and x_2 are two solutions, unless the question gives those names a meaning."""
+    stems = {re.sub(r"_\{\d\}$", "", name) for name in names}
+    is_unknown = len(stems) == 1 and stems <= {"x", "y", "z", "t", "r", "k", "m", r"\lambda"}
+    return is_unknown and not hints.contains(names[0]) and not hints.order_matters
 
 
 def _in_named_order(parts: _Parts, hints: Hints) -> Sequence[Form]:
