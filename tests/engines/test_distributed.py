@@ -31,17 +31,19 @@ def weights(run):
     return load_file(path)
 
 
-def assert_same_run(resumed, whole):
+def assert_same_run(resumed, whole, tolerance=0):
     assert list(read_verdicts(resumed)) == list(read_verdicts(whole))
-    torch.testing.assert_close(weights(resumed), weights(whole), rtol=0, atol=0)
+    torch.testing.assert_close(weights(resumed), weights(whole), rtol=0, atol=tolerance)
 
 
 @pytest.mark.parametrize("config", ["ddp", "zero2", "zero3", "zero3_offload", "fsdp2"])
 def test_train_validate_save_and_resume(config, settings, toy_policy, toy_judge, tmp_path):
-    validation = save_problems(tmp_path / "sky.jsonl", problems(3))
+    # Whichever colour the policy prefers, one of the first two is right.
+    colours = [{"problem": "Q0?", "answer": answer} for answer in ("blue", "red", "green")]
+    validation = save_problems(tmp_path / "colours.jsonl", colours)
     settings |= {"verifier_sources": "judged", "shuffle_dataset": False, "beta": 0.01, "gradient_checkpointing": True}
     settings |= {"validation_benchmarks": validation, "eval_steps": 2, "eval_on_start": True}
-    settings |= {"per_device_eval_batch_size": 1, "use_cpu": config == "ddp", "bf16": False, "max_grad_norm": 0.5}
+    settings |= {"per_device_eval_batch_size": 1, "use_cpu": "zero" not in config, "bf16": False, "max_grad_norm": 0.5}
     jobs = []
     for name, method in {"full": {}, "lora": LORA}.items():
         jobs += [
@@ -66,8 +68,10 @@ def test_train_validate_save_and_resume(config, settings, toy_policy, toy_judge,
         # One rollout was left to do, and in it one rank had nothing to judge.
         assert first["judge_calls"][0] > 0
         assert second["judge_calls"] == [0]
-        assert logged(run, "eval_sky_problems") == {0: 3, 4: 3}
-        assert_same_run(run, tmp_path / f"{name}-whole")
+        assert logged(run, "eval_colours_problems") == {0: 3, 4: 3}
+        assert logged(run, "eval_colours_accuracy") == pytest.approx({0: 1 / 3, 4: 1 / 3})
+        # DeepSpeed's CPU optimizer does not resume to the last bit.
+        assert_same_run(run, tmp_path / f"{name}-whole", tolerance=1e-5 if "offload" in config else 0)
         before, after = (AutoModelForCausalLM.from_pretrained(folder) for folder in (toy_policy, run))
         tokens = torch.arange(20)[None]
         assert 1e-4 < (before(tokens).logits - after(tokens).logits).abs().max() < 10

@@ -12,7 +12,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 import torch
-from accelerate import PartialState
+from accelerate import DistributedType, PartialState
+from accelerate.state import AcceleratorState
 from transformers import TrainerCallback
 
 from support.processes import judge_processes
@@ -85,10 +86,25 @@ def let_vllm_train_on_a_cpu():
     generation.LLM = partial(generation.LLM, dtype="float32", enforce_eager=True)
 
 
+def let_fsdp_run_on_a_cpu():
+    """PyTorch can shard over CPUs, but accelerate turns FSDP on for accelerators only."""
+    real_init = AcceleratorState.__init__
+
+    def init(state, *arguments, fsdp_plugin=None, **keywords):
+        real_init(state, *arguments, fsdp_plugin=fsdp_plugin, **keywords)
+        if fsdp_plugin is not None:
+            state.distributed_type = PartialState._shared_state["distributed_type"] = DistributedType.FSDP
+            state.fsdp_plugin = fsdp_plugin
+
+    AcceleratorState.__init__ = init
+
+
 if __name__ == "__main__":
     jobs = json.loads(sys.argv[1])
     if any("--use_vllm=True" in job["flags"] for job in jobs):
         let_vllm_train_on_a_cpu()
+    if os.environ.get("ACCELERATE_USE_FSDP") == "true":
+        let_fsdp_run_on_a_cpu()
     # The process group must outlive each job but the last.
     with patch.object(PartialState, "destroy_process_group"):
         for job in jobs[:-1]:

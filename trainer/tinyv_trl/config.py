@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from transformers.training_args import ParallelMode
 from trl import GRPOConfig
 
 from tinyv.errors import TinyVError
@@ -59,9 +60,11 @@ class TinyVGRPOConfig(VerifierOptions, GRPOConfig):
         for name, value in derived_settings(vars(self), plan_batches(vars(self), devices)).items():
             setattr(self, name, value)
         super().__post_init__()
-        if self.world_size != devices:
+        # Without a GPU and without use_cpu, accelerate lets each rank train a model of its own.
+        together = self.world_size if self.parallel_mode == ParallelMode.DISTRIBUTED else 1
+        if together != devices:
             raise TinyVError(
-                f"WORLD_SIZE is {devices}, but {self.world_size} processes train together. "
+                f"WORLD_SIZE is {devices}, but {together} process(es) would train together. "
                 "Use accelerate launch or torchrun, and for several ranks on a CPU set use_cpu."
             )
 
