@@ -91,8 +91,12 @@ class VerifierOptions:
 
 
 def check_url(name: str, url: str) -> None:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname:
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
         raise TinyVError(f"{name} is {url!r}, and should look like http://localhost:8000/v1.")
     if parts.password or parts.query:
         raise TinyVError(f"{name} is saved with the results, so it can't hold a password or query. Set OPENAI_API_KEY.")

@@ -10,6 +10,7 @@ from typing import Any, TextIO
 from tinyv.errors import TinyVError
 
 FORMAT_VERSION = 1
+LOCK_FILE = ".lock"
 
 
 @contextmanager
@@ -23,6 +24,20 @@ def replacing(path: Path) -> Iterator[TextIO]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Be the only process that writes to this folder."""
+    from filelock import FileLock, Timeout
+
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(folder / LOCK_FILE, blocking=False).acquire()
+    except Timeout:
+        raise TinyVError(f"Another process is writing to {folder}. Choose another folder, or wait for it.") from None
+    with held:
+        yield
 
 
 def write_document(path: Path, content: Mapping[str, Any]) -> None:

@@ -9,10 +9,10 @@ from dataclasses import fields
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from tinyv.errors import TinyVError
-from tinyv.extraction import MAX_ANSWER_CHARS, extract_answer
+from tinyv.extraction import exceeds_limits, extract_answer
 from tinyv.instruction import without_instruction
 from tinyv.judge.reading import FAILED, Judgement
 from tinyv.options import VerifierOptions
@@ -116,7 +116,7 @@ class Verifier:
             return False
         if result.outcome == "different" and self.options.verifier_skip_settled:
             return False
-        return case.answer is not None and len(case.answer) <= MAX_ANSWER_CHARS and _says_something(case.answer)
+        return case.answer is not None and not exceeds_limits(case.answer) and _says_something(case.answer)
 
     def _ask(self, cases: list[Case]) -> list[Judgement]:
         if not (self._judge and cases):
@@ -130,21 +130,23 @@ class Verifier:
         if judgement == FAILED:
             return Verdict(None, None, case.answer, "error", result.outcome, timed_out=result.timed_out)
         by_rule = result.outcome == "equal"
-        if self._judge is None or judgement is None or judgement.status == "too_long":
-            answered = by_rule or (case.answer is not None and _says_something(case.answer))
+        # What the judge never saw, it did not accept: dodging it must not pay.
+        by_judge = bool(self._judge and judgement and self._judge.accepts(judgement))
+        weight = self.options.verifier_weight
+        reward = {
+            "rule_only": float(by_rule),
+            "addon": 1.0 if by_rule else weight * by_judge,
+            "tinyv_only": float(by_judge),
+            "mixed": weight * by_judge + (1 - weight) * by_rule,
+        }[setup]
+        correct = reward > 0 or (by_judge and setup == "addon")
+        if judgement and judgement.status != "too_long":
             return Verdict(
-                float(by_rule),
-                by_rule,
-                case.answer,
-                "rule" if answered else "no_answer",
-                result.outcome,
-                timed_out=result.timed_out,
+                reward, correct, case.answer, "judge", result.outcome, judgement.probability, result.timed_out
             )
-        by_judge = self._judge.accepts(judgement)
-        weight = 1.0 if setup == "tinyv_only" else self.options.verifier_weight
-        reward = weight * by_judge + ((1 - weight) * by_rule if setup == "mixed" else 0)
-        correct = reward > 0 if setup == "mixed" else by_judge
-        return Verdict(reward, correct, case.answer, "judge", result.outcome, judgement.probability, result.timed_out)
+        answered = correct or (case.answer is not None and _says_something(case.answer))
+        decided_by: Literal["rule", "no_answer"] = "rule" if answered else "no_answer"
+        return Verdict(reward, correct, case.answer, decided_by, result.outcome, timed_out=result.timed_out)
 
 
 def _checked_options(given: dict[str, Any]) -> VerifierOptions:

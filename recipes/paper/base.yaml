@@ -47,6 +47,5 @@ vllm_importance_sampling_correction: false
 seed: 1
 save_steps: 128
 validation_benchmarks: [paper]
-eval_strategy: steps
 eval_steps: 16
 eval_on_start: true

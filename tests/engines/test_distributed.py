@@ -68,8 +68,8 @@ def test_train_validate_save_and_resume(config, settings, toy_policy, toy_judge,
         # One rollout was left to do, and in it one rank had nothing to judge.
         assert first["judge_calls"][0] > 0
         assert second["judge_calls"] == [0]
-        assert logged(run, "eval_colours_problems") == {0: 3, 4: 3}
-        assert logged(run, "eval_colours_accuracy") == pytest.approx({0: 1 / 3, 4: 1 / 3})
+        assert logged(run, "eval_colours_problems") == {0: 3, 2: 3, 4: 3}
+        assert logged(run, "eval_colours_accuracy") == pytest.approx({0: 1 / 3, 2: 1 / 3, 4: 1 / 3})
         # DeepSpeed's CPU optimizer does not resume to the last bit.
         assert_same_run(run, tmp_path / f"{name}-whole", tolerance=1e-5 if "offload" in config else 0)
         before, after = (AutoModelForCausalLM.from_pretrained(folder) for folder in (toy_policy, run))

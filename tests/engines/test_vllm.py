@@ -35,16 +35,20 @@ def log_probabilities(folder, prompt, response):
 def test_the_smoke_recipe_with_vllm_for_rollouts_and_judge(config, ranks, policy, toy_judge, paper_data, tmp_path):
     run = tmp_path / "run"
     settings = {
-        "config": "recipes/smoke/bigmath.yaml", "model_name_or_path": policy, "verifier_model": toy_judge,
-        "use_vllm": True, "verifier_backend": "vllm", "verifier_kv_cache_gib": 0.1, "verifier_self_test": False,
-
-            "max_prompt_length": 150,
-            "max_completion_length": 10,
-            "learning_rate": 1e-3,
-            "max_steps": 4,
-            "save_steps": 3
-        ,
-        "validation_benchmarks": save_problems(tmp_path / "sky.jsonl", problems(3)), "eval_steps": 2,
+        "config": "recipes/smoke/bigmath.yaml",
+        "model_name_or_path": policy,
+        "verifier_model": toy_judge,
+        "use_vllm": True,
+        "verifier_backend": "vllm",
+        "verifier_kv_cache_gib": 0.1,
+        "verifier_self_test": False,
+        "max_prompt_length": 150,
+        "max_completion_length": 10,
+        "learning_rate": 1e-3,
+        "max_steps": 4,
+        "save_steps": 3,
+        "validation_benchmarks": save_problems(tmp_path / "sky.jsonl", problems(3)),
+        "eval_steps": 2,
         "output_dir": run,
     }
     jobs = [job(settings, kill_judge=2)]

@@ -25,4 +25,8 @@ def test_the_slurm_script_gives_each_node_a_launch_line_that_accelerate_takes(tm
     )
     launch = launch_command_parser().parse_args(printed.splitlines()[1:])
     assert (launch.machine_rank, launch.num_machines, launch.num_processes) == (2, 3, 12)
-    assert (launch.main_process_ip, launch.training_script, launch.training_script_args) == ("node-a", "train.py", flags)
+    assert (launch.main_process_ip, launch.training_script, launch.training_script_args) == (
+        "node-a",
+        "train.py",
+        flags,
+    )

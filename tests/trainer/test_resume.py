@@ -10,7 +10,7 @@ from support.toy_task import SETTINGS, as_flags, blue_is_right, logged, problems
 from tinyv import JudgeError, TinyVError
 from tinyv.cli import main
 from tinyv.run_folder import POLICY_FILE, checkpoints, read_verdicts
-from tinyv.storage import read_document
+from tinyv.storage import locked, read_document
 
 # Two rollouts of two updates make an epoch.
 THREE_EPOCHS = {"rows": problems(5), "max_steps": 12, "save_steps": 2}
@@ -128,6 +128,24 @@ def test_the_command_keeps_one_experiment_in_one_folder(toy_policy, judge, tmp_p
     assert main([*command, "--max_steps", "4"]) == 0
     assert read_document(run / POLICY_FILE)["step"] == 4
     assert len(list(read_verdicts(run))) == 16
+
+    from_earlier = [*command, "--max_steps", "3", "--resume_from_checkpoint", str(run / "checkpoint-2")]
+    assert main([*from_earlier, "--learning_rate", "0.1"]) == 1
+    assert "would restore the old values" in capsys.readouterr().err
+    with locked(run):
+        assert main(from_earlier) == 1
+    assert "Another process" in capsys.readouterr().err
+    assert main([*from_earlier, "--verifier_weight", "0.5"]) == 0
+    assert list(checkpoints(run)) == [2, 3]
+    assert len(list(run.glob("superseded/*/checkpoint-4"))) == 1
+
+
+def test_a_resume_takes_new_intervals_and_refuses_new_batch_sizes(make_trainer, tmp_path):
+    make_trainer(max_steps=2).train()
+    with pytest.raises(TinyVError, match="trained with 4 rows_per_update"):
+        make_trainer(rows_per_update=8).train()
+    make_trainer(max_steps=6, save_steps=2).train()
+    assert list(checkpoints(tmp_path / "run")) == [2, 4, 6]
 
 
 def test_nothing_is_overwritten_by_a_fresh_start(make_trainer):

@@ -71,6 +71,14 @@ def test_when_the_judge_rejects_what_the_rule_accepts(judged, setup, reward):
     assert verify(verifier, [("red", r"\boxed{red}")])[0].reward == reward
 
 
+@pytest.mark.parametrize(("setup", "reward"), [("addon", 1), ("tinyv_only", 0), ("mixed", 0.5)])
+def test_dodging_the_judge_does_not_pay(chat_server, setup, reward):
+    with Verifier(url=chat_server(same_digits).url, rule="prime", setup=setup, weight=0.5) as verifier:
+        boxed, bare = verify(verifier, [("5", r"\boxed{500}"), ("5", "x = 500")])
+    assert (boxed.rule, bare.rule, bare.answer) == ("equal", "equal", None)
+    assert boxed.reward == bare.reward == reward
+
+
 def test_verdicts_say_why(judged):
     verdicts = verify(judged()[0], ROWS)
     assert [verdict.decided_by for verdict in verdicts] == ["rule", "judge", "judge", "rule", "no_answer"]
@@ -172,6 +180,7 @@ def test_threads_get_the_same_verdicts(judged):
         ({"threshold": float("nan")}, "from 0 to 1"),
         ({"backend": "server"}, "verifier_url"),
         ({"url": "localhost:8000"}, "should look like http"),
+        ({"url": "http://localhost:80o0/v1"}, "should look like http"),
         ({"url": "http://user:secret@127.0.0.1:1/v1"}, "password"),
         ({"model": "./no/such/folder"}, "neither a folder nor a hub id"),
     ],

@@ -12,7 +12,7 @@ from tinyv.cache import LruCache
 from tinyv.errors import JudgeError
 from tinyv.judge.colocated import ColocatedBackend
 from tinyv.judge.prompt import Triple
-from tinyv.judge.reading import FAILED, Judgement
+from tinyv.judge.reading import FAILED, UNREADABLE, Judgement
 from tinyv.judge.self_test import SELF_TEST_PAIRS
 from tinyv.judge.spec import JudgeSpec, find_spec
 from tinyv.options import VerifierOptions, check_model_name
@@ -48,7 +48,7 @@ class Judge:
             raise
 
     def judge(self, triples: Sequence[Triple]) -> list[Judgement]:
-        """Only "failed" is the judge's fault. "unreadable" and "too_long" were caused by the answer."""
+        """Only "failed" is the judge's fault. "unreadable" and "too_long" were caused by the row."""
         keys = [_digest(triple) for triple in triples]
         known = {key: judgement for key in keys if (judgement := self._cache.get(key))}
         new = {key: triple for key, triple in zip(keys, triples, strict=True) if key not in known}
@@ -77,23 +77,17 @@ class Judge:
         self._backend.close()
 
     def _ask(self, triples: list[Triple]) -> list[Judgement]:
-        """A reply that can't be read is the judge's failure, unless it was the policy's text that derailed it.
+        """A reply that can't be read is the judge's failure, unless it was the row's own text that derailed it.
 
-        To tell which, the judge is asked again with the reference as the answer. Were the policy able to cause
-        a failure, it would learn to, as a failed row is treated better than a wrong one.
+        To tell which, the judge is given a plain pair of our own. Were the policy able to cause a failure, it
+        would learn to, as a failed row is treated better than a wrong one.
         """
         judgements = self._call(triples)
-        controls = {
-            row: triple._replace(answer=triple.reference)
-            for row, triple in enumerate(triples)
-            if judgements[row].status == "unreadable"
-        }
-        distinct = list(dict.fromkeys(controls.values()))
-        outcomes = dict(zip(distinct, self._call(distinct), strict=True))
-        for row, control in controls.items():
-            if outcomes[control].status in ("unreadable", "failed"):
-                judgements[row] = FAILED
-        self.counts["unreadable"] += len(controls)
+        unreadable = judgements.count(UNREADABLE)
+        self.counts["unreadable"] += unreadable
+        if unreadable and self._call([SELF_TEST_PAIRS[0][0]])[0].status != "read":
+            logger.warning("The judge gave no readable verdict on %d answers, nor on a plain pair.", unreadable)
+            return [FAILED if judgement == UNREADABLE else judgement for judgement in judgements]
         return judgements
 
     def _call(self, triples: list[Triple]) -> list[Judgement]:

@@ -1,6 +1,7 @@
 """What must be known about a judge to ask it: its wording, how it replies, and its threshold."""
 
 import json
+import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -62,7 +63,7 @@ def find_spec(model: str, *, ask_hub: bool) -> tuple[JudgeSpec, str]:
         return JudgeSpec.read(Path(model) / SPEC_FILE), "its folder's prompt"
     if name := published_name(model):
         return _published_spec(name), f"the published prompt of {name}"
-    if ask_hub and not Path(model).is_dir() and (path := _spec_on_hub(model)):
+    if not Path(model).is_dir() and (path := _spec_on_hub(model) if ask_hub else _spec_in_cache(model)):
         return JudgeSpec.read(Path(path)), "its repository's prompt"
     return JudgeSpec(empty_think_block="qwen3" in model.lower()), "the general prompt"
 
@@ -92,3 +93,11 @@ def _spec_on_hub(model: str) -> str | None:
     return cached_file(
         model, SPEC_FILE, _raise_exceptions_for_missing_entries=False, _raise_exceptions_for_connection_errors=False
     )
+
+
+def _spec_in_cache(model: str) -> str | None:
+    """For a served model, whose name need not be a hub id at all."""
+    from huggingface_hub import try_to_load_from_cache
+
+    path = try_to_load_from_cache(model, SPEC_FILE) if re.fullmatch(r"\w+([.-]\w+)*/\w+([.-]\w+)*", model) else None
+    return path if isinstance(path, str) else None

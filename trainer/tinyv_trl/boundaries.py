@@ -37,6 +37,10 @@ class RolloutBoundaries(TrainerCallback):
         finally:
             signal.signal(signal.SIGTERM, previous)
 
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        # After a resume transformers would keep the checkpoint's intervals for saving, logging and validation.
+        state.compute_steps(args, state.max_steps)
+
     def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._step_began = time.perf_counter()
 
@@ -49,7 +53,7 @@ class RolloutBoundaries(TrainerCallback):
         self._on_rollout_end(self._seconds)
         # The signal may have reached one rank only.
         if any(gather_object([self._signalled])) and state.global_step < state.max_steps:
-            logger.warning("Got SIGTERM: saving at step %d. The same command goes on from there.", state.global_step)
+            logger.warning("Got SIGTERM: saving at step %d, to be resumed from.", state.global_step)
             self.stopped_by_signal = self._save_is_due = control.should_training_stop = True
             control.should_evaluate = False
         control.should_save, self._save_is_due, self._seconds = self._save_is_due, False, 0.0

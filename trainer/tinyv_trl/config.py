@@ -1,7 +1,7 @@
 import logging
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,18 @@ from tinyv.rules import check_rule_name
 from tinyv_trl.batching import Batching, plan_batches
 
 logger = logging.getLogger(__name__)
+
+RANGES: list[tuple[tuple[str, ...], Callable[[float], bool], str]] = [
+    (
+        ("verifier_max_failure_share", "top_p", "min_p", "vllm_gpu_memory_utilization"),
+        lambda x: 0 <= x <= 1,
+        "from 0 to 1",
+    ),
+    (("max_prompt_length", "max_completion_length", "validation_limit", "temperature"), lambda x: x > 0, "more than 0"),
+    (("per_device_eval_batch_size", "num_train_epochs", "repetition_penalty"), lambda x: x > 0, "more than 0"),
+    (("learning_rate", "weight_decay", "beta", "epsilon", "max_grad_norm"), lambda x: x >= 0, "at least 0"),
+    (("seed", "data_seed"), lambda x: 0 <= x < 2**31, "from 0 to 2147483647"),
+]
 
 
 def setting(default: Any, help: str) -> Any:
@@ -72,13 +84,10 @@ class TinyVGRPOConfig(VerifierOptions, GRPOConfig):
         self.verifier_setup = self.verifier_setup or "addon"
         self.check_verifier_options()
         check_rule_name(self.verifier_rule)
-        if not 0 <= self.verifier_max_failure_share <= 1:
-            raise TinyVError(
-                f"verifier_max_failure_share is {self.verifier_max_failure_share}, and must be from 0 to 1."
-            )
-        for name in ("max_prompt_length", "max_completion_length", "validation_limit", "temperature"):
-            if (value := getattr(self, name)) is not None and value <= 0:
-                raise TinyVError(f"{name} is {value}, and must be more than 0.")
+        for names, allowed, in_words in RANGES:
+            for name in names:
+                if (value := getattr(self, name)) is not None and not allowed(value):
+                    raise TinyVError(f"{name} is {value}, and must be {in_words}.")
         if self.num_generations_eval not in (1, None):
             raise TinyVError("Validation is greedy, so num_generations_eval must be 1. `tinyv eval` can sample.")
         if self.max_completion_length is None:

@@ -24,12 +24,14 @@ from tinyv_trl.config import TinyVGRPOConfig, derived_settings, launched_devices
 from tinyv_trl.launch import check_output_folder, further_rewards, training_problems
 from tinyv_trl.memory import GIB, Hardware, estimate_memory
 from tinyv_trl.preflight import (
+    check_best_metric,
     check_context,
     check_reward_weights,
     check_training_problems,
     check_validation_is_possible,
     context_length,
     longest_validation_prompt,
+    missing_libraries,
     prompt_lengths,
     rollout_context,
     rows_that_fit,
@@ -62,7 +64,7 @@ def dry_run(
 class Plan:
     def __init__(self, settings: dict[str, Any], hardware: Hardware, batching: Batching) -> None:
         self._settings, self._hardware, self._batching = settings, hardware, batching
-        self.warnings: list[str] = []
+        self.warnings = missing_libraries(settings)
         self._policy = self._at_hand(AutoConfig, "model_name_or_path")
         self._tokenizer = self._policy and self._at_hand(AutoTokenizer, "model_name_or_path")
         self._context = self._policy and context_length(self._policy)
@@ -99,7 +101,9 @@ class Plan:
             return []
         load = partial(load_benchmarks, limit=settings["validation_limit"], instruction=settings["instruction"])
         sets: dict[str, list[Problem]] = {}
-        for name in benchmark_keys(settings["validation_benchmarks"]):
+        keys = benchmark_keys(settings["validation_benchmarks"])
+        check_best_metric(settings, keys.values())
+        for name in keys:
             sets |= self._data(name, partial(load, [name])) or {}
         if self._tokenizer:
             longest_validation_prompt(settings, sets, self._tokenizer, rollout_context(settings, self._context))

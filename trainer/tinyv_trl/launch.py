@@ -4,6 +4,7 @@ import logging
 import pkgutil
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,12 @@ from trl import ModelConfig, get_peft_config, get_quantization_config
 from tinyv.data.problems import Problem, load_problems
 from tinyv.errors import TinyVError
 from tinyv.options import check_model_name
+from tinyv.storage import locked
 from tinyv_trl.checkpoints import starting_point
 from tinyv_trl.config import TinyVGRPOConfig
 from tinyv_trl.ranks import on_every_rank
 from tinyv_trl.recipes import build
-from tinyv_trl.run_settings import check_same_experiment, read_settings, save_recipe
+from tinyv_trl.run_settings import KeepRecipe, check_same_experiment, read_settings
 from tinyv_trl.trainer import TinyVGRPOTrainer
 
 logger = logging.getLogger(__name__)
@@ -28,29 +30,29 @@ def train(config: str | None, flags: Sequence[str] = ()) -> TinyVGRPOTrainer:
     model = build(ModelConfig, settings)
     loading = {"revision": model.model_revision, "dtype": model.dtype, "attn_implementation": model.attn_implementation}
     args = build(TinyVGRPOConfig, settings | {"model_init_kwargs": loading | (settings["model_init_kwargs"] or {})})
-    on_every_rank(lambda: check_output_folder(settings))
-
-    trainer = TinyVGRPOTrainer(
-        model=model.model_name_or_path,
-        args=args,
-        train_dataset=on_every_rank(lambda: training_problems(settings)),
-        reward_funcs=further_rewards(settings),
-        peft_config=get_peft_config(model),
-        quantization_config=get_quantization_config(model),
-    )
-    if trainer.is_world_process_zero():
-        save_recipe(settings)
-    trainer.train()
-    if not trainer.stopped_by_signal:
-        trainer.save_model()
-        logger.info("Saved the model of step %d in %s", trainer.state.global_step, args.output_dir)
+    with ExitStack() as held:
+        on_every_rank(lambda: held.enter_context(locked(Path(args.output_dir))) if args.process_index == 0 else None)
+        on_every_rank(lambda: check_output_folder(settings))
+        trainer = TinyVGRPOTrainer(
+            model=model.model_name_or_path,
+            args=args,
+            train_dataset=on_every_rank(lambda: training_problems(settings)),
+            reward_funcs=further_rewards(settings),
+            peft_config=get_peft_config(model),
+            quantization_config=get_quantization_config(model),
+        )
+        trainer.add_callback(KeepRecipe(settings))
+        trainer.train()
+        if not trainer.stopped_by_signal:
+            trainer.save_model()
+            logger.info("Saved the model of step %d in %s", trainer.state.global_step, args.output_dir)
     return trainer
 
 
 def check_output_folder(settings: dict[str, Any]) -> None:
     asked = settings["resume_from_checkpoint"]
-    if (checkpoint := starting_point(Path(settings["output_dir"]), asked)) and checkpoint != asked:
-        check_same_experiment(settings)
+    if checkpoint := starting_point(Path(settings["output_dir"]), asked):
+        check_same_experiment(settings, Path(checkpoint), named=checkpoint == asked)
 
 
 def training_problems(settings: dict[str, Any]) -> list[Problem]:

@@ -1,14 +1,19 @@
-"""Checks of the problems and their lengths, which need no weights and so come before any are loaded."""
+"""Checks that need no weights and so come before any are loaded."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
+from importlib.util import find_spec
 from typing import Any
+
+from transformers.integrations import INTEGRATION_TO_CALLBACK, get_available_reporting_integrations
 
 from tinyv.data.problems import Problem
 from tinyv.errors import TinyVError
 
 logger = logging.getLogger(__name__)
+
+VALIDATION_MEASURES = ("accuracy", "rule_accuracy", "cut_off", "no_answer", "ungraded", "problems")
 
 
 def context_length(model_config: Any) -> int | None:
@@ -90,3 +95,29 @@ def check_validation_is_possible(settings: Mapping[str, Any]) -> None:
     """For a run that has no validation sets."""
     if settings["eval_strategy"] != "no" or settings["eval_on_start"]:
         raise TinyVError("eval_strategy or eval_on_start asks for validation, but validation_benchmarks names none.")
+
+
+def check_best_metric(settings: Mapping[str, Any], benchmarks: Collection[str]) -> None:
+    """transformers would look for it only at the first validation that is followed by a save."""
+    names = [*benchmarks, *(["average"] if len(benchmarks) > 1 else [])]
+    metrics = [f"{name}_{measure}" for name in names for measure in VALIDATION_MEASURES]
+    chosen = settings["metric_for_best_model"] or ("loss" if settings["load_best_model_at_end"] else None)
+    if chosen and chosen.removeprefix("eval_") not in metrics:
+        known = [metric for metric in metrics if metric.endswith("accuracy")]
+        raise TinyVError(f"metric_for_best_model is {chosen!r}, and validation gives no such metric. It gives {known}.")
+
+
+def missing_libraries(settings: Mapping[str, Any]) -> list[str]:
+    """A sentence for each. A dry run may be on another machine than the run, so there they are only warnings."""
+    needed = {
+        "vllm": "use_vllm" * settings["use_vllm"],
+        "flash_attn": "attn_implementation" * (settings["attn_implementation"] == "flash_attention_2"),
+    }
+    missing = [(setting, library) for library, setting in needed.items() if setting and find_spec(library) is None]
+    reporters = settings["report_to"] or []
+    for name in {*([reporters] if isinstance(reporters, str) else reporters)} - {"none", "all"}:
+        if name not in INTEGRATION_TO_CALLBACK:
+            raise TinyVError(f"report_to has {name!r}, which is not one of {', '.join(INTEGRATION_TO_CALLBACK)}.")
+        if name not in get_available_reporting_integrations():
+            missing.append(("report_to", name))
+    return [f"{setting} needs {library}, which is not installed." for setting, library in missing]

@@ -2,9 +2,9 @@
 
 import logging
 import platform
-import time
 from collections.abc import Sequence
 from dataclasses import asdict
+from datetime import datetime
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 from transformers import TrainerCallback
 
 from tinyv.data.problems import Problem
-from tinyv.run_folder import METRICS_FILE, RUN_FILE, VERDICTS_FOLDER, verdict_file, verdict_files
+from tinyv.run_folder import METRICS_FILE, POLICY_FILE, RUN_FILE, checkpoints, verdict_file, verdict_files
 from tinyv.storage import append_records, read_document, read_records, record_line, replacing, write_document
 from tinyv.verdict import Verdict
 from tinyv_eval.hacking import HackingWatch
@@ -41,7 +41,7 @@ class RunLog(TrainerCallback):
         path = self._run / RUN_FILE
         earlier = read_document(path) if path.is_file() else {}
         history = [*earlier.pop("earlier_starts", []), earlier] if earlier else []
-        started = time.strftime("%Y-%m-%dT%H:%M:%S%z")
+        started = datetime.now().astimezone().isoformat(timespec="seconds")
         write_document(path, {"started": started, "versions": versions, **facts, "earlier_starts": history})
 
     def add_rollout(self, step: int, group_size: int, graded: Sequence[tuple[Problem, str, Verdict]]) -> None:
@@ -78,21 +78,33 @@ class RunLog(TrainerCallback):
             for path in verdict_files(self._run):
                 self._hacking.add_rollout(read_records(path))
 
+    def was_validated(self, step: int) -> bool:
+        return any(
+            record["step"] == step and any(key.startswith("eval_") for key in record) for record in self._records()
+        )
+
+    def _records(self) -> list[dict[str, Any]]:
+        path = self._run / METRICS_FILE
+        return list(read_records(path)) if path.is_file() else []
+
     def _rewind(self, step: int) -> None:
-        """Set aside what an earlier attempt logged after `step`, since this one does that work again."""
+        """Set aside what an earlier attempt wrote after `step`, since this one does that work again."""
         self._step = -1
-        aside = self._run / "superseded" / time.strftime("%Y%m%d-%H%M%S")
-        first_redone = verdict_file(self._run, step)
-        for path in verdict_files(self._run):
-            if path.name >= first_redone.name:
-                (aside / VERDICTS_FOLDER).mkdir(parents=True, exist_ok=True)
-                path.replace(aside / VERDICTS_FOLDER / path.name)
-        metrics = self._run / METRICS_FILE
-        records = list(read_records(metrics)) if metrics.is_file() else []
+        aside = self._run / "superseded" / datetime.now().strftime("%Y%m%d-%H%M%S-%f")
+        later = [path for path in verdict_files(self._run) if path.name >= verdict_file(self._run, step).name]
+        # Left in place, a later checkpoint would be taken for this attempt's at the next resume.
+        later += [path for saved_at, path in checkpoints(self._run).items() if saved_at > step]
+        final = self._run / POLICY_FILE
+        later += [final] if final.is_file() and read_document(final)["step"] > step else []
+        for path in later:
+            target = aside / path.relative_to(self._run)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            path.replace(target)
+        records = self._records()
         kept = [record for record in records if step and record["step"] <= step and GAVE_UP not in record]
         if len(kept) < len(records):
             append_records(aside / METRICS_FILE, records[len(kept) :])
-            with replacing(metrics) as file:
+            with replacing(self._run / METRICS_FILE) as file:
                 file.writelines(map(record_line, kept))
         if aside.exists():
-            logger.info("What an earlier attempt logged after step %d is now in %s", step, aside)
+            logger.info("What an earlier attempt wrote after step %d is now in %s", step, aside)

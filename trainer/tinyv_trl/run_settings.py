@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from transformers import TrainerCallback
 from trl import ModelConfig
 
 from tinyv.errors import TinyVError
@@ -23,6 +24,7 @@ MAY_CHANGE_ON_RESUME = (
     *("verifier_backend", "verifier_url", "verifier_timeout", "verifier_kv_", "verifier_cache_", "verifier_overlap"),
     *("verifier_self_test", "verifier_max_failure_share"),
 )
+RESTORED_BY_A_CHECKPOINT = ("learning_rate", "weight_decay", "adam_", "optim", "model_name", "use_peft", "lora_r")
 
 
 @dataclass
@@ -57,22 +59,29 @@ def as_yaml(settings: dict[str, Any]) -> str:
     return yaml.safe_dump({"format_version": FORMAT_VERSION, **shown}, sort_keys=False, allow_unicode=True, width=120)
 
 
-def check_same_experiment(settings: dict[str, Any]) -> None:
-    """For a run that is about to resume by itself."""
-    path = Path(settings["output_dir"]) / RECIPE_FILE
+def check_same_experiment(settings: dict[str, Any], checkpoint: Path, *, named: bool) -> None:
+    """Whoever names a checkpoint may change any setting that will then take effect."""
+    path = checkpoint.parent / RECIPE_FILE
     saved = read_recipe(str(path), [], SETTING_CLASSES) if path.is_file() else {}
-    differences = [
-        f"  {name}: was {value!r}, is now {settings[name]!r}"
-        for name, value in saved.items()
-        if value != settings[name] and not name.startswith(MAY_CHANGE_ON_RESUME)
-    ]
-    if differences:
-        raise TinyVError(
-            f"{settings['output_dir']} holds a run with other settings:\n" + "\n".join(differences) + "\n"
-            "Choose another output_dir or, to go on with the new settings, name a checkpoint in resume_from_checkpoint."
-        )
+    changed = [name for name in saved if saved[name] != settings[name] and not name.startswith(MAY_CHANGE_ON_RESUME)]
+    advice = (
+        "Choose another output_dir or, to go on with the new settings, name a checkpoint in resume_from_checkpoint."
+    )
+    if named:
+        changed = [name for name in changed if name.startswith(RESTORED_BY_A_CHECKPOINT)]
+        advice = "The checkpoint would restore the old values. For a new run from its weights, use model_name_or_path."
+    if changed:
+        differences = "".join(f"  {name}: was {saved[name]!r}, is now {settings[name]!r}\n" for name in changed)
+        raise TinyVError(f"{checkpoint.parent} holds a run with other settings:\n{differences}{advice}")
 
 
-def save_recipe(settings: dict[str, Any]) -> None:
-    with replacing(Path(settings["output_dir"]) / RECIPE_FILE) as file:
-        file.write(as_yaml(settings | {"resume_from_checkpoint": None}))
+class KeepRecipe(TrainerCallback):
+    """Only once training begins, so that a start that is refused leaves the earlier recipe in place."""
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self._settings = settings
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if state.is_world_process_zero:
+            with replacing(Path(args.output_dir) / RECIPE_FILE) as file:
+                file.write(as_yaml(self._settings | {"resume_from_checkpoint": None}))

@@ -1,6 +1,5 @@
 import logging
 import os
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +11,13 @@ from transformers.trainer_utils import TrainOutput
 from tinyv.errors import JudgeError, TinyVError
 from tinyv.options import VerifierOptions
 from tinyv.run_folder import POLICY_FILE
-from tinyv.storage import write_document
+from tinyv.storage import read_document, write_document
 from tinyv.verifier import COUNTS, Verifier
 from tinyv_trl.boundaries import RolloutBoundaries
 from tinyv_trl.checkpoints import defect, seal, starting_point
 from tinyv_trl.config import TinyVGRPOConfig
 from tinyv_trl.grading import Grading
-from tinyv_trl.preflight import check_context, check_reward_weights, context_length, rollout_context
+from tinyv_trl.preflight import check_context, check_reward_weights, context_length, missing_libraries, rollout_context
 from tinyv_trl.ranks import on_every_rank
 from tinyv_trl.rollout_metrics import FailureBudget, rollout_metrics
 from tinyv_trl.run_log import GAVE_UP, RunLog
@@ -55,8 +54,9 @@ class TinyVGRPOTrainer(HookedGRPOTrainer):
             raise TinyVError(f"args must be a TinyVGRPOConfig, not a {type(args).__name__}.")
         if args.remove_unused_columns:
             raise TinyVError("remove_unused_columns must be false, as the reward needs each row's reference.")
-        if args.use_vllm and find_spec("vllm") is None:
-            raise TinyVError("use_vllm is on, but vLLM is not installed. Install the vllm extra, or turn use_vllm off.")
+        attention = (args.model_init_kwargs or {}).get("attn_implementation")
+        if missing := missing_libraries(vars(args) | {"attn_implementation": attention}):
+            raise TinyVError(" ".join(missing))
         further = _as_list(reward_funcs)
         check_reward_weights(vars(args), len(further))
         self._read_problems(model, args, train_dataset, eval_dataset, processing_class)
@@ -164,10 +164,7 @@ class TinyVGRPOTrainer(HookedGRPOTrainer):
         verifier = self._start_verifier(self.args)
         checkpoint = starting_point(Path(self.args.output_dir), asked)
         if checkpoint:
-            logger.info("Resuming from %s", checkpoint)
-            self.args.eval_on_start = False
-            for cache in sorted(Path(checkpoint).glob("judge_cache_*.json")):
-                verifier.load_cache(cache)
+            self._prepare_to_resume(Path(checkpoint), verifier)
         if self.is_world_process_zero():
             self._run_log.add_start(
                 problems=len(self._data.dataset),
@@ -178,6 +175,29 @@ class TinyVGRPOTrainer(HookedGRPOTrainer):
                 resumed_from=checkpoint,
             )
         return checkpoint
+
+    def _prepare_to_resume(self, checkpoint: Path, verifier: Verifier) -> None:
+        logger.info("Resuming from %s", checkpoint)
+        saved = read_document(checkpoint / POLICY_FILE) if (checkpoint / POLICY_FILE).is_file() else {}
+        for name, rows in self._batch_sizes().items():
+            if saved.get(name, rows) != rows:
+                raise TinyVError(
+                    f"{checkpoint} was trained with {saved[name]} {name}, and this launch would have {rows}. "
+                    "Set prompts_per_rollout and rows_per_update, which hold on any number of devices."
+                )
+        # SIGTERM leaves no time for a validation that is due, so it is made up for now.
+        step, interval = saved.get("step"), self.args.eval_steps
+        was_due = self.args.eval_strategy == "steps" and step and interval >= 1 and step % interval == 0
+        self.args.eval_on_start = bool(was_due) and not self._run_log.was_validated(saved["step"])
+        for cache in sorted(checkpoint.glob("judge_cache_*.json")):
+            verifier.load_cache(cache)
+
+    def _batch_sizes(self) -> dict[str, int]:
+        at_once = self.args.per_device_train_batch_size * self.args.world_size
+        return {
+            "rows_per_rollout": self.args.generation_batch_size,
+            "rows_per_update": at_once * self.args.gradient_accumulation_steps,
+        }
 
     def _on_generated(self, rows: list[dict[str, Any]], responses: list[str]) -> None:
         problems = [self._data.problems[row[PROBLEM_COLUMN]] for row in rows]
@@ -213,7 +233,9 @@ class TinyVGRPOTrainer(HookedGRPOTrainer):
     def _on_checkpoint(self, folder: Path) -> None:
         verifier = self._start_verifier(self.args)
         on_every_rank(lambda: verifier.save_cache(folder / f"judge_cache_{self.args.process_index}.json"))
-        on_every_rank(lambda: seal(folder, self._policy_facts()) if self.args.should_save else None)
+        on_every_rank(
+            lambda: seal(folder, self._policy_facts() | self._batch_sizes()) if self.args.should_save else None
+        )
 
     def _policy_facts(self) -> dict[str, Any]:
         return {

@@ -13,10 +13,15 @@ from tinyv_eval.benchmarks import load_benchmarks
 from tinyv_eval.samples import Completion, Sample, with_verdicts
 from tinyv_eval.scores import macro_average, score
 from tinyv_trl.config import TinyVGRPOConfig
-from tinyv_trl.preflight import check_validation_is_possible, longest_validation_prompt, prompt_lengths
+from tinyv_trl.preflight import (
+    VALIDATION_MEASURES,
+    check_best_metric,
+    check_validation_is_possible,
+    longest_validation_prompt,
+    prompt_lengths,
+)
 from tinyv_trl.training_data import problems_in
 
-LOGGED = ("accuracy", "rule_accuracy", "cut_off", "no_answer", "ungraded", "problems")
 Generate = Callable[[list[Any], int], list[Completion]]
 
 
@@ -32,6 +37,7 @@ class Validation:
             self.sets |= self.read(eval_dataset)
         if not self.sets:
             check_validation_is_possible(vars(args))
+        check_best_metric(vars(args), self.sets)
         self.longest_prompt = longest_validation_prompt(vars(args), self.sets, tokenizer, context)
 
     def read(self, given: Any) -> dict[str, list[Problem]]:
@@ -56,7 +62,9 @@ class Validation:
         by_set = {name: score(sample for sample in graded if sample.benchmark == name) for name in sets}
         if len(by_set) > 1:
             by_set["average"] = macro_average(by_set)
-        return {f"{name}_{measure}": scores[measure] for name, scores in by_set.items() for measure in LOGGED}
+        return {
+            f"{name}_{measure}": scores[measure] for name, scores in by_set.items() for measure in VALIDATION_MEASURES
+        }
 
     def _complete(
         self, problems: list[Problem], largest_share: int, filler: Problem, generate: Generate

@@ -3,7 +3,7 @@
 examples:
   tinyv train --config recommended/1-gpu-24gb --output_dir runs/first
   tinyv train --config paper/qwen2.5-7b-tinyv --dry_run --accelerate_config zero3
-  accelerate launch --config_file accelerate_configs/zero3.yaml train.py --config paper/qwen2.5-7b-tinyv --seed 2
+  accelerate launch --config_file accelerate_configs/zero3.yaml train.py --config paper/qwen2.5-7b-tinyv
 
 --dry_run lists all the settings.
 """
