@@ -1,6 +1,6 @@
 """What the harness adds to an engine's own time on the same prompts.
 
-    python benchmarks/eval_overhead.py --model HuggingFaceTB/SmolLM2-135M-Instruct --limit 32 --max_tokens 128
+    python benchmarks/eval_overhead.py --model HuggingFaceTB/SmolLM2-135M-Instruct --limit 16 --max_tokens 128
 
 The engine alone loads the model and decodes prompts that are already tokens. The harness also reads the benchmark,
 tokenizes, saves, grades and scores. Each runs in a new process, and is timed after torch and transformers are imported.
@@ -69,7 +69,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--benchmark", default="math500")
-    parser.add_argument("--limit", type=int, default=32)
+    parser.add_argument("--limit", type=int, default=16)
     parser.add_argument("--max_tokens", type=int, default=128)
     args = parser.parse_args()
     task = args.model, args.benchmark, {"limit": args.limit, "max_tokens": args.max_tokens, "backend": "transformers"}

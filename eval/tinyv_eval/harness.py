@@ -29,7 +29,7 @@ from tinyv_eval.folder import (
     read_settings,
     saved_generations,
 )
-from tinyv_eval.policy import run_models
+from tinyv_eval.policy import ADAPTER_FILE, run_models
 from tinyv_eval.provenance import DECODING, check_same, describe
 from tinyv_eval.recorder import Recorder
 from tinyv_eval.results import write_curve, write_results
@@ -37,6 +37,8 @@ from tinyv_eval.samples import Key, Sample
 from tinyv_eval.settings import EvalOptions, split_options
 
 logger = logging.getLogger(__name__)
+
+MODEL_FILES = ("config.json", ADAPTER_FILE)
 
 Benchmarks = Mapping[str, Sequence[Problem]]
 
@@ -91,7 +93,7 @@ class _Harness:
         benchmarks = self._benchmarks(model.instruction)
         settings = describe(model, benchmarks, self._options, self._grading)
         if run:
-            settings["run"] = {"name": str(run), "folder": str(run.resolve())}
+            settings["run"] = str(run.resolve())
             _check_curve(out, settings)
         with locked(out):
             settings = _claim(out, settings)
@@ -155,7 +157,7 @@ def _seed(seed: int, problem: Problem, number: int) -> int:
 
 
 def _check_folder(out: Path, is_curve: bool) -> None:
-    if any(any(path.glob("*config.json")) for path in [out, *checkpoints(out).values()]):
+    if any((path / name).exists() for path in [out, *checkpoints(out).values()] for name in MODEL_FILES):
         raise TinyVError(f"{out} holds a model. Give the evaluation a folder of its own, such as {out / 'eval'}.")
     has_one, has_curve = (out / SETTINGS_FILE).is_file(), bool(curve_folders(out))
     if has_one if is_curve else has_curve:
@@ -175,8 +177,9 @@ def _check_curve(out: Path, settings: dict[str, Any]) -> None:
     """The points of a curve come from one run, and differ in nothing that the user chose."""
     for point in filter(_has_generations, curve_folders(out.parent).values()):
         saved = read_settings(point)
-        if saved["run"]["folder"] != settings["run"]["folder"] and not (point == out or _has_generations(out)):
-            raise TinyVError(f"{out.parent} holds the curve of another run, {saved['run']['folder']}.")
+        # A run that has moved is known by the weights of a checkpoint that was evaluated before.
+        if saved.get("run") != settings["run"] and not _has_generations(out):
+            raise TinyVError(f"{out.parent} holds the curve of another run, with {saved['model']['name']}.")
         chosen = (*DECODING, "seed", "backend", "dtype")
         old, new = (
             each | {"generation": {name: each["generation"][name] for name in chosen}} for each in (saved, settings)
@@ -195,7 +198,9 @@ def _claim(out: Path, settings: dict[str, Any]) -> dict[str, Any]:
     check_same(out, saved, settings)
     if saved["versions"] != settings["versions"]:
         logger.warning("%s was begun with other library versions, which are the ones it records.", out)
-    return saved | ({"run": settings["run"]} if "run" in settings else {})
+    if saved.get("run") != settings.get("run") and "run" in settings:
+        write_document(out / SETTINGS_FILE, saved := saved | {"run": settings["run"]})
+    return saved
 
 
 def _note_threshold(out: Path, settings: dict[str, Any], threshold: float | None) -> None:

@@ -20,6 +20,7 @@ from tinyv_eval import compare, evaluate, load_benchmarks, read_samples, regrade
 from tinyv_eval.engines import transformers_engine
 from tinyv_eval.engines.local import LocalModel
 from tinyv_eval.engines.replicas import replica_environment
+from tinyv_eval.report import write_report
 from tinyv_eval.settings import EvalOptions
 
 SHORT = {"instruction": "Go.", "max_tokens": 12}
@@ -174,6 +175,7 @@ def test_a_runs_folder_gives_a_curve_with_the_prompt_of_its_training(lively, tau
         evaluate(as_checkpoint(lively, tmp_path / "other/checkpoint-5", 5).parent, [sums], out, max_tokens=12)
     with pytest.raises(TinyVError, match="holds a model"):
         evaluate(run, [sums], run)
+    assert "out, accuracy, step 12: 50.0%" in write_report([out], tmp_path / "report.html").read_text()
 
 
 def test_data_parallel_replicas_give_the_same_responses_and_end(lively, sums, tmp_path, out):

@@ -58,7 +58,8 @@ def _kind(folder: Path) -> str:
         return "audit"
     if (folder / RUN_FILE).is_file() or (folder / METRICS_FILE).is_file() or verdict_files(folder):
         return "run"
-    return "evaluation" if (folder / SETTINGS_FILE).is_file() or curve_folders(folder) else ""
+    is_curve = (folder / RESULTS_FILE).is_file() and curve_folders(folder)
+    return "evaluation" if is_curve or (folder / SETTINGS_FILE).is_file() else ""
 
 
 def _reportable(folder: Path) -> list[Path]:
@@ -100,8 +101,6 @@ def _read_run(source: Source) -> None:
 
 def _read_evaluation(source: Source) -> None:
     last = last_evaluation(source.folder)
-    if points := curve_folders(last):
-        last = points[min(points)]
     threshold = read_settings(last).get("threshold")
     if (source.folder / RESULTS_FILE).is_file():
         source.document = read_document(source.folder / RESULTS_FILE)
