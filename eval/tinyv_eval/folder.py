@@ -1,11 +1,8 @@
 """An evaluation's folder. Whenever it is killed, what it holds is consistent and can be carried on from."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from tinyv.errors import TinyVError
 from tinyv.run_folder import checkpoints
@@ -18,7 +15,6 @@ SAMPLES_FILE = "samples.jsonl"
 JOURNAL_FILE = "generated.jsonl"
 RESULTS_FILE = "results.json"
 MARKDOWN_FILE = "results.md"
-LOCK_FILE = ".lock"
 
 
 def read_samples(folder: Path | str) -> Iterator[Sample]:
@@ -87,20 +83,6 @@ def prepare_to_resume(folder: Path) -> tuple[set[Key], set[Key]]:
         with replacing(samples) as file:
             file.writelines(record_line(sample.record()) for sample in _samples_in(samples) if sample.key in settled)
     return settled, waiting
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / LOCK_FILE, blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise TinyVError(f"Another process is writing to {folder}.") from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _worth_retrying(sample: Sample) -> bool:

@@ -15,7 +15,7 @@ from tinyv import TinyVError, Verifier
 from tinyv.data.problems import Problem
 from tinyv.options import VerifierOptions
 from tinyv.run_folder import checkpoints
-from tinyv.storage import write_document
+from tinyv.storage import locked, write_document
 from tinyv_eval.benchmarks import benchmark_keys, load_benchmarks
 from tinyv_eval.engines.jobs import Model, Request
 from tinyv_eval.folder import (
@@ -24,7 +24,6 @@ from tinyv_eval.folder import (
     SAMPLES_FILE,
     SETTINGS_FILE,
     curve_folders,
-    locked,
     prepare_to_resume,
     read_settings,
     saved_generations,

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from tinyv import TinyVError, Verifier
 from tinyv.options import VerifierOptions
-from tinyv.storage import record_line, replacing, write_document
+from tinyv.storage import locked, record_line, replacing, write_document
 from tinyv_eval.folder import (
     JOURNAL_FILE,
     MARKDOWN_FILE,
@@ -19,7 +19,6 @@ from tinyv_eval.folder import (
     SAMPLES_FILE,
     SETTINGS_FILE,
     curve_folders,
-    locked,
     read_settings,
     save,
     saved_generations,

@@ -15,8 +15,8 @@ from tinyv import TinyVError
 from tinyv.chat_server import ChatServer, ServerError
 from tinyv.cli import main
 from tinyv.instruction import INSTRUCTION
+from tinyv.storage import locked
 from tinyv_eval import evaluate, load_benchmarks, read_samples
-from tinyv_eval.folder import locked
 
 
 def lines(path):

@@ -22,14 +22,13 @@ from tqdm import tqdm
 from tinyv import JudgeError, TinyVError, Verifier
 from tinyv.data.pairs import PairColumns
 from tinyv.options import VerifierOptions, add_verifier_arguments
-from tinyv.storage import record_line, replacing, write_document
+from tinyv.storage import locked, record_line, replacing, write_document
 from tinyv_eval.audit import CALLS_FILE, PAIRS_FILE, SUMMARY_FILE
 from tinyv_eval.audit.auditors import Auditor, JudgeAuditor, Teacher
 from tinyv_eval.audit.inputs import read_responses
 from tinyv_eval.audit.labelling import Label, Ledger, consult, label_of
 from tinyv_eval.audit.summary import summarise, summary_lines
 from tinyv_eval.audit.survey import Answer, Survey, digest, group_of, survey
-from tinyv_eval.folder import locked
 
 logger = logging.getLogger(__name__)
 
