@@ -1,7 +1,7 @@
 """The reward's share of a training step, with random weights of the real sizes. It needs no network.
 
     python benchmarks/reward_share.py qwen-math-800.jsonl                 # one 80 GB GPU
-    python benchmarks/reward_share.py qwen-math-800.jsonl --sizes small   # a CPU
+    python benchmarks/reward_share.py qwen-math-800.jsonl --sizes small   # tries the script on a CPU
 
 A random policy writes no answers, so real rollouts are replayed in place of generation. The step is therefore
 shorter than a real one, and the shares are upper bounds. The policy trains with LoRA, to fit on one GPU.
@@ -32,10 +32,10 @@ SHAPE = (
 # Policy, judge, and prompts in a rollout. 16 prompts are one GPU's share of the paper's rollout.
 SIZES = {
     "real": ((3584, 18944, 28, 28, 4, 152064), (1536, 8960, 28, 12, 2, 151936), 16),
-    "small": ((256, 1024, 4, 4, 2, 8192), (128, 448, 4, 4, 2, 8192), 4),
+    "small": ((32, 128, 1, 2, 2, 8192), (32, 64, 1, 2, 2, 8192), 2),
 }
 SAMPLES = 8
-ROLLOUTS = 6
+ROLLOUTS = 5
 
 
 def make_tokenizer(pairs):

@@ -2,9 +2,10 @@
 
 import math
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import openai
@@ -97,16 +98,28 @@ class ChatServer:
 
 def concurrently(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[tuple[Item, Result]]:
     """Each item with its result, as they finish. Only `workers` items are taken ahead, so memory stays flat."""
-    waiting = iter(items)
-    pool = ThreadPoolExecutor(workers)
-    running: dict[Future[Result], Item] = {}
-    try:
-        while True:
-            running |= {pool.submit(work, item): item for item in islice(waiting, workers - len(running))}
-            if not running:
-                return
-            finished = wait(running, return_when=FIRST_COMPLETED).done
-            for future in sorted(finished, key=lambda future: future.exception() is not None):
-                yield running.pop(future), future.result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    finished: SimpleQueue[tuple[Item, Any, Exception | None]] = SimpleQueue()
+
+    def run(item: Item) -> None:
+        try:
+            finished.put((item, work(item), None))
+        except Exception as error:
+            finished.put((item, None, error))
+
+    waiting, running = iter(items), 0
+    failure = None
+    while True:
+        for item in islice(waiting, 0 if failure else workers - running):
+            # Unlike an executor's threads, these don't hold up Ctrl-C until their requests end.
+            threading.Thread(target=run, args=(item,), daemon=True).start()
+            running += 1
+        if not running:
+            break
+        item, result, error = finished.get()
+        running -= 1
+        failure = failure or error
+        # What is under way when one fails has been paid for, so it is still handed over.
+        if error is None:
+            yield item, result
+    if failure:
+        raise failure

@@ -6,6 +6,7 @@ A subcommand is a module with `add_arguments(parser)` and `run(args)`, whose doc
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import signal
@@ -37,6 +38,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if name is None:
         return _without_command(words)
     _show_our_logs()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Model text may hold characters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # TRL and vLLM report their use unless told not to.
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")

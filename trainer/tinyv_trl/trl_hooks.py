@@ -19,6 +19,7 @@ from transformers.trainer_utils import rotate_checkpoints
 from trl import GRPOTrainer
 from trl.trainer.utils import RepeatSampler
 
+from tinyv.responses import response_text
 from tinyv_eval.samples import Completion
 
 
@@ -99,13 +100,7 @@ class HookedGRPOTrainer(GRPOTrainer):
         ]
 
     def _response_texts(self, prompt_ids: list[list[int]], completion_ids: list[list[int]]) -> list[str]:
-        texts = self._tokenizer.batch_decode(completion_ids, skip_special_tokens=True)
-        # Where the chat template opens the reasoning block, a response that never closes it has no answer.
-        endings = self._tokenizer.batch_decode([ids[-4:] for ids in prompt_ids])
-        return [
-            f"<think>{text}" if ending.rstrip().endswith("<think>") else text
-            for ending, text in zip(endings, texts, strict=True)
-        ]
+        return [response_text(self._tokenizer, *ids) for ids in zip(prompt_ids, completion_ids, strict=True)]
 
     def _micro_steps_per_rollout(self) -> int:
         return self.args.steps_per_generation * self.num_iterations

@@ -12,6 +12,7 @@ from transformers import AutoConfig, AutoTokenizer
 
 from tinyv.data.problems import Problem
 from tinyv.errors import TinyVError
+from tinyv.responses import response_text
 from tinyv_eval.engines import replicas
 from tinyv_eval.engines.jobs import EngineSettings, Job, Reply, Request
 from tinyv_eval.policy import ModelFiles, Prompting, stop_token_ids
@@ -74,9 +75,10 @@ class LocalModel:
             logger.warning("The prompts of %d samples fill the context of %d tokens.", len(too_long), self._context)
             yield from ((position, Completion("", PROMPT_TOO_LONG)) for position in too_long)
         jobs = [job for job in jobs if job.max_tokens >= 1]
+        prompts = {job.position: job.prompt for job in jobs}
         for position, tokens in self._generate(jobs) if any(job.needed for job in jobs) else []:
             stopped = tokens[-1] in self.engine_settings.stop_token_ids
-            text = self._tokenizer.decode(tokens[:-1] if stopped else tokens, skip_special_tokens=True)
+            text = response_text(self._tokenizer, prompts[position], tokens[:-1] if stopped else tokens)
             yield position, Completion(text, "stop" if stopped else "length", len(tokens))
 
     def jobs(self, requests: Sequence[Request]) -> list[Job]:
