@@ -40,7 +40,7 @@ class VllmEngine:
     def _run(self, prompts: list[list[int]], parameters: SamplingParams) -> list[Any]:
         # In sorted order, prompts about one problem follow each other and find their prefix in the cache.
         for row in sorted(range(len(prompts)), key=prompts.__getitem__):
-            self._engine.add_request(str(row), {"prompt_token_ids": prompts[row]}, parameters)
+            self._engine.add_request(str(row), {"type": "token", "prompt_token_ids": prompts[row]}, parameters)
         replies: dict[int, Any] = {}
         while self._engine.has_unfinished_requests():
             replies |= {int(output.request_id): output.outputs[0] for output in self._engine.step() if output.finished}

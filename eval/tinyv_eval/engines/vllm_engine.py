@@ -23,7 +23,7 @@ def generate(settings: EngineSettings, jobs: Sequence[Job]) -> Iterator[Reply]:
     queued = 0
     while True:
         for job in islice(waiting, max(JOBS_QUEUED, settings.batch_size or 0) - queued):
-            prompt = {"prompt_token_ids": job.prompt}
+            prompt = {"type": "token", "prompt_token_ids": job.prompt}
             engine.add_request(str(job.position), prompt, _parameters(settings, job), lora_request=lora)
             queued += 1
         if not queued:
