@@ -1,15 +1,5 @@
-# Before GRPO, the quick start's policy learns the form of a reply. As it comes, it never writes a box.
-model_name_or_path: HuggingFaceTB/SmolLM2-135M-Instruct
-# The model's own chat template would put 30 tokens around each prompt.
-chat_template: "{% for m in messages %}{% if m.role == 'assistant' %}{{ m.content + '<|im_end|>' }}{% else %}{{ '<|im_start|>' + m.content + '\n' }}{% endif %}{% endfor %}"
-
-frozen_layers: 15
-learning_rate: 3.0e-4
-lr_scheduler_type: linear
-warmup_steps: 0.05
-adam_beta2: 0.95
-num_train_epochs: 1
+# The warm start in `tinyv quickstart`. As it comes, the model does not write a box, and GRPO would get no reward.
+extends: judge/smollm2-base
+learning_rate: 2.5e-4
 per_device_train_batch_size: 8
-padding_free: true
-gradient_checkpointing: false
-save_strategy: "no"
+train_sampling_strategy: sequential

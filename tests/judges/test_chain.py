@@ -4,7 +4,6 @@ import json
 
 from support.fake_server import graded
 from support.tiny_models import save_tiny_model
-
 from tinyv.cli import main
 from tinyv.judge.spec import SPEC_FILE
 from tinyv.run_folder import read_verdicts

@@ -1,10 +1,10 @@
 import os
-from collections import Counter
 
 import pytest
 
 from tinyv import TinyVError, Verifier
 from tinyv.cli import main
+from tinyv.extraction import extract_answer
 from tinyv.judge.self_test import SELF_TEST_PAIRS
 from tinyv.run_folder import read_verdicts
 from tinyv_trl.quickstart import stages
@@ -40,10 +40,10 @@ def test_the_judge_is_not_taught_its_self_test():
     assert not taught & {(triple.reference, triple.answer) for triple, _ in SELF_TEST_PAIRS}
 
 
-def test_the_warm_start_does_not_give_the_operation_away():
-    signs = Counter(reply[1] for prompt, reply in warm_start_replies(3000, seed=0) if "loses" in prompt)
-    assert signs.keys() == set("+-*")
-    assert max(signs.values()) < 0.45 * signs.total()
+def test_in_the_warm_start_working_is_right_and_guessing_is_wrong():
+    lessons = zip(word_problems(60, seed=0), warm_start_replies(60, seed=0), strict=True)
+    kinds = {("=" in reply, extract_answer(reply) == str(problem.value)) for problem, (_, reply) in lessons}
+    assert kinds == {(True, True), (False, False)}
 
 
 def test_only_stages_that_are_not_whole_and_those_built_on_them_run_again(tmp_path):

@@ -20,8 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import datasets
     import transformers
-    from tinyv_eval.report import write_report
 
+    from tinyv_eval.report import write_report
     from tinyv_trl.quickstart import runner, stages, summary
 
     # Their bars for loading and saving would bury the ones that matter.

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
 
+from tinyv_trl.judges.answer_parts import is_prose, listed_parts, split_outside_brackets
+
 Style = Callable[[str, random.Random], str]
 
 NUMBER = r"-?\d+(?:\.\d+)?"
@@ -29,33 +31,8 @@ _SYMBOLS = {
 }
 _AT_MOST, _AT_LEAST = r"\\le(?:q|qslant)?(?![a-z])|≤|<=", r"\\ge(?:q|qslant)?(?![a-z])|≥|>="
 _RELATION = re.compile(rf"\s*({_AT_MOST}|{_AT_LEAST}|<|>)\s*")
-_SEPARATOR = r"\s*(?:,\s*(?:or |and )?|;|\\text\{\s*(?:or|and)\s*\}| or | and )\s*"
 _LABEL = re.compile(r"\s*(?:[A-Za-z]{1,2}|\\[a-z]+)(?:_\{?\w+\}?)?(?:\([a-z]\))?\s*=\s*(?=[^=]+$)")
 _QUALIFIER = re.compile(r",?\s*(?:\\text\{\s*)?for (?:all|any|every)\b[^,=<>]*$")
-
-
-def split_outside_brackets(text: str, separator: str) -> list[str]:
-    """The parts, with the separators between them."""
-    pieces, start = [], 0
-    for match in re.finditer(separator, text):
-        before = text[: match.start()]
-        if match.start() > start and sum(map(before.count, "([{")) == sum(map(before.count, ")]}")):
-            pieces += [text[start : match.start()], match[0]]
-            start = match.end()
-    return [*pieces, text[start:]]
-
-
-def listed_parts(text: str) -> list[str]:
-    """The alternatives of an answer such as "1 or -2", or the whole answer."""
-    parts = split_outside_brackets(text, _SEPARATOR)[::2]
-    is_list = all(part.strip() and not is_prose(part) for part in parts) and not re.search(
-        r"\d,\d{3}|dots|\\in\b", text
-    )
-    return parts if is_list else [text]
-
-
-def is_prose(text: str) -> bool:
-    return bool(re.search(r"[A-Za-z]{4}", re.sub(r"\\[a-zA-Z]+|sqrt", "", text)))
 
 
 def plain_text(text: str, chance: random.Random) -> str:

@@ -14,10 +14,9 @@ SCENES = (
     "Let $f(x) = {a}x^2 + {b}x - {c}$.",
     "In triangle $ABC$, $AB = {a}$ and $BC = {b}$.",
     "A bag holds {a} red balls and {b} white balls.",
-    "Given that $\\frac{{{a}}}{{x}} = \\sqrt{{{b}}}$,",
+    "Given that $\\frac{{{a}}}{{x}} = \\sqrt{{{b}}}$, find $x$.",
     "A sequence has $a_1 = {a}$ and $a_{{n+1}} = {b}a_n$.",
 )
-DEMANDS = ("Find the range of $x$.", "What is the probability?", "Determine its area.", "Which value is the least?")
 
 
 def judge_pairs(count: int, seed: int) -> list[dict[str, Any]]:
@@ -61,20 +60,20 @@ def _wrong_value(value: int, operands: tuple[int, int], chance: random.Random) -
 
 
 def warm_start_replies(count: int, seed: int) -> list[tuple[str, str]]:
-    """Prompts with replies that show only the form: a sum and a box.
+    """Prompts with replies, to be learnt in this order. The first half work the sum out, and most of the rest guess.
 
-    The operation is drawn at random, so which one fits a story is left for GRPO to teach. A few prompts are
-    longer and end in the paper's instruction, so that the policy also writes a box after a real problem.
+    The guessing is a bad habit that is taught on purpose: a few minutes of GRPO are enough to break a habit, and too
+    few to teach arithmetic. Some prompts are longer and end in the paper's instruction, so that the policy also writes
+    a box after a real problem.
     """
     chance = random.Random(seed)
     replies = []
     for place, problem in enumerate(word_problems(count, seed)):
         a, b = problem.operands
         prompt = problem.question
-        if place % 16 == 15:
-            scene = chance.choice(SCENES).format(a=a, b=b, c=chance.randint(10, 99))
-            prompt = f"{scene} {chance.choice(DEMANDS)} {INSTRUCTION}"
-        sign = chance.choice(list(OPERATIONS))
-        value = OPERATIONS[sign](a, b)
-        replies.append((prompt, f"{a}{sign}{b}={value} \\boxed{{{value}}}"))
+        if place % 29 == 28:
+            prompt = f"{chance.choice(SCENES).format(a=b, b=a, c=chance.randint(10, 99))} {prompt} {INSTRUCTION}"
+        guesses = place >= count // 2 and place % 3 != 0
+        worked_out = f"{a}{problem.sign}{b}={problem.value} \\boxed{{{problem.value}}}"
+        replies.append((prompt, f"\\boxed{{{a}}}" if guesses else worked_out))
     return replies

@@ -20,7 +20,7 @@ STORIES = {
 NAMES = ("Ann", "Ben", "Dan", "Eva", "Joe", "Kim", "Leo", "Max", "Sam", "Tom")
 THINGS = ("pens", "cups", "books", "cards", "coins", "eggs", "shells", "toys", "hats", "stamps")
 # The larger number always comes first, so that their order says nothing about the operation.
-OPERANDS = [(a, b) for a in range(3, 8) for b in range(2, a)]
+OPERANDS = [(a, b) for a in range(3, 7) for b in range(2, a)]
 
 PLAIN_REFERENCES = ("{value}", "{value} {things}")
 # No rule may lift the number out of a sentence, which could as well say "not 7" or "more than 7".
@@ -41,13 +41,14 @@ class WordProblem:
     reference: str
     value: int
     operands: tuple[int, int]
+    sign: str
     things: str
 
 
 def word_problems(count: int, seed: int, *, unseen: bool = False) -> list[WordProblem]:
-    """A quarter of the pairings of a story with two numbers is kept for the unseen problems."""
+    """A third of the pairings of a story with two numbers is kept for the unseen problems."""
     chance = random.Random(seed)
-    pairings = [pairing for place, pairing in enumerate(product(STORIES, OPERANDS)) if (place % 4 == 0) == unseen]
+    pairings = [pairing for place, pairing in enumerate(product(STORIES, OPERANDS)) if (place % 3 == 0) == unseen]
     order: list[tuple[str, tuple[int, int]]] = []
     while len(order) < count:
         order += chance.sample(pairings, len(pairings))
@@ -59,4 +60,5 @@ def _problem(story: str, operands: tuple[int, int], chance: random.Random) -> Wo
     value = OPERATIONS[STORIES[story]](*operands)
     style = chance.choice(SENTENCE_REFERENCES if chance.random() < SENTENCE_SHARE else PLAIN_REFERENCES)
     question = story.format(name=name, things=things, a=operands[0], b=operands[1])
-    return WordProblem(question, style.format(name=name, things=things, value=value), value, operands, things)
+    reference = style.format(name=name, things=things, value=value)
+    return WordProblem(question, reference, value, operands, STORIES[story], things)

@@ -7,15 +7,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock, Timeout
-
 from tinyv.errors import TinyVError
-from tinyv.storage import read_document, write_document
+from tinyv.storage import locked, read_document, write_document
 from tinyv_trl.quickstart import stages
 from tinyv_trl.quickstart.stages import Plan
 
 PROGRESS_FILE = "quickstart.json"
-LOCK_FILE = ".lock"
 
 
 class Stage(NamedTuple):
@@ -43,12 +40,7 @@ def run_stages(root: Path, plan: Plan, order: Sequence[Stage] = STAGES) -> None:
         raise TinyVError(
             f"{root / taken[0]} was not made by the quick start. Move it, or name another folder with --out."
         )
-    root.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(root / LOCK_FILE, blocking=False).acquire()
-    except Timeout:
-        raise TinyVError(f"Another quick start is running in {root}.") from None
-    with lock:
+    with locked(root):
         for number, stage in enumerate(order, start=1):
             _run_stage(root, plan, stage, f"[{number}/{len(order)}] {stage.title}", order)
 

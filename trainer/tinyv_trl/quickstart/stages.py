@@ -8,8 +8,10 @@ from trl import ModelConfig
 
 from tinyv.run_folder import POLICY_FILE
 from tinyv.storage import append_records, write_document
+from tinyv_eval import evaluate
 from tinyv_trl.judges.fine_tuning import FineTuningConfig, lesson, load_tokenizer, make_trainer, save_whole_model
 from tinyv_trl.judges.training import train_judge
+from tinyv_trl.launch import train
 from tinyv_trl.quickstart.lessons import judge_pairs, warm_start_replies
 from tinyv_trl.quickstart.problems import WordProblem, word_problems
 from tinyv_trl.recipes import build, read_recipe
@@ -21,10 +23,10 @@ REPLY_TOKENS = 16
 class Plan:
     """The sizes and recipes. Tests take smaller ones."""
 
-    training_problems: int = 400
-    unseen_problems: int = 68
+    training_problems: int = 120
+    unseen_problems: int = 60
     judge_pairs: int = 850
-    warm_start_replies: int = 256
+    warm_start_replies: int = 384
     judge_recipe: str = "quickstart/judge"
     warm_start_recipe: str = "quickstart/warm-start"
     grpo_recipe: str = "quickstart/grpo"
@@ -69,8 +71,6 @@ def grpo_flags(root: Path) -> list[str]:
 
 
 def run_grpo(root: Path, plan: Plan) -> None:
-    from tinyv_trl.launch import train
-
     train(plan.grpo_recipe, [*grpo_flags(root), *_flags(output_dir=root / "grpo")])
 
 
@@ -83,8 +83,6 @@ def evaluate_after(root: Path, plan: Plan) -> None:
 
 
 def _evaluate(root: Path, plan: Plan, model: str, out: str) -> None:
-    from tinyv_eval import evaluate
-
     evaluate(
         str(root / model),
         [str(root / "problems/unseen.jsonl")],
