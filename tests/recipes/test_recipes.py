@@ -61,6 +61,7 @@ def test_a_file_from_windows(read, encoding):
         ("loss_type: dappo", [], "one of grpo"),
         ("lr_scheduler_type: flat", [], "one of linear"),
         ("seed: 1\nseed: 2", [], "line 3: seed is set a second time"),
+        ("seed:\xa01\nbeta: 0", [], "no-break spaces"),
         ("seed: [1", [], "not valid YAML"),
         ("generation_kwargs: {a: !!python/name:os.getcwd ''}", [], "not valid YAML"),
         ("extends: recipe.yaml", [], "circle"),

@@ -82,7 +82,9 @@ def _read_file(path: Path) -> dict[str, Any]:
                 raise TinyVError(f"{path}, line {key.start_mark.line + 1}: {name} is set a second time.")
             layer[name] = untyped_value(node)
     except yaml.YAMLError as error:
-        raise TinyVError(f"{path} is not valid YAML: {error}") from None
+        pasted = "\N{NO-BREAK SPACE}".encode() in path.read_bytes()
+        hint = "\nIt has no-break spaces, as text pasted from a page does. Use plain ones." * pasted
+        raise TinyVError(f"{path} is not valid YAML: {error}{hint}") from None
     return layer
 
 
