@@ -65,6 +65,19 @@ def test_named_columns(read):
     assert (pair.question, pair.reference, pair.response) == ("Q", "4", BOXED)
 
 
+def test_a_response_is_never_its_own_reference(read):
+    with pytest.raises(TinyVError, match="answer is the response, so reference_column"):
+        read({"question": "Q", "solution": "4", "Answer": BOXED}, response="Answer")
+    verdict = {"question": "Q", "reference": "4", "response": BOXED, "answer": "5", "decided_by": "rule"}
+    with pytest.raises(TinyVError, match="answer is the response's own"):
+        read(verdict, reference="answer")
+
+
+def test_a_reference_in_the_label_column_is_no_label(read):
+    pairs = read(*({"question": "Q", "label": label, "response": BOXED} for label in (1, 42)), reference="label")
+    assert [(pair.reference, pair.label) for pair in pairs] == [("1", None), ("42", None)]
+
+
 def test_hardverify_gives_two_pairs_a_problem(shared_data):
     ours = list(read_pairs(shared_data / "paper/HardVerify-Math-even.json"))
     flat = list(read_pairs(shared_data / "pairs/hardverify-even.jsonl"))

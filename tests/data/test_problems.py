@@ -129,6 +129,7 @@ def test_named_columns_settle_an_ambiguity():
         ("2+2? Box it.", "Box it.", "2+2? Box it."),
         (f"2+2? {INSTRUCTION}", "Box it.", "2+2? Box it."),
         ("2+2?", "", "2+2?"),
+        (f"2+2? {INSTRUCTION}", "", "2+2?"),
     ],
 )
 def test_the_instruction_comes_once(problem, instruction, content):
@@ -139,6 +140,7 @@ def test_the_instruction_comes_once(problem, instruction, content):
 def test_a_verl_prompt_stays_as_it_is_but_for_a_new_instruction(tmp_path):
     row = verl_row(f"2+2? {INSTRUCTION}")
     assert one(row, instruction="Box it.").prompt == verl_row("2+2? Box it.")["prompt"]
+    assert one(row, instruction="").prompt == verl_row("2+2?")["prompt"]
     assert one(verl_row("2+2?")).prompt == verl_row("2+2?")["prompt"]
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist([row]), tmp_path / "a.parquet")
     [found] = load_problems(str(tmp_path / "a.parquet"))
@@ -155,6 +157,14 @@ def test_ids_that_repeat_give_way_to_positions():
 def test_a_mistyped_name_gets_the_nearest():
     with pytest.raises(TinyVError, match="Did you mean 'math500'"):
         load_problems("math-500")
+
+
+def test_a_folder_named_like_a_set_changes_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("TINYV_DATA_DIR", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "amc23").mkdir()
+    (tmp_path / "amc23.csv").write_text("problem,answer\nQ,1\nunanswered,\n")
+    assert texts(load_problems("amc23")) == [("Q", "1")]
 
 
 def test_hub_sets_are_found_in_the_data_folder(tmp_path, monkeypatch, caplog):

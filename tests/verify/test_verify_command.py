@@ -45,6 +45,11 @@ def test_a_name_clash_loses_nothing_and_the_output_can_be_graded_again(verify):
     assert verify.written()[0]["correct"] is False
 
 
+def test_the_summary_says_when_answer_stood_in_for_the_response(verify, capsys):
+    assert verify([{"question": "Q", "ground_truth": "4", "answer": "4", "generation": "\\boxed{5}"}]) == 0
+    assert "1 rows have no response column, so `answer` was graded" in capsys.readouterr().out
+
+
 def test_labels_give_recall_false_positives_and_auc(verify, chat_server, capsys):
     replies = {"1": 0.9, "2": 0.4, "3": 0.6, "4": 0.1, "5": 500}
     server = chat_server(lambda message, request: replies[graded(message)[1]])

@@ -51,6 +51,7 @@ def run(args: argparse.Namespace) -> None:
         for pair, verdict in _graded(verifier, read_pairs(args.file, columns), rows):
             file.write(record_line(_record(pair, verdict)))
             tally.add(pair.label, verdict)
+            tally.bare += pair.bare_answer is not None
         seconds = time.perf_counter() - started
         counts = verifier.counts
     print(f"Graded {rows:,} rows in {seconds:.2f} s ({rows / seconds:,.1f} rows a second) and wrote {args.out}")
@@ -106,7 +107,7 @@ class Tally:
 
     def __init__(self) -> None:
         self.outcomes: Counter[str] = Counter()
-        self.timed_out = self.judged = self.unscored = 0
+        self.timed_out = self.judged = self.unscored = self.bare = 0
         self.verifier, self.rule, self.judge = LabelScores(), LabelScores(), LabelScores()
 
     def add(self, label: bool | None, verdict: Verdict) -> None:
@@ -130,6 +131,8 @@ class Tally:
                 yield f"  {outcome:<22}{rows:>9,}{rows / self.outcomes.total():>8.1%}"
         if self.outcomes["failed"]:
             yield "The judge gave no verdict on the rows that failed. Their reward is null, not 0."
+        if self.bare:
+            yield f"{self.bare:,} rows have no response column, so `answer` was graded. --response_column names one."
         if self.timed_out:
             yield f"The rule ran out of time on {self.timed_out:,} rows."
         if counts["judge_calls"]:

@@ -97,8 +97,14 @@ def pair_from_row(row: Row, columns: PairColumns = USUAL_COLUMNS) -> Pair:
     usual = REFERENCE_COLUMNS if certain else (*REFERENCE_COLUMNS, *LIKELY_REFERENCE_COLUMNS)
     question = question_in(row, columns.question)
     reference_column = row.choose("reference", usual, columns.reference)
+    reference_key = column_key(reference_column)
+    # Either would grade each response against itself.
+    if reference_key == column_key(columns.response or ""):
+        raise row.error(f"{reference_column} is the response, so reference_column must name another column.")
+    if reference_key == "answer" and row.has("decided_by"):
+        raise row.error("in a verdict, answer is the response's own, so reference_column can't name it.")
     has_response = columns.response or any(map(row.has, RESPONSE_COLUMNS))
-    if not has_response and column_key(reference_column) != "answer" and row.has("answer"):
+    if not has_response and reference_key != "answer" and row.has("answer"):
         bare_answer = "" if is_empty(row.get("answer")) else answer_text(row, "answer", "answer")
         response = f"\\boxed{{{bare_answer}}}"
     else:
@@ -107,7 +113,7 @@ def pair_from_row(row: Row, columns: PairColumns = USUAL_COLUMNS) -> Pair:
         question=without_instruction(question if isinstance(question, str) else last_content(question, "user")),
         reference=reference_in(row, reference_column),
         response=response,
-        label=_label(row),
+        label=None if reference_key == "label" else _label(row),
         source=row.first_text("data_source"),
         fields=row.fields,
         where=row.where,

@@ -86,7 +86,7 @@ def load_problems(
     else:
         nearest = "".join(f" Did you mean {match!r}?" for match in get_close_matches(name.lower(), NAMED_SETS, n=1))
         raise TinyVError(f"{name!r} is not a file, a hub id (owner/name) or one of {', '.join(NAMED_SETS)}.{nearest}")
-    if path.name in PAPER_FILES or not (path.exists() or path.suffix.lower() in READERS):
+    if name.lower() in NAMED_SETS or path.name in PAPER_FILES or not (path.exists() or path.suffix.lower() in READERS):
         rows = _answered(rows, reference_column)
     return _problems(rows, source, question_column, reference_column, instruction)
 
@@ -160,7 +160,7 @@ def _prompt_and_question(given: str | Messages, instruction: str) -> tuple[Messa
     question = without_instruction(without_instruction(text), instruction)
     instructed = f"{question} {instruction}".rstrip()
     if isinstance(given, str):
-        return [{"role": "user", "content": instructed if instruction else given.strip()}], question
-    if instruction not in ("", INSTRUCTION) and text.rstrip().endswith(INSTRUCTION):
+        return [{"role": "user", "content": instructed}], question
+    if instruction != INSTRUCTION and text.rstrip().endswith(INSTRUCTION):
         next(message for message in reversed(given) if message["role"] == "user")["content"] = instructed
     return given, question
