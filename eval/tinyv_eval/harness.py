@@ -112,7 +112,7 @@ class _Harness:
         samples, seed = self._options.samples, self._options.seed
         problems = [(name, problem) for name, rows in benchmarks.items() for problem in rows]
         requests = [
-            Request(problem, _seed(seed, problem, number), (name, problem.id, number) not in saved)
+            Request(problem, _seed(seed, problem, number), (name, str(problem.id), number) not in saved)
             for name, problem in problems
             for number in range(samples)
         ]

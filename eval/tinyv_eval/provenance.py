@@ -38,6 +38,7 @@ def describe(
 def grading_settings(options: VerifierOptions) -> dict[str, Any]:
     """The verifier's options that can change a verdict."""
     settings: dict[str, Any] = {"verifier_setup": options.effective_setup, "verifier_rule": options.verifier_rule}
+    settings["verifier_rule_timeout"] = options.verifier_rule_timeout
     if options.uses_judge:
         judge = str(options.judge_name or "")
         names = ("verifier_threshold", "verifier_weight", "verifier_skip_settled", "verifier_sources")

@@ -143,6 +143,14 @@ def test_a_lora_adapter_is_applied_to_its_base(lively, sums, tmp_path, out):
     assert responses(out) == one_by_one(adapted, lively, sums, stops) != plain
 
 
+def test_an_adapter_whose_tensors_do_not_load_is_not_scored_as_its_base(lively, sums, tmp_path, out):
+    get_peft_model(AutoModelForCausalLM.from_pretrained(lively), LoraConfig()).save_pretrained(tmp_path / "adapter")
+    weights = tmp_path / "adapter/adapter_model.safetensors"
+    save_file({f"module.{name}": tensor.clone() for name, tensor in load_file(weights).items()}, weights)
+    with pytest.raises(TinyVError, match=r"can't be loaded.*missing adapter keys"):
+        evaluate(weights.parent, [sums], out, **SHORT)
+
+
 def test_other_weights_in_the_same_place_are_refused_and_a_copy_is_not(lively, tiny_model, sums, tmp_path, out):
     results = evaluate(shutil.copytree(lively, tmp_path / "model"), [sums], out, **SHORT)
     assert evaluate(lively, [sums], out, **SHORT) == results

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 
 import pytest
 
@@ -125,6 +126,16 @@ def test_a_failed_request_is_ungraded_and_sent_again(chat_server, sums, out):
     assert len(server.requests) == 1
 
 
+def test_problems_with_numbers_as_ids_are_not_generated_twice(chat_server, sums, out):
+    problems = {"sums": [replace(problem, id=n) for n, problem in enumerate(load_benchmarks([sums])["sums"][:4])]}
+    server = chat_server(lambda message, request: 404 if number(message) == 3 else "\\boxed{0}")
+    with pytest.raises(TinyVError, match="carries on"):
+        evaluate("m", problems, out, url=server.url, batch_size=1)
+    server.reply = right_below(4)
+    scores = evaluate("m", problems, out, url=server.url)["benchmarks"]["sums"]
+    assert (scores["samples"], scores["accuracy"]) == (4, 0.5)
+
+
 def test_an_outage_stops_the_evaluation_and_keeps_what_is_done(chat_server, tmp_path, out):
     sums = write_sums(tmp_path / "sums.jsonl", 100)
     server = chat_server(lambda message, request: 503 if number(message) >= 10 else right_below(10)(message, request))
@@ -174,6 +185,7 @@ def test_a_server_whose_context_has_no_room_for_max_tokens(chat_server, sums, ou
         ({"limit": 3}, "limit was 2, and is now 3"),
         ({"instruction": "Be brief."}, "instruction was"),
         ({"reference_column": "id"}, "the prompts or references of sums are others"),
+        ({"verifier_rule_timeout": 60.0}, "verifier_rule_timeout was 5.0, and is now 60.0"),
         ({"verifier_rule": "prime"}, "(?s)verifier_rule was 'math', and is now 'prime'.*tinyv regrade"),
     ],
 )

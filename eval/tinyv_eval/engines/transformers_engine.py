@@ -55,12 +55,18 @@ def _load(settings: EngineSettings) -> Any:
     # transformers would fill them in at random, and carry on.
     if missing := sorted(loading["missing_keys"]):
         raise TinyVError(f"{settings.model} lacks {len(missing)} of its tensors, such as {missing[0]}.")
-    if settings.adapter:
-        from peft import PeftModel
+    return (_with_adapter(model, settings.adapter) if settings.adapter else model).eval()
 
-        # Not merged: in 16 bits, the small updates of reinforcement learning would be rounded away.
-        model = PeftModel.from_pretrained(model, settings.adapter).get_base_model()
-    return model.eval()
+
+def _with_adapter(model: Any, adapter: str) -> Any:
+    """Not merged: in 16 bits, the small updates of reinforcement learning would be rounded away."""
+    from peft import PeftModel
+
+    try:
+        # By default PEFT only warns of tensors that don't fit, and the base model's score would pass for the adapter's.
+        return PeftModel.from_pretrained(model, adapter, strict_adapter_check="error").get_base_model()
+    except (RuntimeError, SafetensorError) as error:
+        raise TinyVError(f"The adapter {adapter} can't be loaded: {str(error)[:300]}") from error
 
 
 @torch.inference_mode()
