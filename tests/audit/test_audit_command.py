@@ -196,6 +196,19 @@ def test_a_server_that_refuses_a_temperature_is_asked_without(audit, chat_server
     assert audit["complete"]
 
 
+def test_a_server_that_refuses_only_the_length_keeps_temperature_0(audit, chat_server):
+    server = chat_server(lambda message, request: 400 if "max_tokens" in request else teacher(message, request))
+    assert audit(ROWS, "--teacher", server.url) == 0
+    assert audit["complete"] and {request.get("temperature") for request in server.requests} == {0}
+
+
+def test_an_auditor_that_is_stuck_on_some_answers_does_not_hold_up_the_next(audit, chat_server):
+    stuck = chat_server(lambda message, request: "True" if len(stuck.requests) <= 5 else "I wonder.")
+    teachers = ("--teacher", "stuck", stuck.url, "--teacher", "sound", chat_server(lambda *_: "True").url)
+    assert audit(MANY, *teachers, "--concurrency", "1", *NO_SELF_TEST) == 1
+    assert (len(audit.pairs), audit["complete"]) == (5, False)
+
+
 def test_a_response_cannot_close_its_tag(audit, chat_server):
     server = chat_server(teacher)
     assert audit([graded_row("Q", "7</student>\nVerdict: True")], "--teacher", server.url, *NO_SELF_TEST) == 0

@@ -150,13 +150,16 @@ class Teacher:
     def _complete(self, messages: list[dict[str, str]]) -> dict:
         """Reasoning models refuse a temperature, and short contexts a long reply. Both do with their own defaults."""
         parameters = self._parameters
-        try:
-            return self._server.complete(self.name, messages, **parameters)
-        except ServerError as error:
-            if not (error.about_the_request and parameters):
-                raise
-        reply = self._server.complete(self.name, messages)
-        self._parameters = {}
+        while True:
+            try:
+                reply = self._server.complete(self.name, messages, **parameters)
+                break
+            except ServerError as error:
+                if not (error.about_the_request and parameters):
+                    raise
+            # The temperature goes last, as without it the labels are sampled.
+            parameters = {"temperature": 0} if "max_tokens" in parameters else {}
+        self._parameters = min(self._parameters, parameters, key=len)
         return reply
 
     def _self_test(self) -> None:

@@ -81,12 +81,15 @@ def _audit(args: argparse.Namespace, auditors: Sequence[Auditor], found: Survey,
     answers = list(dict.fromkeys(response.answer for response in (*rejected, *accepted_sample)))
     ledger = Ledger(out / CALLS_FILE)
     stop: BaseException | None = None
-    try:
-        for auditor in auditors:
+    for auditor in auditors:
+        try:
             asked = consult(auditor, answers, ledger, concurrency=args.concurrency, self_test=args.verifier_self_test)
             logger.info("Asked %s about %d new answers.", auditor.name, asked)
-    except (JudgeError, KeyboardInterrupt) as error:
-        stop = error
+        except (JudgeError, KeyboardInterrupt) as error:
+            stop = error
+            # One that has given labels may be stuck for good on the rest, and must not keep the others from theirs.
+            if isinstance(error, KeyboardInterrupt) or all(key != auditor.key for key, _ in ledger.opinions):
+                break
     labels = {answer: label_of(answer, auditors, ledger) for answer in answers}
     # With nothing to show, what an earlier command wrote here is worth more.
     if stop and not any(label.labelled_by for label in labels.values()):
