@@ -91,7 +91,7 @@ class ServedModel:
                 neutral, limited = (neutral, False) if about_length else (False, limited)
         if not limited and (reply["tokens"] or 0) > self._options.max_tokens:
             return ServerError(f"{self._server.url} refused max_tokens, and without it wrote more than that.", 400)
-        if reply["finish_reason"] in ("abort", "error"):
+        if reply["finish_reason"] in ("abort", "error", "content_filter"):
             return ServerError(f"{self._server.url} ended a response for the reason {reply['finish_reason']!r}.", 500)
         self._takes_neutral_sampling &= neutral
         return Completion(reply["text"], reply["finish_reason"] or "stop", reply["tokens"])
