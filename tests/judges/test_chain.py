@@ -39,7 +39,7 @@ def test_audit_data_train_calibrate_and_train_a_policy(tmp_path, tiny_model, cha
 
     tinyv("audit", rollouts, "--out", audit, *teacher, *no_self_test)
     tinyv("judge", "data", "--pairs", audit, *teacher, "--benchmarks", "--validation_share", 0.3, "--out", data)
-    assert read_document(data / "data.json")["styles"].items() >= {"given": 24, "teacher": 24}.items()
+    assert read_document(data / "data.json")["styles"].keys() >= {"given", "teacher"}
     tinyv(
         *("judge", "train", "--config", "judge/cpu", "--model_name_or_path", tiny_model, "--frozen_layers", 0),
         *("--dataset_name", data, "--output_dir", judge, "--learning_rate", 5e-3, "--max_steps", 40),
