@@ -6,14 +6,14 @@ import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
 from tinyv.data.pairs import read_pairs
-from tinyv.data.problems import load_problems
+from tinyv.data.problems import Problem, load_problems
 from tinyv.errors import TinyVError
 from tinyv.extraction import extract_answer
 from tinyv.judge.prompt import Triple
@@ -106,7 +106,8 @@ def _read_inputs(options: DataOptions) -> tuple[list[TrainingPair], list[Source]
     """The labelled pairs and the distinct problems that are in no benchmark, and how many problems were in one."""
     given = [pair for name in options.pairs for pair in _given_pairs(Path(name).expanduser())]
     problems = [problem for name in options.references for problem in load_problems(name, usual_split="train")]
-    sources = {problem_key(row.question): Source(row.question, row.reference) for row in chain(given, problems)}
+    rows: list[TrainingPair | Problem] = [*given, *problems]
+    sources = {problem_key(row.question): Source(row.question, row.reference) for row in rows}
     benchmarks = load_benchmarks(options.benchmarks) if options.benchmarks else {}
     barred = {problem_key(problem.question) for benchmark in benchmarks.values() for problem in benchmark}
     return (
