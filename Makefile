@@ -21,6 +21,13 @@ lint: $(VENV)/installed
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 
+# ARGS goes to `tinyv judge data`, for example ARGS="--pairs odyssey.jsonl".
+judge: $(VENV)/installed
+	$(VENV)/bin/tinyv judge data --references bigmath --size 2200 --out runs/judge-data $(ARGS)
+	$(VENV)/bin/tinyv judge train --config judge/cpu --dataset_name runs/judge-data
+	$(VENV)/bin/tinyv judge calibrate runs/judge-data/validation.jsonl --verifier_model runs/judge \
+		--false_positive_rate 0.05
+
 $(VENV)/installed: pyproject.toml requirements.txt
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --constraint requirements.txt --editable '.[dev]'
