@@ -8,6 +8,7 @@ from itertools import islice
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+import httpx2
 import openai
 
 from tinyv.errors import TinyVError
@@ -32,17 +33,41 @@ class ServerError(TinyVError):
         return self.status in (400, 413, 422)
 
 
-class ChatServer:
-    """Rate limits, time-outs and server errors are retried with back-off. The key is in no message."""
+class _FinalTimeouts(openai.DefaultHttpxClient):
+    def send(self, request: Any, **keywords: Any) -> Any:
+        try:
+            return super().send(request, **keywords)
+        except httpx2.ReadTimeout:
+            # The OpenAI client retries any error of the transport, and none of its own.
+            raise openai.APITimeoutError(request) from None
 
-    def __init__(self, url: str, *, timeout: float = 120.0, retries: int = 3, key_variable: str = KEY_VARIABLE) -> None:
+
+class ChatServer:
+    """Rate limits, time-outs and server errors are retried with back-off. The key is in no message.
+
+    A `paid` request that times out is not sent again, as the server may go on to finish and bill it.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        timeout: float = 120.0,
+        retries: int = 3,
+        key_variable: str = KEY_VARIABLE,
+        paid: bool = False,
+    ) -> None:
         check_url("The server's address", url)
         self.url = url.rstrip("/").removesuffix("/chat/completions")
         if self.url.count("/") == 2:
             self.url += "/v1"
         self._key = os.environ.get(key_variable, "").strip()
         self._client = openai.OpenAI(
-            base_url=self.url, api_key=self._key or "none", timeout=timeout, max_retries=retries
+            base_url=self.url,
+            api_key=self._key or "none",
+            timeout=timeout,
+            max_retries=retries,
+            http_client=_FinalTimeouts() if paid else None,
         )
 
     def models(self) -> list[str]:

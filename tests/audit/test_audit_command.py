@@ -147,6 +147,15 @@ def test_rate_limits_are_waited_out_and_malformed_replies_asked_again(audit, cha
     assert (audit["complete"], len(audit.pairs), len(server.requests)) == (True, 15, 3)
 
 
+def test_a_request_that_times_out_is_not_sent_again(audit, chat_server):
+    released = threading.Event()
+    server = chat_server(lambda *_: str(released.wait(60)))
+    audit(MANY[:1], "--teacher", "big", server.url, "--verifier_timeout", "1", *NO_SELF_TEST)
+    released.set()
+    assert len(server.requests) == 1
+    assert not (audit.out / "pairs.jsonl").exists() or not audit.pairs
+
+
 def test_an_outage_stops_the_audit_and_shows_no_key(audit, chat_server, monkeypatch, capsys, caplog):
     monkeypatch.setenv("TEACHER_KEY", KEY)
     server = chat_server(lambda message, request: teacher(message, request) if len(server.requests) <= 5 else 401)

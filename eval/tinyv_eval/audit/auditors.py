@@ -111,7 +111,7 @@ class Teacher:
             # Not quoted, in case it is the key itself.
             raise TinyVError("The word after a teacher's URL must name an environment variable that holds its API key.")
         self._server = ChatServer(
-            url, timeout=timeout, retries=TEACHER_RETRIES, key_variable=key_variable or KEY_VARIABLE
+            url, timeout=timeout, retries=TEACHER_RETRIES, key_variable=key_variable or KEY_VARIABLE, paid=True
         )
         self._parameters = {"temperature": 0, "max_tokens": max_tokens}
         self.url: str | None = url
