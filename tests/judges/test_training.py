@@ -3,7 +3,7 @@ import json
 import pytest
 import torch
 from transformers import AutoModelForCausalLM
-from trl import ModelConfig
+from trl import ModelConfig, SFTTrainer
 
 from support.tiny_models import tiny_tokenizer
 from tinyv import TinyVError
@@ -59,6 +59,15 @@ def test_the_loss_is_on_the_verdict_after_the_judges_own_prompt(train):
     prompt = PromptEncoder(tokenizer, JudgeSpec(), 1000).encode(EXAMPLES[1].triple)
     reply = tokenizer.encode("True<|im_end|>")
     assert rows[1] == {"input_ids": prompt + reply, "labels": [-100] * len(prompt) + reply}
+
+
+@pytest.mark.parametrize("padding_free", [False, True])
+def test_the_loss_is_trls_though_the_head_sees_only_the_labelled_tokens(train, padding_free):
+    trainer = train(max_steps=1, padding_free=padding_free)
+    batch = next(iter(trainer.get_train_dataloader()))
+    ours = trainer.compute_loss(trainer.model, dict(batch), num_items_in_batch=torch.tensor(40))
+    theirs = SFTTrainer.compute_loss(trainer, trainer.model, dict(batch), num_items_in_batch=torch.tensor(40))
+    assert ours.item() == pytest.approx(theirs.item(), rel=1e-5)
 
 
 def test_an_overlong_question_is_shortened_and_keeps_its_verdict(train):

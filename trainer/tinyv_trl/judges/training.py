@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from datasets import Dataset
-from transformers import EvalPrediction
+from transformers import EvalPrediction, Trainer
 from trl import ModelConfig, SFTTrainer
 
 from tinyv.errors import TinyVError
@@ -51,6 +51,15 @@ class JudgeTrainer(SFTTrainer):
     def __init__(self, *, encoder: PromptEncoder, **arguments: Any) -> None:
         super().__init__(compute_metrics=_validation_metrics, **arguments)
         self._true_ids, self._false_ids = encoder.true_ids, encoder.false_ids
+
+    def compute_loss(self, model: Any, inputs: dict[str, Any], *arguments: Any, **keywords: Any) -> Any:
+        if self.args.device.type != "cpu" or self.args.loss_type != "nll" or self.label_smoother:
+            return super().compute_loss(model, inputs, *arguments, **keywords)
+        # On a CPU, TRL runs the head on every token, which takes about a third of a small judge's step.
+        targets = inputs["labels"][:, 1:]
+        places = (targets != NO_LOSS).any(0).nonzero()[:, 0]
+        labelled = {"logits_to_keep": places, "shift_labels": targets[:, places], "use_cache": False}
+        return Trainer.compute_loss(self, model, {**inputs, **labelled}, *arguments, **keywords)
 
     @torch.no_grad()
     def prediction_step(self, model: Any, inputs: dict[str, Any], *_: Any, **__: Any) -> tuple[Any, Any, Any]:
