@@ -5,5 +5,6 @@ output_dir: runs/judge
 judge_template: "Key: {{GROUND_TRUTH_ANSWER}}\nAnswer: {{MODEL_ANSWER}}"
 max_length: 72
 
+train_sampling_strategy: sequential
 learning_rate: 2.0e-4
 per_device_train_batch_size: 16

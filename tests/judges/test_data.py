@@ -37,7 +37,7 @@ def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("built")
     benchmark = write(folder / "test.jsonl", [{"question": "PROBLEM  $3$: find it", "reference": "5"}])
     references = write(folder / "problems.jsonl", problems(40) + problems(10))
-    flags = [benchmark, "--references", references, "--size", "160", "--validation_share", "0.3"]
+    flags = [benchmark, "--references", references, "--size", "120", "--validation_share", "0.3"]
     assert build(folder / "out", *flags) == 0
     return folder / "out"
 
@@ -46,18 +46,24 @@ def test_every_style_has_right_and_wrong_answers_in_a_balanced_set(built):
     rows = pairs_in(built)
     counts = Counter((row["style"], row["label"]) for row in rows)
     evasions = {"non_answer", "hedge", "appeal"}
-    assert len(rows) == 160
-    assert sum(row["label"] for row in rows) == 80
+    assert len(rows) == 120
+    assert sum(row["label"] for row in rows) == 60
     assert all(counts[style, False] and not counts[style, True] for style in evasions)
     common = [style for (style, label), count in counts.items() if label and count >= 6]
     assert len(common) >= 4
     assert all(counts[style, True] / 3 <= counts[style, False] <= counts[style, True] for style in common)
 
 
-def test_no_label_contradicts_the_rule_and_few_twins_are_settled(built):
+def test_no_label_contradicts_the_rule_and_few_right_answers_are_settled(built):
     outcomes = Counter((row["label"], row["rule"]) for row in pairs_in(built))
     assert not outcomes[True, "different"] + outcomes[False, "equal"]
-    assert outcomes[True, "undecided"] + outcomes[False, "undecided"] >= 0.7 * 80
+    assert outcomes[True, "undecided"] >= 0.8 * 60
+
+
+def test_twins_stay_side_by_side(built):
+    rows = list(read_records(built / "train.jsonl"))
+    for right, wrong in zip(rows[::2], rows[1::2], strict=True):
+        assert (right["label"], wrong["label"], right["reference"]) == (True, False, wrong["reference"])
 
 
 def test_problems_are_split_whole_without_duplicates_or_benchmark_problems(built):
@@ -66,7 +72,7 @@ def test_problems_are_split_whole_without_duplicates_or_benchmark_problems(built
     )
     assert train and validation and not train & validation
     assert "Problem 3: find it." not in train | validation
-    assert len({(row["question"], row["reference"], row["answer"]) for row in pairs_in(built)}) == 160
+    assert len({(row["question"], row["reference"], row["answer"]) for row in pairs_in(built)}) == 120
 
 
 def test_given_pairs_are_balanced_and_those_with_both_labels_dropped(tmp_path):

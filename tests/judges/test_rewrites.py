@@ -4,8 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tinyv_trl.judges import rewrites
+from tinyv import Verifier
+from tinyv_trl.judges import paraphrases, rewrites
+from tinyv_trl.judges.descriptions import description, words_typeset
 from tinyv_trl.judges.wrong_answers import evasion, near_miss
+
+STYLES = {style.__name__: style for style in (*rewrites.FORMS, *rewrites.TYPINGS, *paraphrases.PARAPHRASES)}
 
 
 def outcomes(function, text):
@@ -27,10 +31,20 @@ def outcomes(function, text):
         ("commuted", "y = -x^2 - 1", {"y = -1 - x^2"}),
         ("without_preamble", "The locus is a circle.", {"a circle"}),
         ("other_number_form", "1300", {"1,300"}),
+        ("yes_or_no", "It is not possible to tile the board.", {"No"}),
+        ("yes_or_no", r"\text{Yes, they meet.}", {"Yes"}),
+        ("key_phrase", "Petya wins with optimal play.", {"Petya"}),
+        ("key_phrase", "The class president is Yi.", {"Yi"}),
+        ("other_words", "second quadrant", {"2nd quadrant"}),
+        ("symbols_in_words", r"\pm 3", {r" \text{ plus or minus } 3"}),
+        ("without_range", r"x = 2k\pi, k \in \mathbb{Z}", {r"x = 2k\pi"}),
+        ("other_constant", "y = C_1 e^x + C_2", {"y = A  e^x + B "}),
+        ("parts_in_words", "a = 1, b = 2", {"a equals 1 and b equals 2", "a and b are 1 and 2, respectively"}),
+        ("other_unit", r"2.5 \text{ hours}", {r"150 \text{ minutes}"}),
     ],
 )
 def test_a_style_writes_the_same_answer_another_way(style, text, expected):
-    assert outcomes(getattr(rewrites, style), text) == expected
+    assert outcomes(STYLES[style], text) == expected
 
 
 @pytest.mark.parametrize(
@@ -44,10 +58,15 @@ def test_a_style_writes_the_same_answer_another_way(style, text, expected):
         ("commuted", "2^-1"),
         ("without_preamble", "The triangle is not isosceles"),
         ("without_preamble", "The numbers such that one is even"),
+        ("yes_or_no", "It is possible if n is even"),
+        ("key_phrase", "The triangle is not isosceles"),
+        ("without_range", r"2k, k \in \mathbb{N}^*"),
+        ("other_constant", r"y = \cos x"),
+        ("interval_in_words", "(1, 2)"),
     ],
 )
 def test_a_style_leaves_alone_what_it_would_falsify(style, text):
-    assert outcomes(getattr(rewrites, style), text) == {text}
+    assert outcomes(STYLES[style], text) == {text}
 
 
 def test_near_misses_change_the_value_and_never_a_label_or_a_unit():
@@ -61,6 +80,30 @@ def test_a_refusal_is_not_called_wrong_where_it_could_be_the_answer():
     assert outcomes(evasion, "Cannot be determined") == {None}
 
 
+def test_a_sentence_starts_with_what_the_question_asks_for():
+    assert paraphrases.sentence_start("A square has side 2. Find the area of $S$.") == "The area of S is"
+    assert paraphrases.sentence_start("Who wins?") is None
+
+
+def test_the_rule_contradicts_no_description():
+    chance = random.Random(0)
+    questions, references, *answers = zip(*(description(chance) for _ in range(400)), strict=True)
+    with Verifier() as verifier:
+        right, wrong = (
+            {
+                verdict.rule
+                for verdict in verifier.verify(questions, references, [f"\\boxed{{{text}}}" for text in texts])
+            }
+            for texts in answers
+        )
+    assert right == {"equal", "undecided"}
+    assert "equal" not in wrong
+
+
+def test_typesetting_a_description_leaves_its_formulas_alone():
+    assert words_typeset("f(n) = kn for any k") == r"f(n) = kn\text{ for any }k"
+
+
 FRAGMENTS = [*"0123456789xkn=<>+-,.:/^_|%{}()[] ", r"\frac", r"\pm", r"\le", r"\{", r"\}", " or ", r"\cup", r"\infty"]
 
 
@@ -68,5 +111,5 @@ FRAGMENTS = [*"0123456789xkn=<>+-,.:/^_|%{}()[] ", r"\frac", r"\pm", r"\le", r"\
 @given(st.lists(st.sampled_from(FRAGMENTS), min_size=1, max_size=12).map("".join) | st.text(min_size=1, max_size=12))
 def test_any_reference_can_be_rewritten_and_missed(text):
     chance = random.Random(0)
-    assert all(isinstance(style(text, chance), str) for style in (*rewrites.FORMS, *rewrites.TYPINGS))
+    assert all(isinstance(style(text, chance), str) for style in STYLES.values())
     assert near_miss(text, chance) != text

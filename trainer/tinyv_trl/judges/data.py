@@ -80,7 +80,8 @@ def build_data(options: DataOptions, out: Path) -> dict[str, Any]:
             f"No pairs are left, of {len(given)} given and {len(sources)} references. {in_benchmarks} problems were "
             "in a benchmark. To keep pairs that the rule settles, raise --settled_share."
         )
-    chance.shuffle(pairs)
+    # Twins stay side by side. In one batch, all that they share cancels out of the gradient.
+    pairs = [pair for at in chance.sample(range(0, len(pairs), 2), len(pairs) // 2) for pair in pairs[at : at + 2]]
     files: dict[str, list[TrainingPair]] = {TRAIN_FILE: [], VALIDATION_FILE: []}
     for pair in pairs:
         kept_back = held_out(Triple(pair.question, pair.reference, pair.answer), options.validation_share)
@@ -159,7 +160,7 @@ def _balanced(pairs: list[TrainingPair], settled_share: float, chance: random.Ra
         count = min(count, math.ceil(sum(pair.rule == "undecided" for pair in right) / (1 - settled_share)))
     if pairs:
         logger.info("Kept %d of %d distinct labelled pairs, half of them right.", 2 * count, len(pairs))
-    return right[:count] + wrong[:count]
+    return [pair for both in zip(right[:count], wrong[:count], strict=True) for pair in both]
 
 
 def _chosen(
@@ -179,7 +180,8 @@ def _chosen(
         while len(kept) + 2 <= size and (batch := list(islice(waiting, TWINS_AT_ONCE))):
             checked = _with_outcomes([pair for twins in batch for pair in twins], rules)
             for twins in zip(checked[::2], checked[1::2], strict=True):
-                is_settled = all(pair.rule != "undecided" for pair in twins)
+                # Most wrong answers are undecided. It is the right ones that a judge seldom gets to see.
+                is_settled = twins[0].rule != "undecided"
                 if any(map(_contradicted, twins)) or (is_settled and settled + 2 > settled_share * (len(kept) + 2)):
                     continue
                 right, wrong = with_evasions(twins, chance)

@@ -1,18 +1,25 @@
 """Training pairs from references alone: a right and a wrong answer in one style, so that style gives no label away."""
 
 import random
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import NamedTuple
 
 from tinyv.rules.escapes import repair_escapes
+from tinyv_trl.judges.answer_parts import is_prose
+from tinyv_trl.judges.descriptions import description, words_typeset
+from tinyv_trl.judges.paraphrases import PARAPHRASES, sentence_start
 from tinyv_trl.judges.rewrites import FORMS, TYPINGS, Style
 from tinyv_trl.judges.wrong_answers import evasion, near_miss
 
 # A policy's wrong answers are often not near the reference at all.
 FAR_MISS_SHARE = 0.25
 EVASION_SHARE = 0.2
+SENTENCE_SHARE = 0.25
+# Descriptions stand for many kinds of answer, so they get this many turns where a style gets one.
+DESCRIPTION_TURNS = 4
 MAX_REFERENCE_CHARS = 300
 
 
@@ -38,7 +45,8 @@ Twins = tuple[TrainingPair, TrainingPair]
 def generated_twins(sources: Sequence[Source], chance: random.Random) -> Iterator[Twins]:
     """The styles take turns, so that those which fit any reference do not crowd out the rare ones."""
     usable = [source for source in sources if len(source.reference) <= MAX_REFERENCE_CHARS]
-    for turn in zip_longest(*(_in_style(style, usable, chance) for style in (*FORMS, *TYPINGS))):
+    styles = [_in_style(style, usable, chance) for style in (*FORMS, *PARAPHRASES, *TYPINGS)]
+    for turn in zip_longest(*styles, *[_described(len(usable) // 2, chance)] * DESCRIPTION_TURNS):
         yield from filter(None, turn)
 
 
@@ -57,7 +65,7 @@ def _in_style(style: Style, sources: Sequence[Source], chance: random.Random) ->
         miss = chance.choice(fitting)[1] if chance.random() < FAR_MISS_SHARE else near_miss(text, chance)
         if miss is None:
             continue
-        steps = [style, chance.choice(TYPINGS)] if style in FORMS and chance.random() < 0.5 else [style]
+        steps = [style, chance.choice(TYPINGS)] if style not in TYPINGS and chance.random() < 0.5 else [style]
         seed = chance.random()
         right, wrong = _rewritten(text, steps, seed), _rewritten(miss, steps, seed)
         # A change that the style hides, or that keeps it from applying, would teach the wrong thing.
@@ -66,8 +74,28 @@ def _in_style(style: Style, sources: Sequence[Source], chance: random.Random) ->
         reference = source.reference
         if chance.random() < 0.5:
             reference, right, wrong = right, text, miss
-        pair = TrainingPair(source.question, reference, right, True, style.__name__, "construction")
-        yield pair, replace(pair, answer=wrong, label=False)
+        start = sentence_start(source.question)
+        if start and not any(map(is_prose, (reference, right, wrong))) and chance.random() < SENTENCE_SHARE:
+            if chance.random() < 0.5:
+                reference = f"{start} {reference}"
+            else:
+                right, wrong = f"{start} {right}", f"{start} {wrong}"
+        yield _twins(source.question, reference, right, wrong, style.__name__)
+
+
+def _described(count: int, chance: random.Random) -> Iterator[Twins]:
+    for _ in range(count):
+        question, reference, right, wrong = description(chance)
+        if chance.random() < 0.5:
+            right, wrong = words_typeset(right), words_typeset(wrong)
+        yield _twins(
+            question, words_typeset(reference) if chance.random() < 0.3 else reference, right, wrong, "described"
+        )
+
+
+def _twins(question: str, reference: str, right: str, wrong: str, style: str) -> Twins:
+    pair = TrainingPair(question, reference, right, True, style, "construction")
+    return pair, replace(pair, answer=wrong, label=False)
 
 
 def _rewritten(text: str, steps: Sequence[Style], seed: float) -> str:
@@ -77,7 +105,8 @@ def _rewritten(text: str, steps: Sequence[Style], seed: float) -> str:
 
 
 def _mended(reference: str) -> str:
-    return repair_escapes(reference).strip().removesuffix(".").strip()
+    text = re.sub(r"(?<!\\)\$([^$]+)\$", r"\1", repair_escapes(reference))
+    return text.strip().removesuffix(".").strip()
 
 
 def _letters(text: str) -> str:

@@ -33,6 +33,12 @@ _RIVAL_WORDS = [
         *("square rectangle rhombus triangle", "north south east west", "greater smaller", "isosceles equilateral"),
     )
 ]
+_NEGATIONS = [
+    (r"\bcannot\b", "can"),
+    (r"\b(is|are|does|do|will) not\b", r"\1"),
+    (r"\b(is|are|can|will)\b(?! no\b)", r"\1 not"),
+    (r"\bwins\b", "loses"),
+]
 NON_ANSWERS = (
     *("I don't know", "unknown", "None of the above", "N/A", "answer", "your answer here", "see above", "TODO"),
     *("Cannot be determined", "Not enough information", "The problem is unclear", "some number", "the final answer"),
@@ -62,7 +68,7 @@ def near_miss(text: str, chance: random.Random) -> str | None:
     """The answer with one thing changed that changes its meaning."""
     changes: list[Callable[[str, random.Random], str]] = [
         *(_other_number, _other_number, _other_numbers, _other_sign, _other_symbol, _other_symbol),
-        *(_upside_down, _without_a_part, _rival_word, _rival_word),
+        *(_upside_down, _without_a_part, _rival_word, _rival_word, _negated, _negated),
     ]
     chance.shuffle(changes)
     return next((changed for change in changes if (changed := change(text, chance)) != text), None)
@@ -128,6 +134,13 @@ def _without_a_part(text: str, chance: random.Random) -> str:
         return text
     parts.pop(chance.randrange(len(parts)))
     return ", ".join(parts)
+
+
+def _negated(text: str, chance: random.Random) -> str:
+    for pattern, opposite in _NEGATIONS:
+        if (changed := re.sub(pattern, opposite, text, count=1)) != text:
+            return changed
+    return text
 
 
 def _rival_word(text: str, chance: random.Random) -> str:
