@@ -98,6 +98,7 @@ def test_all_stages_run_on_a_tiny_model_in_any_folder(tiny_model, tmp_path, monk
     assert main(["quickstart"]) == 0
     first = capsys.readouterr().out
     assert "Accuracy on 4 unseen problems" in first
+    assert "learning_rate" not in first
     assert (tmp_path / first.splitlines()[-1].removeprefix("Report: ")).is_file()
     assert any(row["decided_by"] == "judge" for row in read_verdicts(tmp_path / "runs/quickstart/grpo"))
 

@@ -18,17 +18,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    import datasets
-    import transformers
-
     from tinyv_eval.report import write_report
-    from tinyv_trl.quickstart import runner, stages, summary
+    from tinyv_trl.quickstart import progress, runner, stages, summary
 
-    # Their bars for loading and saving would bury the ones that matter.
-    datasets.disable_progress_bars()
-    transformers.logging.disable_progress_bar()
     root = args.out.expanduser()
-    runner.run_stages(root, stages.Plan())
+    with progress.brief_output():
+        runner.run_stages(root, stages.Plan())
     print("", *summary.summary_lines(root), sep="\n")
     report = root / "report.html"
     write_report([root / "grpo", root / "before", root / "after"], report)
