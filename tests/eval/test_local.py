@@ -211,6 +211,11 @@ def test_a_model_that_lacks_a_part(lively, sums, tmp_path, out, missing, message
         evaluate(tmp_path / "model", [sums], out)
 
 
+def test_what_the_chat_template_refuses_is_named(lively, sums, out):
+    with pytest.raises(TinyVError, match=r"chat template refused.*tokenize"):
+        evaluate(str(lively), [str(sums)], out, chat_template_kwargs={"tokenize": True}, **SHORT)
+
+
 def test_damaged_or_incomplete_weights_are_not_evaluated(lively, sums, tmp_path, out):
     weights = shutil.copytree(lively, tmp_path / "model") / "model.safetensors"
     save_file({name: tensor.clone() for name, tensor in load_file(weights).items() if "norm" not in name}, weights)

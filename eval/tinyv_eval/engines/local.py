@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from jinja2 import TemplateError
 from transformers import AutoConfig, AutoTokenizer
 
 from tinyv.data.problems import Problem
@@ -65,9 +66,14 @@ class LocalModel:
         }
 
     def prompt_text(self, problem: Problem) -> str:
-        return self._tokenizer.apply_chat_template(
-            problem.prompt, add_generation_prompt=True, tokenize=False, **self._template_kwargs
-        )
+        try:
+            return self._tokenizer.apply_chat_template(
+                problem.prompt, add_generation_prompt=True, tokenize=False, **self._template_kwargs
+            )
+        except (TemplateError, TypeError) as error:
+            raise TinyVError(
+                f"The chat template refused chat_template_kwargs or the messages of problem {problem.id}: {error}"
+            ) from None
 
     def complete(self, requests: Sequence[Request]) -> Generator[tuple[int, Completion], None, None]:
         jobs = self.jobs(requests)
