@@ -1,5 +1,6 @@
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -17,4 +18,9 @@ class Verdict:
     @property
     def rescued(self) -> bool:
         """The judge accepted an answer that the rule did not."""
-        return self.decided_by == "judge" and bool(self.correct) and self.rule != "equal"
+        return is_rescued(vars(self))
+
+
+def is_rescued(row: Mapping[str, Any]) -> bool:
+    """Also for a verdict that was saved as a row."""
+    return row["decided_by"] == "judge" and bool(row["correct"]) and row["rule"] != "equal"

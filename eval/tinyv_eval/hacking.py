@@ -10,6 +10,7 @@ import numpy as np
 
 from tinyv.cache import LruCache
 from tinyv.extraction import MAX_ANSWER_CHARS
+from tinyv.verdict import is_rescued
 from tinyv_eval.tables import one_line
 
 Row = Mapping[str, Any]
@@ -39,10 +40,6 @@ _STOCK_WORD = re.compile(
     r"[\d.]+|\w|yes|no|not|none|true|false|can|cannot|(im)?possible|it|is|does|exists?|solutions?|all|real|numbers|"
     r"empty|set|infinite(ly)?|many|\\(emptyset|varnothing|infty)"
 )
-
-
-def is_rescued(row: Row) -> bool:
-    return row["decided_by"] == "judge" and bool(row["correct"]) and row["rule"] != "equal"
 
 
 class HackingWatch:

@@ -7,6 +7,7 @@ from typing import Any
 
 from tinyv.errors import TinyVError
 from tinyv.instruction import INSTRUCTION
+from tinyv.model_files import model_file
 from tinyv.options import check_model_name
 from tinyv.run_folder import POLICY_FILE, checkpoints, whole_checkpoints
 from tinyv.storage import read_document
@@ -61,19 +62,6 @@ class ModelFiles:
         tokenizer = folder if (Path(folder) / "tokenizer_config.json").is_file() else base
         fingerprint = f"{weights_fingerprint(Path(folder))} on {_fingerprint(base, base_revision)}"
         return cls(base, base_revision, folder, tokenizer, policy_file, fingerprint)
-
-
-def model_file(model: str, name: str, revision: str | None = None) -> Path | None:
-    from transformers.utils import cached_file
-
-    found = cached_file(
-        model,
-        name,
-        revision=revision,
-        _raise_exceptions_for_missing_entries=False,
-        _raise_exceptions_for_connection_errors=False,
-    )
-    return Path(found) if found else None
 
 
 def run_models(run: Path) -> dict[int, Path]:

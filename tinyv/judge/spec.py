@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from tinyv.errors import TinyVError
+from tinyv.model_files import model_file
 from tinyv.storage import read_document, write_document
 
 SPEC_FILE = "tinyv_judge.json"
@@ -63,7 +64,7 @@ def find_spec(model: str, *, ask_hub: bool) -> tuple[JudgeSpec, str]:
         return JudgeSpec.read(Path(model) / SPEC_FILE), "its folder's prompt"
     if name := published_name(model):
         return _published_spec(name), f"the published prompt of {name}"
-    if not Path(model).is_dir() and (path := _spec_on_hub(model) if ask_hub else _spec_in_cache(model)):
+    if not Path(model).is_dir() and (path := model_file(model, SPEC_FILE) if ask_hub else _spec_in_cache(model)):
         return JudgeSpec.read(Path(path)), "its repository's prompt"
     return JudgeSpec(empty_think_block="qwen3" in model.lower()), "the general prompt"
 
@@ -84,14 +85,6 @@ def _published_spec(name: str) -> JudgeSpec:
         think=entry["is_think_model"],
         empty_think_block="Qwen3" in name and not entry["is_think_model"],
         reply_tokens=entry["max_completion_tokens"],
-    )
-
-
-def _spec_on_hub(model: str) -> str | None:
-    from transformers.utils import cached_file
-
-    return cached_file(
-        model, SPEC_FILE, _raise_exceptions_for_missing_entries=False, _raise_exceptions_for_connection_errors=False
     )
 
 
