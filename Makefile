@@ -23,10 +23,10 @@ lint: $(VENV)/installed
 
 # ARGS goes to `tinyv judge data`, for example ARGS="--pairs odyssey.jsonl".
 judge: $(VENV)/installed
-	$(VENV)/bin/tinyv judge data --references bigmath --size 2200 --out runs/judge-data $(ARGS)
+	$(VENV)/bin/tinyv judge data --references bigmath --size 4400 --settled_share 0.3 --out runs/judge-data $(ARGS)
 	$(VENV)/bin/tinyv judge train --config judge/cpu --dataset_name runs/judge-data
 	$(VENV)/bin/tinyv judge calibrate runs/judge-data/validation.jsonl --verifier_model runs/judge \
-		--false_positive_rate 0.05
+		--false_positive_rate 0.03
 
 $(VENV)/installed: pyproject.toml requirements.txt
 	$(PYTHON) -m venv $(VENV)

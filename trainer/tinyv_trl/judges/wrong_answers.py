@@ -68,7 +68,7 @@ def near_miss(text: str, chance: random.Random) -> str | None:
     """The answer with one thing changed that changes its meaning."""
     changes: list[Callable[[str, random.Random], str]] = [
         *(_other_number, _other_number, _other_numbers, _other_sign, _other_symbol, _other_symbol),
-        *(_upside_down, _without_a_part, _rival_word, _rival_word, _negated, _negated),
+        *(_upside_down, _without_a_part, _without_a_part, _rival_word, _rival_word, _negated, _negated),
     ]
     chance.shuffle(changes)
     return next((changed for change in changes if (changed := change(text, chance)) != text), None)
