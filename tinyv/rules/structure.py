@@ -39,6 +39,12 @@ _FILLER = re.compile(
     rf"|,? {UNIT_MARK}?(?:only|respectively)$",
     re.IGNORECASE,
 )
+# In "The first number is larger" the answer is the subject. The rest would fit the wrong answer as well.
+COMPARISON = re.compile(
+    r"\b(?:more|less|most|least|better|best|worse|worst|winner|loser|correct|wrong|liar|guilty|"
+    r"(?:larg|great|bigg|small|few|high|low|long|short|fast|slow|heavi|light|old|young|cheap|tall|clos)(?:er|est))\b",
+    re.IGNORECASE,
+)
 _CHOICE = re.compile(r"(?:\( ?([A-E]) ?\)[:.]?|([A-E])(?: ?[:)]|\.(?= )))(?! ?[A-Z\d]? ?(?:[=:]|$)) ?(.+)")
 _ENVIRONMENT = re.compile(
     r"(?P<factor>[^&]*?)(?:\\cdot)? ?(?:[(\[⦃] ?)?"
@@ -113,6 +119,8 @@ def _prose_label(text: str) -> Form | None:
         return Labelled(text[0], read_form(text[1:]), ":")
     parts, separators = split_outside(rf":| {UNIT_MARK}?(?:is equal to|is|are|equals|has an? [a-z ]+ of)\b:?", text)
     if len(parts) != 2 or not parts[1] or QUALIFYING.search(parts[0]) or re.search("[=<>≤≥≠]", parts[0]):
+        return None
+    if COMPARISON.search(parts[1]) and not re.search(r"\d", parts[1]):
         return None
     if has_words(parts[0]) or (separators != [":"] and is_name(parts[0])):
         return Labelled(parts[0], read_form(parts[1]), ":")
