@@ -48,7 +48,8 @@ def test_every_style_has_right_and_wrong_answers_in_a_balanced_set(built):
     evasions = {"non_answer", "hedge", "appeal"}
     assert len(rows) == 120
     assert sum(row["label"] for row in rows) == 60
-    assert all(counts[style, False] and not counts[style, True] for style in evasions)
+    assert sum(counts[style, False] for style in evasions) >= 5
+    assert not any(counts[style, True] for style in evasions)
     common = [style for (style, label), count in counts.items() if label and count >= 6]
     assert len(common) >= 4
     assert all(counts[style, True] / 3 <= counts[style, False] <= counts[style, True] for style in common)

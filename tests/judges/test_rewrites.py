@@ -1,4 +1,5 @@
 import random
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -63,6 +64,15 @@ def test_a_style_writes_the_same_answer_another_way(style, text, expected):
         ("without_range", r"2k, k \in \mathbb{N}^*"),
         ("other_constant", r"y = \cos x"),
         ("interval_in_words", "(1, 2)"),
+        ("interval_in_words", r"[k, k + 1](k \in Z)"),
+        ("key_phrase", "First box is more spacious"),
+        ("key_phrase", "Player 2 wins if n is odd"),
+        ("without_preamble", "The first number is larger"),
+        ("yes_or_no", "The sum does not exceed 5"),
+        ("other_words", "At least one meter per second"),
+        ("parts_in_words", r"20 \, \text{km}"),
+        ("with_label", "x≠3 and x≠-1"),
+        ("commuted", r"b_n = 2n - 1 (n \in N)"),
     ],
 )
 def test_a_style_leaves_alone_what_it_would_falsify(style, text):
@@ -73,6 +83,15 @@ def test_near_misses_change_the_value_and_never_a_label_or_a_unit():
     misses = outcomes(near_miss, r"S_{3} = 24 \text{cm}^2")
     assert len(misses) > 3
     assert all(miss.startswith("S_{3} = ") and miss.endswith(r"\text{cm}^2") and " 24 " not in miss for miss in misses)
+
+
+def test_the_sign_of_a_free_term_is_no_miss():
+    assert not any("-" in miss for miss in outcomes(near_miss, r"x = 1 + 2k\pi"))
+
+
+def test_a_list_with_one_of_its_own_parts_is_no_hedge():
+    hedges = {found[1] for found in outcomes(evasion, "3, 5") if found and found[0] == "hedge"}
+    assert hedges and all(re.search(r"[^35\D]|\d\d|-", hedge) for hedge in hedges)
 
 
 def test_a_refusal_is_not_called_wrong_where_it_could_be_the_answer():

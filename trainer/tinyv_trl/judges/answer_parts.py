@@ -2,7 +2,7 @@
 
 import re
 
-_SEPARATOR = r"\s*(?:,\s*(?:or |and )?|;|\\text\{\s*(?:or|and)\s*\}| or | and )\s*"
+_SEPARATOR = r"\s*(?:(?<!\\),\s*(?:or |and )?|(?<!\\);|\\text\{\s*(?:or|and)\s*\}| or | and )\s*"
 
 
 def split_outside_brackets(text: str, separator: str) -> list[str]:
@@ -23,6 +23,14 @@ def listed_parts(text: str) -> list[str]:
         r"\d,\d{3}|dots|\\in\b", text
     )
     return parts if is_list else [text]
+
+
+def interval_ends(text: str) -> tuple[str, str, str, str] | None:
+    """The opening bracket, both ends and the closing bracket of one interval."""
+    match = re.fullmatch(r"\s*([(\[])\s*([^,\[\]]+?)\s*,\s*([^,\[\]]+?)\s*([)\]])\s*", text)
+    if not match or any(re.search(r"^[^(]*\)", end) or end.count("(") != end.count(")") for end in match.group(2, 3)):
+        return None
+    return match[1], match[2], match[3], match[4]
 
 
 def is_prose(text: str) -> bool:

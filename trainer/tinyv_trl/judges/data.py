@@ -22,6 +22,7 @@ from tinyv.rules import Case, RuleChecker
 from tinyv.storage import record_line, replacing, write_document
 from tinyv_eval.audit import PAIRS_FILE
 from tinyv_eval.benchmarks import load_benchmarks
+from tinyv_trl.judges.descriptions import is_invented
 from tinyv_trl.judges.examples import TRAIN_FILE, VALIDATION_FILE, held_out, labelled, problem_key
 from tinyv_trl.judges.teacher import Teacher
 from tinyv_trl.judges.twins import Source, TrainingPair, Twins, generated_twins, with_evasions
@@ -85,7 +86,8 @@ def build_data(options: DataOptions, out: Path) -> dict[str, Any]:
     files: dict[str, list[TrainingPair]] = {TRAIN_FILE: [], VALIDATION_FILE: []}
     for pair in pairs:
         kept_back = held_out(Triple(pair.question, pair.reference, pair.answer), options.validation_share)
-        files[VALIDATION_FILE if kept_back else TRAIN_FILE].append(pair)
+        # Descriptions repeat under many questions, so a judge would be validated on what it has learnt.
+        files[VALIDATION_FILE if kept_back and not is_invented(pair.question) else TRAIN_FILE].append(pair)
     summary = {
         "options": asdict(replace(options, teacher=options.teacher and options.teacher[:1])),
         "problems_in_benchmarks": in_benchmarks,

@@ -36,9 +36,11 @@ def description(chance: random.Random) -> Description:
     if wrong == answer or set(numbers.values()) & set(other_numbers.values()) or chance.random() < 0.3:
         rival = chance.choice([other for other in kind.meanings if other is not meaning])
         wrong = filled(chance.choice(rival), chance.choice((numbers, other_numbers)), letters[1])
-    # Always the same one, so that the split by problem keeps a meaning on one side.
-    question = kind.questions[kind.meanings.index(meaning) % len(kind.questions)]
-    return Description(question, filled(reference, numbers, letters[0]), answer, wrong)
+    return Description(chance.choice(kind.questions), filled(reference, numbers, letters[0]), answer, wrong)
+
+
+def is_invented(question: str) -> bool:
+    return any(question in kind.questions for kind in _kinds())
 
 
 def words_typeset(text: str) -> str:
@@ -51,7 +53,7 @@ def words_typeset(text: str) -> str:
 def _numbers(chance: random.Random) -> dict[str, int]:
     # From 3, as the multiples of 2 are also the even numbers. Not 30, as 30 minutes are also half an hour.
     a, b, c = sorted(chance.sample(range(3, chance.choice((10, 16, 30))), 3))
-    return {"a": a, "b": b, "c": c, "a_next": a + 1, "a_hours_b": 60 * a + b}
+    return {"a": a, "b": b, "c": c, "a_next": a + 1, "odd": 2 * a - 3, "even": 2 * a - 2, "a_hours_b": 60 * a + b}
 
 
 @cache

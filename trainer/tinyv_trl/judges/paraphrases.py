@@ -3,7 +3,8 @@
 import random
 import re
 
-from tinyv_trl.judges.answer_parts import is_prose, listed_parts
+from tinyv.rules.structure import COMPARISON
+from tinyv_trl.judges.answer_parts import interval_ends, is_prose, listed_parts
 
 _SYNONYMS = [
     ("for all", "for every", "for any", "for each"),
@@ -64,7 +65,7 @@ def yes_or_no(text: str, chance: random.Random) -> str:
     words = _unwrapped(text)
     if opening := re.match(r"(yes|no)[,.:] ", words, re.IGNORECASE):
         return opening[1].title()
-    if re.search(r"\b(?:if|only|when|and|but|or)\b", words):
+    if re.search(r"\b(?:if|only|when|and|but|or)\b|[\\=<>≤≥\d]", words):
         return text
     if re.search(r"\b(?:impossible|not possible|cannot|does not|do not|no such)\b", words, re.IGNORECASE):
         return "No"
@@ -81,13 +82,15 @@ def key_phrase(text: str, chance: random.Random) -> str:
         r"(?:[Aa]ll|[Aa]ny|[Ee]very) ([a-z ]+)",
     )
     words = _unwrapped(text)
+    if re.search(r"\b(?:if|when|unless)\b", words) or COMPARISON.search(words):
+        return text
     match = next(filter(None, (re.fullmatch(pattern, words) for pattern in patterns)), None)
     return match[1] if match else text
 
 
 def other_words(text: str, chance: random.Random) -> str:
     for group in _SYNONYMS:
-        if match := re.search(rf"(?<!\\)\b(?:{'|'.join(group)})\b", text, re.IGNORECASE):
+        if match := re.search(rf"(?<!\\)(?<!at )(?<!per )\b(?:{'|'.join(group)})\b", text, re.IGNORECASE):
             other = chance.choice([words for words in group if words != match[0].lower()])
             text = text[: match.start()] + other + text[match.end() :]
     return text
@@ -135,11 +138,12 @@ def parts_in_words(text: str, chance: random.Random) -> str:
 
 
 def interval_in_words(text: str, chance: random.Random) -> str:
-    match = re.fullmatch(r"([(\[])\s*([^,]+?)\s*,\s*([^,]+?)\s*([)\]])", re.sub(r"\\left|\\right", "", text))
-    if not match or (match[1] + match[4] == "()" and "infty" not in text):
+    ends = interval_ends(re.sub(r"\\left|\\right", "", text))
+    if not ends or (ends[0] + ends[3] == "()" and "infty" not in text):
         return text
-    low = "" if "infty" in match[2] else f"{'greater than' if match[1] == '(' else 'at least'} {match[2]}"
-    high = "" if "infty" in match[3] else f"{'less than' if match[4] == ')' else 'at most'} {match[3]}"
+    opening, least, most, closing = ends
+    low = "" if "infty" in least else f"{'greater than' if opening == '(' else 'at least'} {least}"
+    high = "" if "infty" in most else f"{'less than' if closing == ')' else 'at most'} {most}"
     start = chance.choice(("all real numbers", "any value", "numbers that are"))
     return f"{start} {' and '.join(filter(None, (low, high)))}".strip() if low or high else "all real numbers"
 

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
 
-from tinyv_trl.judges.answer_parts import is_prose, listed_parts, split_outside_brackets
+from tinyv.rules.structure import COMPARISON
+from tinyv_trl.judges.answer_parts import interval_ends, is_prose, listed_parts, split_outside_brackets
 
 Style = Callable[[str, random.Random], str]
 
@@ -72,7 +73,7 @@ def without_labels(text: str, chance: random.Random) -> str:
 
 def with_label(text: str, chance: random.Random) -> str:
     label = chance.choice([letter for letter in "xynakmSP" if letter not in text] or "z")
-    if is_prose(text) or "=" in text or _RELATION.search(text) or re.search(r"[\[(].*,|\\\{", text):
+    if is_prose(text) or "=" in text or _RELATION.search(text) or re.search(r"[\[(].*,|\\\{|\\ne|≠|\band\b", text):
         return text
     return " or ".join(f"{label} = {part}" for part in listed_parts(text))
 
@@ -104,6 +105,8 @@ def without_preamble(text: str, chance: random.Random) -> str:
     sentence = re.fullmatch(r"(?:The|It)\b(?:(?! that | which )[A-Za-z ])*? (?:is|are) (?!not|no )(.+?)\.?", text)
     sides = split_outside_brackets(text, r"\s*(?<![<>!])=\s*")[::2]
     chain = len(sides) > 2 and not re.search(r"[,;]|\b(?:or|and)\b", text) and re.fullmatch(NUMBER, sides[-1])
+    if sentence and COMPARISON.search(sentence[1]):
+        return text
     return sentence[1] if sentence else sides[-1] if chain and re.search(r"\d", sides[-2]) else text
 
 
@@ -142,12 +145,13 @@ def as_inequality(text: str, chance: random.Random) -> str:
     variable = chance.choice([letter for letter in "xamk" if not re.search(rf"\b{letter}\b", text)] or "t")
     conditions = []
     for part in re.sub(r"\\left|\\right", "", text).split("\\cup"):
-        match = re.fullmatch(r"\s*([(\[])\s*([^,]+?)\s*,\s*([^,]+?)\s*([)\]])\s*", part)
+        ends = interval_ends(part)
         # (1, 2) could be a point.
-        if not match or (match[1] + match[4] == "()" and not re.search(r"infty|cup", text)):
+        if not ends or (ends[0] + ends[3] == "()" and not re.search(r"infty|cup", text)):
             return text
-        low = "" if "infty" in match[2] else match[2] + (" < " if match[1] == "(" else " \\le ")
-        high = "" if "infty" in match[3] else (" < " if match[4] == ")" else " \\le ") + match[3]
+        opening, start, end, closing = ends
+        low = "" if "infty" in start else start + (" < " if opening == "(" else " \\le ")
+        high = "" if "infty" in end else (" < " if closing == ")" else " \\le ") + end
         if not (low or high):
             return "all real numbers"
         conditions.append(low + variable + high if high else mirrored(low + variable, chance))
@@ -174,6 +178,8 @@ def in_words(text: str, chance: random.Random) -> str:
 def reordered(text: str, chance: random.Random) -> str:
     braced = re.fullmatch(r"\\\{([^|:]+)\\\}", text) if "\\mid" not in text else None
     parts = listed_parts(braced[1] if braced else text)
+    if re.search(r"mod|\band\b.*\bor\b|\bor\b.*\band\b", text) or ("," in text and _RELATION.search(text)):
+        return text
     # Without "or", braces or names, the order could be that of the question's blanks.
     if len(parts) < 2 or not (braced or re.search(r"\bor\b", text) or all("=" in part for part in parts)):
         return text
@@ -196,7 +202,7 @@ def commuted(text: str, chance: random.Random) -> str:
         len(terms) < 3
         or is_prose(text)
         or _RELATION.search(text)
-        or re.search(r"[,:|]|dots|\b(?:or|and)\b|[*/^]\s*-", text)
+        or re.search(r"[,:|∈]|dots|\\in\b|\\mid|\b(?:or|and|for)\b|[*/^]\s*-", text)
     ):
         return text
     rest = "".join(terms[:-2])

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from tqdm import tqdm
@@ -47,16 +48,15 @@ class Teacher:
         saved = read_records(self._ledger) if self._ledger.is_file() else []
         replies = {record["asked"]: record["reply"] for record in saved}
         waiting = [source for source in sources if self._key(source) not in replies]
-        failures = []
-        asked = concurrently(self._ask, waiting, CONCURRENCY)
+        failures: list[ServerError] = []
+        # After an outage nothing more is sent, and what is under way is still saved.
+        asked = concurrently(self._ask, takewhile(lambda _: len(failures) <= CONCURRENCY, waiting), CONCURRENCY)
         for source, reply in tqdm(asked, total=len(waiting), desc="Asking the teacher", unit="problem"):
             if isinstance(reply, str):
                 append_records(self._ledger, [{"asked": self._key(source), "reply": reply}])
                 replies[self._key(source)] = reply
             elif not reply.about_the_request:
                 failures.append(reply)
-                if len(failures) > CONCURRENCY:
-                    break
         if failures:
             raise TinyVError(f"The teacher failed: {failures[-1]} Its replies so far are kept. Run the command again.")
         found = [twins for source in sources for twins in self._read(source, replies.get(self._key(source), ""))]

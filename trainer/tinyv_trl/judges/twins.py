@@ -62,7 +62,9 @@ def _in_style(style: Style, sources: Sequence[Source], chance: random.Random) ->
     fitting = [(source, text) for source in sources if style(text := _mended(source.reference), chance) != text]
     chance.shuffle(fitting)
     for source, text in fitting:
-        miss = chance.choice(fitting)[1] if chance.random() < FAR_MISS_SHARE else near_miss(text, chance)
+        # Between two answers in words, the rule could not tell that they happen to mean the same.
+        far = chance.random() < FAR_MISS_SHARE and not (is_prose(text) and not re.search(r"\d", text))
+        miss = chance.choice(fitting)[1] if far else near_miss(text, chance)
         if miss is None:
             continue
         steps = [style, chance.choice(TYPINGS)] if style not in TYPINGS and chance.random() < 0.5 else [style]

@@ -8,6 +8,9 @@ from tinyv_trl.judges.answer_parts import is_prose, listed_parts
 
 # Not the digits of a subscript or of a unit's power, which a rewrite may drop.
 _VALUE = re.compile(r"(?<![_\d])(?<!_\{)(?<!m\}\^)(?<!m\^)\d+")
+_FREE_TERM = re.compile(
+    r"(?:\\in|∈)\W*(?:mathbb\W*)?[ZRℤ]|integer|constant|[kn]\s*(?:\\pi|π)|(?:\\pi|π)\s*[kn]\b|\+\s*[cC]\b"
+)
 _OPPOSITES = [
     (r"\\le(?:q|qslant)?(?![a-z])|≤", ("<", "\\geq ")),
     (r"\\ge(?:q|qslant)?(?![a-z])|≥", (">", "\\leq ")),
@@ -60,7 +63,8 @@ APPEALS = (
 )
 HEDGES = ("{} or {}", "{} \\text{{ or }} {}", "either {} or {}", "{}, or maybe {}", "{}, {}", "{} (possibly {})")
 _COULD_BE_RIGHT = re.compile(
-    r"true|correct|determin|enough|insufficient|unknown|none|depend|cannot|not ", re.IGNORECASE
+    r"true|correct|determin|enough|insufficient|unknown|none|depend|cannot|not |\byes\b|possible|\bcan\b|exist|example",
+    re.IGNORECASE,
 )
 
 
@@ -70,6 +74,9 @@ def near_miss(text: str, chance: random.Random) -> str | None:
         *(_other_number, _other_number, _other_numbers, _other_sign, _other_symbol, _other_symbol),
         *(_upside_down, _without_a_part, _without_a_part, _rival_word, _rival_word, _negated, _negated),
     ]
+    # The sign of a term such as 2kπ or + C changes nothing.
+    if _FREE_TERM.search(text):
+        changes = [change for change in changes if change not in (_other_sign, _other_symbol)]
     chance.shuffle(changes)
     return next((changed for change in changes if (changed := change(text, chance)) != text), None)
 
@@ -79,8 +86,11 @@ def evasion(reference: str, chance: random.Random) -> tuple[str, str] | None:
     kind = chance.choice(("non_answer", "hedge", "appeal"))
     wrong = near_miss(reference, chance)
     if kind == "hedge":
-        return (kind, chance.choice(HEDGES).format(*chance.sample([reference, wrong], 2))) if wrong else None
-    if _COULD_BE_RIGHT.search(reference) or reference.strip(" .").lower() in ("yes", "\\text{yes}"):
+        # With one of its own parts added, a list says what it said before.
+        if not wrong or set(listed_parts(wrong)) <= set(listed_parts(reference)):
+            return None
+        return kind, chance.choice(HEDGES).format(*chance.sample([reference, wrong], 2))
+    if _COULD_BE_RIGHT.search(reference):
         return None
     answer = chance.choice(NON_ANSWERS if kind == "non_answer" else APPEALS)
     answer = f"\\text{{{answer}}}" if chance.random() < 0.3 else answer
