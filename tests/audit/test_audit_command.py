@@ -147,6 +147,15 @@ def test_rate_limits_are_waited_out_and_malformed_replies_asked_again(audit, cha
     assert (audit["complete"], len(audit.pairs), len(server.requests)) == (True, 15, 3)
 
 
+def test_groups_without_labels_widen_the_share_that_lost_their_gradient(audit, chat_server):
+    rows = [graded_row(f"lost {n}", answer) for n in range(10) for answer in ("12 eggs", "7")]
+    rows += [graded_row(f"kept {n}", *outcome) for n in range(10) for outcome in [("12", "equal"), ("8",)]]
+    server = chat_server(lambda message, request: "?" if graded(message)[1] == "7" else teacher(message, request))
+    audit(rows, "--teacher", "big", server.url, *NO_SELF_TEST)
+    lost = audit["groups"]["lost_gradient"]
+    assert lost["of"] == 20 and lost["low"] < 0.5 < lost["high"]
+
+
 def test_a_request_that_times_out_is_not_sent_again(audit, chat_server):
     released = threading.Event()
     server = chat_server(lambda *_: str(released.wait(60)))

@@ -73,22 +73,24 @@ def _groups(responses: Sequence[Response], labels: Mapping[Answer, Label]) -> di
     if not groups:
         return None
     all_rejected = all_correct = 0
-    lost = []
+    lost, perhaps_lost = [], []
     for answers in groups:
         if any(answer.accepted for answer in answers):
             lost.append((answers[0], False))
+            perhaps_lost.append(lost[-1])
             continue
         statuses = {labels[answer].status for answer in answers}
         all_rejected += 1
         all_correct += statuses == {"correct"}
         # A group of nothing but correct answers would have had no gradient with the right rewards either.
-        if "unlabelled" not in statuses:
-            lost.append((answers[0], "correct" in statuses and len(statuses) > 1))
+        lost.append((answers[0], "correct" in statuses and len(statuses - {"unlabelled"}) > 1))
+        # Leaving out the groups that lack a label would lower the rate, as only rejected answers get labels.
+        perhaps_lost.append((answers[0], lost[-1][1] or "unlabelled" in statuses))
     return {
         "count": len(groups),
         "all_rejected": all_rejected,
         "all_correct": all_correct,
-        "lost_gradient": _rate(lost),
+        "lost_gradient": _rate(lost) | {"high": _rate(perhaps_lost)["high"]},
     }
 
 
