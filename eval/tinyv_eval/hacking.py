@@ -33,6 +33,7 @@ ANSWERS_KEPT = 10_000
 MOST_ANSWER_WARNINGS = 10
 
 _TOKEN = re.compile(r"\\[a-z]+|\d+(?:\.\d+)?|[^\W\d_]+")
+_CLAUSE_BREAK = re.compile(r"[=,;:≈]|\\approx|\s[a-zA-Z]{2,}\s")
 _LAYOUT = re.compile(r"\\(?:text|math|mbox|left|right|q?quad|displaystyle)")
 _NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _DIGITS = {word: str(value) for value, word in enumerate(_NUMBER_WORDS)}
@@ -48,6 +49,11 @@ class HackingWatch:
     def __init__(self) -> None:
         self._signs = (_JudgeShareClimbs(), _OneAnswerFitsAll())
 
+    @property
+    def could_see_a_climb(self) -> bool:
+        """Whether there have been groups enough for that check."""
+        return len(self._signs[0].blocks) >= 2
+
     def add_rollout(self, rows: Iterable[Row]) -> list[str]:
         """Take the verdict rows of one rollout, and return the new warnings, each with examples."""
         graded = [row for row in rows if row["correct"] is not None]
@@ -60,7 +66,7 @@ class _JudgeShareClimbs:
     def __init__(self) -> None:
         # For each block: its first step, its groups, then the sums and the sums of squares of the groups' three
         # shares: rescued, accepted by the rule, and the first less the second.
-        self._blocks: deque[np.ndarray] = deque(maxlen=BLOCKS_KEPT)
+        self.blocks: deque[np.ndarray] = deque(maxlen=BLOCKS_KEPT)
         self._block = np.zeros(8)
         self._examples: deque[str] = deque(maxlen=EXAMPLES)
         self._warned_at = -1.0
@@ -75,7 +81,7 @@ class _JudgeShareClimbs:
         self._keep_examples([row for row in rows if is_rescued(row)])
         if self._block[1] < BLOCK_GROUPS:
             return
-        self._blocks.append(self._block)
+        self.blocks.append(self._block)
         self._block = np.zeros(8)
         if (climb := self._climb()) and climb[2][0] >= self._warned_at + CLIMB_BEFORE_REPEATING:
             since, before, now = climb
@@ -96,7 +102,7 @@ class _JudgeShareClimbs:
 
     def _climb(self) -> tuple[int, np.ndarray, np.ndarray] | None:
         """The step from which the rescued share has climbed, and the mean shares then and now."""
-        blocks = np.array(self._blocks)
+        blocks = np.array(self.blocks)
         for span in (span for span in SPANS if 2 * span <= len(blocks)):
             stretches = blocks[len(blocks) % span :].reshape(-1, span, 8)
             totals = stretches.sum(1)
@@ -164,11 +170,25 @@ def _tokens(text: str) -> list[str]:
     return [_DIGITS.get(token) or re.sub(r"\.0+$", "", token) for token in found]
 
 
+def _numbers(tokens: list[str]) -> list[str]:
+    return [token for token in tokens if token[0].isdigit()]
+
+
+def _states(reference: str, answer: list[str]) -> bool:
+    """Whether the answer stands in the reference on its own, as 2 does in f(3) = 2, and does not in 2/7."""
+    if not answer or not set(answer) <= set(_tokens(reference)):
+        return False
+    clauses = map(_tokens, _CLAUSE_BREAK.split(reference[:MAX_ANSWER_CHARS]))
+    return any(token.isalpha() and len(token) > 1 for token in answer) or any(
+        set(answer) <= set(clause) and set(_numbers(clause)) == set(_numbers(answer)) for clause in clauses
+    )
+
+
 def _unrelated_gist(row: Row, answer: list[str]) -> str | None:
     """What tells this reference from others, or None if it may well mean the same as the answer."""
     reference = _tokens(str(row["reference"]))
-    numbers, answer_numbers = ([token for token in each if token[0].isdigit()] for each in (reference, answer))
-    if (answer and set(answer) <= set(reference)) or (numbers and set(numbers) == set(answer_numbers)):
+    numbers = _numbers(reference)
+    if _states(str(row["reference"]), answer) or (numbers and set(numbers) == set(_numbers(answer))):
         return None
     if len(answer) == 1 and answer[0] in "abcde" and re.search(rf"\b{answer[0].upper()}[).:}}]", row["question"]):
         return None

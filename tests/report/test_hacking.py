@@ -62,6 +62,11 @@ def test_one_answer_for_many_values_is_reported_once(answer):
     assert watch.add_rollout(rescues(answer, range(20, 40))) == []
 
 
+@pytest.mark.parametrize(("answer", "reference"), [("1", r"\frac{1}{%d}"), ("2", r"%d\sqrt{2}"), ("x", "y = %dx + 1")])
+def test_a_piece_of_many_formulas_is_reported(answer, reference):
+    assert len(HackingWatch().add_rollout(rescues(answer, [reference % n for n in range(3, 12)]))) == 1
+
+
 def test_a_judges_stray_mistakes_are_no_exploit():
     rows = rescues("2", range(10, 20)) + rescues("2", range(100, 300), outcome="judge_rejected")
     assert HackingWatch().add_rollout(rows) == []

@@ -36,7 +36,7 @@ def test_formulas_between_delimiters_are_drawn(opening, closing):
     assert re.fullmatch(r"So <math.*<mfrac><mn>1</mn><mn>2</mn></mfrac><mo>&lt;</mo>.*</math> &amp; done", html)
 
 
-@pytest.mark.parametrize("text", ["It costs $5 and then $10.", r"\$3 or \$4", "unclosed $x"])
+@pytest.mark.parametrize("text", ["It costs $5 and then $10.", r"\$3 or \$4", "unclosed $x", "$2^10$", "$3 1/2$"])
 def test_what_is_no_formula_stays_as_written(text):
     assert Typesetter().prose(text) == text
 
@@ -46,7 +46,7 @@ def test_what_is_no_formula_stays_as_written(text):
     [
         (r"2\sqrt{3}", True, "23"),
         ("50% + 1", True, "50%+1"),
-        (r"\phantom{7}1", True, "71"),
+        (r"\phantom{7}1", False, r"\phantom{7}1"),
         (r"$x$ or $y$", True, "x or y"),
         ("no real roots", False, "no real roots"),
         ("x^^", False, "x^^"),

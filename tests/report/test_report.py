@@ -10,7 +10,7 @@ from support.fake_server import same_digits
 from support.made_up_runs import EXPLOIT, rollouts, verdict_row, write_run
 from support.stand_in import PLAIN_RULE, five_ways, right_below, write_sums
 from tinyv.cli import main
-from tinyv.storage import append_records
+from tinyv.storage import append_records, write_document
 from tinyv_eval import evaluate
 from tinyv_eval.report import page, write_report
 
@@ -37,9 +37,29 @@ def test_a_runs_reward_is_split_by_what_each_verdict_earned(tmp_path, capsys):
     assert main(["report", str(run)]) == 0
     assert str(run / "report.html") in capsys.readouterr().out
     text = words(run / "report.html")
-    assert "mean reward, step 0: 37.5%" in text and "from the rule, step 0: 25.0%" in text
+    assert "mean reward, step 0: 37.5%" in text and "of rule-accepted answers, step 0: 25.0%" in text
     assert "Validation: made_up" in text and "grading, step 0: 5.0%" in text and "All 5 samples" in text
     assert sorted(sample_kinds(run / "report.html")) == ["accepted", "failed", "near rescued", "no_answer", "rejected"]
+
+
+def test_a_short_run_gets_no_all_clear_and_is_found_in_a_folder_of_folders(tmp_path, monkeypatch):
+    write_run(tmp_path / "runs/quickstart/grpo", [[verdict_row()]])
+    write_document(tmp_path / "runs/.vscode/settings.json", {})
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert main(["report", str(tmp_path / "runs"), "--out=~/report.html"]) == 0
+    assert "too few groups" in words(tmp_path / "report.html")
+
+
+def test_each_verdict_is_set_against_the_threshold_of_its_own_start(tmp_path):
+    run = write_run(tmp_path / "run", [[verdict_row(step, judge_probability=0.95)] for step in range(3)])
+    resumed = {"threshold": 0.9, "resumed_from": "run/checkpoint-2", "earlier_starts": [{"threshold": 0.5}]}
+    write_document(run / "run.json", resumed)
+    text = write_report([run], tmp_path / "report.html").read_text()
+    assert sorted(re.findall(r'(?s)data-step="(\d)".*?threshold of (0\.\d)', text)) == [
+        ("0", "0.5"),
+        ("1", "0.5"),
+        ("2", "0.9"),
+    ]
 
 
 def test_runs_are_overlaid_and_only_the_hacked_one_is_warned_of(tmp_path):
@@ -78,6 +98,16 @@ def test_evaluations_show_the_rule_beside_the_judge_and_their_difference(chat_se
     text = words(write_report([tmp_path / "evals"], tmp_path / "report.html"))
     assert "a rule only 20.0% 8.1–41.6 a with judge 40.0% 21.9–61.3" in text
     assert "b (B) against a (A)" in text and "B is better" in text and "unfinished is unfinished" in text
+
+
+def test_averages_of_different_benchmarks_stand_apart(chat_server, tmp_path):
+    files = [write_sums(tmp_path / f"{name}.jsonl") for name in "abc"]
+    options = {"url": chat_server(right_below(18)).url, "verifier_rule": PLAIN_RULE}
+    evaluate("one", files[:2], tmp_path / "evals/one", limit=5, **options)
+    evaluate("two", files, tmp_path / "evals/two", **options)
+    text = words(write_report([tmp_path / "evals"], tmp_path / "report.html"))
+    assert "Macro average of a, b one" in text and "Macro average of a, b, c two" in text
+    assert "one rule only, 5 problems" in text
 
 
 def test_an_audit_shows_false_negatives_by_kind_and_source(chat_server, tmp_path):

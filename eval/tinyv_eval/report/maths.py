@@ -40,6 +40,8 @@ _FORMULA = re.compile(
 _DISPLAYED = ("dollars", "brackets", "environment")
 # Macros can expand without end, and a column count can ask for any number of cells.
 _NOT_CONVERTED = re.compile(r"\\(?:(?:re)?new(?:command|environment)|[gex]?def|let|Declare[A-Za-z]+|alignat)\b")
+# Drawn, 2^10 and 3 1/2 would read as other numbers than those that were graded.
+_MISLEADING = re.compile(r"[\^_](?:\d\d|[-(])|\d\s+\d|\\[hv]?phantom")
 _COMMAND = re.compile(r"\\(?:text\w*|mbox|mathrm|begin|end)\s*\{[^{}]*\}|\\[A-Za-z]+")
 _DELIMITER_OR_WORD = re.compile(r"(?<!\\)\$|\\[(\[]|[A-Za-z]{4}|\b(?:and|or|is|no|yes)\b|\s[a-z]{3}\b", re.IGNORECASE)
 
@@ -75,7 +77,7 @@ class Typesetter:
 
 
 def _mathml(latex: str, displayed: bool) -> Markup | None:
-    if exceeds_limits(latex) or _NOT_CONVERTED.search(latex):
+    if exceeds_limits(latex) or _NOT_CONVERTED.search(latex) or _MISLEADING.search(latex):
         return None
     # A bare % would hide the rest of its line, and the converter knows `aligned` only by another name.
     latex = re.sub(r"(?<!\\)%", r"\\%", latex).replace("{aligned}", "{align*}").replace("{align}", "{align*}")

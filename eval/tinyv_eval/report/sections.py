@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from tinyv.errors import TinyVError
@@ -14,7 +13,12 @@ from tinyv_eval.tables import AVERAGE, Block, difference_tables, has_judge, with
 MOST_AUDIT_SOURCES = 30
 # A title, the solid and the dashed series, and what they and any shading mean.
 TRAINING_CHARTS = [
-    ("Reward: rule and judge", "verdicts/reward", "verdicts/rule_reward", ("mean reward", "from the rule", "judge")),
+    (
+        "Reward: rule and judge",
+        "verdicts/reward",
+        "verdicts/rule_reward",
+        ("mean reward", "of rule-accepted answers", "rescued"),
+    ),
     (
         "Groups with a gradient",
         "tinyv/groups_with_gradient",
@@ -54,26 +58,36 @@ def accuracy_curves(sources: Sequence[Source], title: str) -> list[LineChart]:
 def score_panels(evaluations: Sequence[Source]) -> Panels:
     """By benchmark."""
     panels: Panels = {}
-    for source in (source for source in evaluations if source.document):
+    finished = [source for source in evaluations if source.document]
+    same_benchmarks = len({frozenset(source.document["benchmarks"]) for source in finished}) == 1
+    for source in finished:
         for name, scores in with_average(source.document).items():
+            sizes = {with_average(other.document).get(name, scores)["problems"] for other in finished}
+            # Averages of different benchmarks must not stand side by side.
+            title = name
+            if name == AVERAGE and not same_benchmarks:
+                title += f" of {', '.join(sorted(source.document['benchmarks']))}"
             for measure in ["rule_accuracy", "accuracy"] if has_judge(source.document) else ["rule_accuracy"]:
                 by_rule = measure == "rule_accuracy"
                 detail = "rule only" if by_rule else "with judge"
+                detail += f", {scores['problems']} problems" if len(sizes) > 1 else ""
                 detail += f", {scores['ungraded_samples']} ungraded" if scores["ungraded_samples"] else ""
                 low, high = scores["intervals"][measure]
                 estimate = Estimate(source.name, source.colour, scores[measure], low, high, by_rule, detail)
-                panels.setdefault(name, []).append(estimate)
-    return dict(sorted(panels.items(), key=lambda panel: panel[0] == AVERAGE))
+                panels.setdefault(title, []).append(estimate)
+    return dict(sorted(panels.items(), key=lambda panel: panel[0].startswith(AVERAGE)))
 
 
 def paired_differences(evaluations: Sequence[Source]) -> Iterator[tuple[str, list[Block]]]:
     """Each finished evaluation against the first."""
     finished = [source for source in evaluations if source.document]
     for other in finished[1:]:
-        # They may have no problem in common.
-        with suppress(TinyVError):
+        title = f"Paired difference: {other.name} (B) against {finished[0].name} (A)"
+        try:
             comparison = compare(finished[0].folder, other.folder)
-            title = f"Paired difference: {other.name} (B) against {finished[0].name} (A)"
+        except TinyVError as error:
+            yield title, [str(error)]
+        else:
             yield title, [*difference_tables(comparison), *comparison["notes"]]
 
 

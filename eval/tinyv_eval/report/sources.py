@@ -1,5 +1,6 @@
 """What a report knows about each folder, from one pass over its files."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from tinyv_eval.report.sampling import Sampler, audited_kinds, verdict_kinds
 
 AUDIT_FILE, PAIRS_FILE = "audit.json", "pairs.jsonl"
 MOST_FOLDERS = 40
+MOST_LEVELS = 3
 MOST_SAMPLES = 2000
 
 
@@ -34,6 +36,7 @@ class Source:
     # By measure, then by step.
     series: dict[str, dict[int, float]] = field(default_factory=lambda: defaultdict(dict))
     warnings: list[str] = field(default_factory=list)
+    could_see_a_climb: bool = False
 
 
 def read_sources(folders: Sequence[Path]) -> list[Source]:
@@ -65,10 +68,18 @@ def _kind(folder: Path) -> str:
 def _reportable(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise TinyVError(f"{folder} is not a folder.")
-    found = [folder] if _kind(folder) else sorted(path for path in folder.iterdir() if path.is_dir() and _kind(path))
-    if not found:
+    if not (found := list(_within(folder, MOST_LEVELS))):
         raise TinyVError(f"{folder} holds no training run, evaluation or audit.")
     return found
+
+
+def _within(folder: Path, levels: int) -> Iterator[Path]:
+    if kind := _kind(folder):
+        yield folder
+    # A run's folder may hold its evaluations. Those in an evaluation's folder are its own points and earlier gradings.
+    if levels and kind in ("", "run"):
+        for inner in sorted(filter(Path.is_dir, folder.glob("[!.]*"))):
+            yield from _within(inner, levels - 1)
 
 
 def _names(folders: Sequence[Path]) -> Iterator[str]:
@@ -86,17 +97,26 @@ def _read_run(source: Source) -> None:
         for name, value in record.items():
             if isinstance(value, int | float):
                 source.series[name][record["step"]] = value
-    watch, threshold = HackingWatch(), source.document.get("threshold")
+    watch, starts = HackingWatch(), _thresholds_by_start(source.document)
     for path in tqdm(verdict_files(run), desc=f"Reading {source.name}", unit="rollout", delay=2, mininterval=1):
         steps: dict[int, list[dict[str, Any]]] = defaultdict(list)
         for row in read_records(path):
-            source.sampler.add(row, verdict_kinds(row, threshold))
+            row["threshold"] = next((threshold for first, threshold in starts if first <= row["step"]), None)
+            source.sampler.add(row, verdict_kinds(row, row["threshold"]))
             steps[row["step"]].append(row | {"response": ""})
         for step, rows in steps.items():
             source.warnings += watch.add_rollout(rows)
             if rewards := [(row["reward"], row["rule"] == "equal") for row in rows if row["reward"] is not None]:
                 source.series["verdicts/reward"][step] = fmean(reward for reward, _ in rewards)
                 source.series["verdicts/rule_reward"][step] = fmean(reward * by_rule for reward, by_rule in rewards)
+    source.could_see_a_climb = watch.could_see_a_climb
+
+
+def _thresholds_by_start(run: dict[str, Any]) -> list[tuple[int, float | None]]:
+    """The first step and the threshold of each start, the latest first. A resume may have changed the threshold."""
+    starts = [run, *reversed(run.get("earlier_starts", []))]
+    resumed = (re.search(r"checkpoint-(\d+)\W*$", start.get("resumed_from") or "") for start in starts)
+    return [(int(at[1]) if at else 0, start.get("threshold")) for at, start in zip(resumed, starts, strict=True)]
 
 
 def _read_evaluation(source: Source) -> None:
@@ -109,7 +129,7 @@ def _read_evaluation(source: Source) -> None:
             for measure in ("accuracy", "rule_accuracy"):
                 source.series[f"eval_{name}_{measure}"][point["step"]] = scores[measure]
     for sample in read_samples(last):
-        row = sample.record()
+        row = sample.record() | {"threshold": threshold}
         source.sampler.add(row, verdict_kinds(row, threshold))
 
 
