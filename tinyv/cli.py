@@ -13,6 +13,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
+from pathlib import Path
 
 from tinyv.errors import TinyVError
 
@@ -71,6 +72,8 @@ def _run(name: str, words: list[str]) -> None:
         args.recipe_flags = recipe_flags
     else:
         args = parser.parse_args(words)
+    # A shell leaves the ~ in --out=~/runs.
+    vars(args).update({name: value.expanduser() for name, value in vars(args).items() if isinstance(value, Path)})
     module.run(args)
 
 

@@ -75,6 +75,10 @@ class VerifierOptions:
                 raise TinyVError(f"{name} is {getattr(self, name)}, and must be more than 0.")
         if self.verifier_backend == "server" and not self.verifier_url:
             raise TinyVError("verifier_backend is server, so verifier_url must give the server's address.")
+        if not (self.verifier_setup or self.uses_judge):
+            for name in ("verifier_threshold", "verifier_weight", "verifier_backend", "verifier_sources"):
+                if getattr(self, name) != getattr(VerifierOptions, name):
+                    raise TinyVError(f"{name} is for a judge, and none is named. Name one with verifier_model.")
         if self.verifier_url:
             check_url("verifier_url", self.verifier_url)
             if self.verifier_backend not in ("auto", "server"):

@@ -57,7 +57,13 @@ def compute_score_batch(
     questions = [_question(info) for info in ([None] * len(solution_strs) if extra_infos is None else extra_infos)]
     if verifier.options.uses_judge and not all(questions):
         _warn_of_missing_questions()
-    verdicts = verifier.verify(questions, list(ground_truths), list(solution_strs), list(data_sources))
+    references, responses = list(ground_truths), list(solution_strs)
+    # The paper's own set has a problem without a reference. Its group of zeros has no gradient.
+    for row, (question, reference, _) in enumerate(zip(questions, references, responses, strict=False)):
+        if isinstance(reference, str) and not reference.strip():
+            logger.warning("Scored 0, as the reference is empty: %.100r", question)
+            references[row], responses[row] = "none", ""
+    verdicts = verifier.verify(questions, references, responses, list(data_sources))
     if failed := sum(verdict.reward is None for verdict in verdicts):
         message = f"The judge failed on {failed} of {len(verdicts)} responses"
         # Logged even when raised: a reward manager may catch the error and score 0.

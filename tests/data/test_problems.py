@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tinyv import TinyVError
+from tinyv.data.downloads import paper_file
 from tinyv.data.problems import load_problems, problems_from_rows
 from tinyv.instruction import INSTRUCTION
 
@@ -184,6 +185,11 @@ def test_hub_sets_are_found_in_the_data_folder(tmp_path, monkeypatch, caplog):
     assert "Left out 1 of the problems" in caplog.text
     with pytest.raises(TinyVError, match=r"no split 'dev'.*train, test"):
         load_problems("owner/sums", split="dev")
+
+
+def test_the_papers_training_set_opens_under_the_name_that_it_has_there(paper_data, tmp_path):
+    (tmp_path / "train.parquet").write_bytes(paper_file("bigmath.parquet").read_bytes())
+    assert len(load_problems(str(tmp_path / "train.parquet"))) == 4999
 
 
 @pytest.mark.parametrize(

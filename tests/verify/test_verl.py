@@ -24,6 +24,9 @@ def test_the_rule_alone(rewards):
     assert rewards.compute_score(**ROW, reward_router_address=None) == 0.0
     texts = np.array(["\\boxed{1}", "none"], dtype=object)
     assert rewards.compute_score_batch(np.array(["a", "b"]), texts, ["1", "1"], np.array([None, {}])) == [1.0, 0.0]
+    assert rewards.compute_score_batch(["a", "b"], ["\\boxed{none}", "\\boxed{1}"], ["", "1"]) == [0.0, 1.0]
+    with pytest.raises(TinyVError, match="none is named"):
+        rewards.compute_score(**ROW, threshold=0.7)
     with pytest.raises(TinyVError, match="Did you mean 'weight'"):
         rewards.compute_score(**ROW, wieght=0.5)
 

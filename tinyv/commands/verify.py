@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     options, columns = VerifierOptions.of(args), PairColumns.of(args)
     options.check_verifier_options()
-    out = _checked_output(args.out.expanduser(), args.file.expanduser())
+    out = _checked_output(args.out, args.file)
     # A whole pass first, so that a bad last row does not come to light after the judge has loaded and worked.
     rows = sum(1 for _ in tqdm(read_pairs(args.file, columns), "Reading", unit=" rows", delay=2, leave=False))
     tally = Tally()

@@ -1,5 +1,6 @@
 """The paper's files: read from TINYV_DATA_DIR, or downloaded once from a pinned commit and checked by hash."""
 
+import hashlib
 import logging
 import os
 from pathlib import Path
@@ -97,6 +98,14 @@ def paper_file(name: str) -> Path:
     except ValueError as error:
         raise _missing(name, url, "what came has the wrong SHA-256") from error
     return path
+
+
+def is_paper_file(path: Path) -> bool:
+    """By our name for it, or by the name and content that it has in the paper's repository."""
+    digests = [digest for source, digest in PAPER_FILES.values() if Path(source).name == path.name]
+    return path.name in PAPER_FILES or (
+        bool(digests) and path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() in digests
+    )
 
 
 def _missing(name: str, url: str, cause: str) -> TinyVError:

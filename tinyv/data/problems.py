@@ -16,7 +16,7 @@ from tinyv.data.cells import (
     question_in,
     reference_in,
 )
-from tinyv.data.downloads import PAPER_FILES, data_dir, paper_file
+from tinyv.data.downloads import data_dir, is_paper_file, paper_file
 from tinyv.data.hub import hub_rows
 from tinyv.data.rows import Row, is_empty
 from tinyv.data.tables import READERS, read_rows
@@ -86,7 +86,7 @@ def load_problems(
     else:
         nearest = "".join(f" Did you mean {match!r}?" for match in get_close_matches(name.lower(), NAMED_SETS, n=1))
         raise TinyVError(f"{name!r} is not a file, a hub id (owner/name) or one of {', '.join(NAMED_SETS)}.{nearest}")
-    if name.lower() in NAMED_SETS or path.name in PAPER_FILES or not (path.exists() or path.suffix.lower() in READERS):
+    if name.lower() in NAMED_SETS or is_paper_file(path) or not (path.exists() or path.suffix.lower() in READERS):
         rows = _answered(rows, reference_column)
     return _problems(rows, source, question_column, reference_column, instruction)
 

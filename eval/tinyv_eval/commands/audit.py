@@ -67,7 +67,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     options = replace(VerifierOptions.of(args), verifier_rule=args.verifier_rule or VerifierOptions.verifier_rule)
-    out = args.out.expanduser()
+    out = args.out
     _check(args, options, out)
     auditors = _auditors(args, options)
     found = _survey(args, options)
@@ -117,7 +117,7 @@ def _check(args: argparse.Namespace, options: VerifierOptions, out: Path) -> Non
     if out.exists() and not out.is_dir():
         raise TinyVError(f"--out is {out}, which is a file. Name a folder.")
     for path in (out / PAIRS_FILE, out / SUMMARY_FILE):
-        if path.resolve() == args.file.expanduser().resolve() or (path.exists() and not (out / CALLS_FILE).exists()):
+        if path.resolve() == args.file.resolve() or (path.exists() and not (out / CALLS_FILE).exists()):
             raise TinyVError(f"The audit would overwrite {path}. Name another folder as --out.")
 
 
@@ -159,7 +159,7 @@ def _model_and_url(words: Sequence[str]) -> tuple[str | None, str | None, list[s
 
 
 def _survey(args: argparse.Namespace, options: VerifierOptions) -> Survey:
-    path, columns = args.file.expanduser(), PairColumns.of(args)
+    path, columns = args.file, PairColumns.of(args)
     # A whole pass first: it finds a bad row before any work, and the groups to draw from.
     sizes = Counter(map(group_of, tqdm(read_responses(path, columns), "Reading", unit=" rows", delay=2, leave=False)))
     if not sizes:

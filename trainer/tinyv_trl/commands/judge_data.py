@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> None:
     from tinyv_trl.judges.data import DataOptions, build_data
 
     options = DataOptions(**{option.name: getattr(args, option.name) for option in fields(DataOptions)})
-    summary = build_data(options, args.out.expanduser())
+    summary = build_data(options, args.out)
     total = sum(summary["pairs"].values())
     print(f"{total:,} pairs, {summary['right']:,} of them right. The rule leaves {summary['undecided']:,} undecided.")
     print(f"Left out {summary['problems_in_benchmarks']:,} problems for being in a benchmark.")

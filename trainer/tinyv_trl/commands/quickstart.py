@@ -21,7 +21,7 @@ def run(args: argparse.Namespace) -> None:
     from tinyv_eval.report import write_report
     from tinyv_trl.quickstart import progress, runner, stages, summary
 
-    root = args.out.expanduser()
+    root = args.out
     with progress.brief_output():
         runner.run_stages(root, stages.Plan())
     print("", *summary.summary_lines(root), sep="\n")
