@@ -37,7 +37,7 @@ def test_a_runs_reward_is_split_by_what_each_verdict_earned(tmp_path, capsys):
     assert main(["report", str(run)]) == 0
     assert str(run / "report.html") in capsys.readouterr().out
     text = words(run / "report.html")
-    assert "mean reward, step 0: 37.5%" in text and "of rule-accepted answers, step 0: 25.0%" in text
+    assert "mean reward, step 0: 37.5%" in text and "rule-accepted, step 0: 25.0%" in text
     assert "Validation: made_up" in text and "grading, step 0: 5.0%" in text and "All 5 samples" in text
     assert sorted(sample_kinds(run / "report.html")) == ["accepted", "failed", "near rescued", "no_answer", "rejected"]
 

@@ -17,7 +17,7 @@ TRAINING_CHARTS = [
         "Reward: rule and judge",
         "verdicts/reward",
         "verdicts/rule_reward",
-        ("mean reward", "of rule-accepted answers", "rescued"),
+        ("mean reward", "rule-accepted", "rescued"),
     ),
     (
         "Groups with a gradient",
