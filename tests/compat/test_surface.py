@@ -67,14 +67,21 @@ def test_only_additions_pass_for_a_signature(later, is_a_break):
     assert bool(list(breaks(old, later))) == is_a_break
 
 
+def test_exported_names_stay_exported(released):
+    exported = {name for name in released["names"] if name.partition(":")[0] in surface.WITH_ALL}
+    assert sorted(exported - set(surface.public_names())) == []
+
+
 def test_names_and_signatures(released):
-    names = released["names"]
-    assert (
-        not names.keys()
-        - {name for name in names if name.startswith(surface.NAMED_IN_THE_DOCS)}
-        - {*surface.public_names()}
-    )
-    assert not [f"{name}: {each}" for name, old in names.items() for each in breaks(old, pkgutil.resolve_name(name))]
+    found = []
+    for name, old in released["names"].items():
+        try:
+            value = pkgutil.resolve_name(name)
+        except (ImportError, AttributeError):
+            found.append(f"{name} is gone")
+        else:
+            found += [f"{name}: {each}" for each in breaks(old, value)]
+    assert not found, "\n".join(found)
 
 
 def test_verl_loads_its_reward_by_path():
