@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tinyv.extraction import exceeds_limits, extract_answer
-from tinyv.rules import math_rule, shortcuts
+from tinyv.rules.math import rule as math_rule
+from tinyv.rules.math import shortcuts
 
 HERE = Path(__file__).parent
 CASES = [line for line in (HERE / "math_cases.txt").read_text("utf-8").splitlines() if line and line[0] != "#"]

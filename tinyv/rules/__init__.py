@@ -2,6 +2,6 @@
 
 from tinyv.rules.cases import Case, RuleResult
 from tinyv.rules.checker import RuleChecker
-from tinyv.rules.names import check_rule_name
+from tinyv.rules.registry import check_rule_name
 
 __all__ = ["Case", "RuleChecker", "RuleResult", "check_rule_name"]

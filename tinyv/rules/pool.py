@@ -18,7 +18,7 @@ from typing import Any
 
 from tinyv.errors import TinyVError
 from tinyv.rules.cases import RuleResult
-from tinyv.rules.names import BUILT_IN_RULES
+from tinyv.rules.registry import BUILT_IN_RULES
 
 Arguments = tuple[Any, ...]
 _Job = tuple[Arguments, Future[RuleResult]]

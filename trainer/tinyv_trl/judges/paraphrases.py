@@ -3,7 +3,7 @@
 import random
 import re
 
-from tinyv.rules.structure import COMPARISON
+from tinyv.rules.math.parse.structure import COMPARISON
 from tinyv_trl.judges.answer_parts import interval_ends, is_prose, listed_parts
 
 _SYNONYMS = [

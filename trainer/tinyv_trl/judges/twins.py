@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import NamedTuple
 
-from tinyv.rules.escapes import repair_escapes
+from tinyv.rules.math.normalize.escapes import repair_escapes
 from tinyv_trl.judges.answer_parts import is_prose
 from tinyv_trl.judges.descriptions import description, words_typeset
 from tinyv_trl.judges.paraphrases import PARAPHRASES, sentence_start

@@ -2,8 +2,12 @@
 
 import re
 
-from tinyv.rules.brackets import enclosure, split_outside
-from tinyv.rules.forms import (
+from tinyv.rules.math.normalize.brackets import enclosure, split_outside
+from tinyv.rules.math.normalize.plain_text import GREEK
+from tinyv.rules.math.normalize.tidy import squash
+from tinyv.rules.math.normalize.units import UNIT_MARK
+from tinyv.rules.math.normalize.words import QUALIFYING, has_words, spell_out
+from tinyv.rules.math.parse.forms import (
     COLUMN,
     MATRIX,
     ROW,
@@ -18,10 +22,6 @@ from tinyv.rules.forms import (
     SetBuilder,
     SetOperation,
 )
-from tinyv.rules.plain_text import GREEK
-from tinyv.rules.tidy import squash
-from tinyv.rules.units import UNIT_MARK
-from tinyv.rules.words import QUALIFYING, has_words, spell_out
 
 _LETTER = rf"(?:[a-zA-Z]|\\(?:{'|'.join(name for name in GREEK.values() if name != 'pi')}|ell) ?)"
 VARIABLE = re.compile(rf"{_LETTER}(?:_\{{[^{{}}]*\}})?")

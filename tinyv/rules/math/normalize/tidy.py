@@ -8,10 +8,10 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from tinyv.rules.brackets import group_end
-from tinyv.rules.escapes import repair_escapes
-from tinyv.rules.plain_text import FUNCTIONS, GREEK, plain_text_to_latex
-from tinyv.rules.units import UNIT_LETTERS, UNIT_MARK
+from tinyv.rules.math.normalize.brackets import group_end
+from tinyv.rules.math.normalize.escapes import repair_escapes
+from tinyv.rules.math.normalize.plain_text import FUNCTIONS, GREEK, plain_text_to_latex
+from tinyv.rules.math.normalize.units import UNIT_LETTERS, UNIT_MARK
 
 _SPELLINGS = {
     "≤": r"\le \leq \leqslant \leqq <= ⩽ ≦",

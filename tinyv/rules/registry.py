@@ -10,9 +10,9 @@ from typing import Any
 from tinyv.errors import TinyVError
 
 BUILT_IN_RULES = {
-    "math": "tinyv.rules.math_rule:compare",
+    "math": "tinyv.rules.math.rule:compare",
     "math_verify": "tinyv.rules.plain_math_verify:compare",
-    "prime": "tinyv.rules.prime_symbolic:compare",
+    "prime": "tinyv.rules.prime.symbolic:compare",
 }
 
 

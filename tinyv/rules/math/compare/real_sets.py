@@ -8,15 +8,25 @@ from collections.abc import Callable, Sequence
 from itertools import permutations
 from typing import NoReturn
 
-from tinyv.rules.evaluation import inexact
-from tinyv.rules.forms import SET, Bracketed, Form, Labelled, Listing, Relation, Scalar, SetBuilder, SetOperation
-from tinyv.rules.formulas import read_formula
-from tinyv.rules.hints import Hints
-from tinyv.rules.sampling import variables
-from tinyv.rules.scalars import compare_scalars, read_constant
-from tinyv.rules.structure import VARIABLE, is_name, read_form
-from tinyv.rules.tidy import squash
-from tinyv.rules.units import split_unit
+from tinyv.rules.math.compare.evaluation import inexact
+from tinyv.rules.math.compare.sampling import variables
+from tinyv.rules.math.compare.scalars import compare_scalars, read_constant
+from tinyv.rules.math.hints import Hints
+from tinyv.rules.math.normalize.tidy import squash
+from tinyv.rules.math.normalize.units import split_unit
+from tinyv.rules.math.parse.forms import (
+    SET,
+    Bracketed,
+    Form,
+    Labelled,
+    Listing,
+    Relation,
+    Scalar,
+    SetBuilder,
+    SetOperation,
+)
+from tinyv.rules.math.parse.formulas import read_formula
+from tinyv.rules.math.parse.structure import VARIABLE, is_name, read_form
 
 # A test takes a position on the line, and the position of each end point.
 _Test = Callable[[float, Sequence[float]], bool]

@@ -5,9 +5,9 @@ from fractions import Fraction
 from typing import Any
 
 from tinyv.rules.cases import Outcome
-from tinyv.rules.hints import Hints
-from tinyv.rules.literals import Constant
-from tinyv.rules.units import conversion_factors
+from tinyv.rules.math.hints import Hints
+from tinyv.rules.math.normalize.units import conversion_factors
+from tinyv.rules.math.parse.literals import Constant
 
 # Inexact values are computed to WORKING_DIGITS, and are the same if they agree to AGREEING_DIGITS.
 WORKING_DIGITS, AGREEING_DIGITS = 130, 100

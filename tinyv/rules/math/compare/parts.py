@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from tinyv.rules.brackets import enclosure, split_outside
-from tinyv.rules.evaluation import inexact
-from tinyv.rules.forms import COLUMN, MATRIX, ROW, SET, Bracketed, Form, Labelled, Listing, Scalar
-from tinyv.rules.hints import Hints
-from tinyv.rules.scalars import read_constant
-from tinyv.rules.units import split_unit
+from tinyv.rules.math.compare.evaluation import inexact
+from tinyv.rules.math.compare.scalars import read_constant
+from tinyv.rules.math.hints import Hints
+from tinyv.rules.math.normalize.brackets import enclosure, split_outside
+from tinyv.rules.math.normalize.units import split_unit
+from tinyv.rules.math.parse.forms import COLUMN, MATRIX, ROW, SET, Bracketed, Form, Labelled, Listing, Scalar
 
 Matches = Callable[[Form, Form], bool]
 

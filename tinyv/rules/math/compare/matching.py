@@ -5,7 +5,14 @@ from functools import partial
 from itertools import combinations
 
 from tinyv.rules.cases import Outcome
-from tinyv.rules.forms import (
+from tinyv.rules.math.compare.parts import same_parts
+from tinyv.rules.math.compare.real_sets import describes_set, same_real_set
+from tinyv.rules.math.compare.relations import as_relation, gives_y, same_relation, stated_values
+from tinyv.rules.math.compare.scalars import compare_scalars, read_constant
+from tinyv.rules.math.hints import Hints
+from tinyv.rules.math.normalize.tidy import squash
+from tinyv.rules.math.normalize.words import compare_words, has_words
+from tinyv.rules.math.parse.forms import (
     SET,
     Bracketed,
     Choice,
@@ -17,14 +24,7 @@ from tinyv.rules.forms import (
     SetBuilder,
     SetOperation,
 )
-from tinyv.rules.hints import Hints
-from tinyv.rules.parts import same_parts
-from tinyv.rules.real_sets import describes_set, same_real_set
-from tinyv.rules.relations import as_relation, gives_y, same_relation, stated_values
-from tinyv.rules.scalars import compare_scalars, read_constant
-from tinyv.rules.structure import read_form
-from tinyv.rules.tidy import squash
-from tinyv.rules.words import compare_words, has_words
+from tinyv.rules.math.parse.structure import read_form
 
 _MAX_ALTERNATIVES = 8
 _QUANTITY = re.compile(r"(?:\\(?:sin|cos|tan|cot|lim|frac\{[A-Z])|\|)[^-+]*")

@@ -10,7 +10,7 @@ from typing import Any
 import mpmath
 from sympy.core.function import AppliedUndef
 
-from tinyv.rules.constants import AGREEING_DIGITS, WORKING_DIGITS, same_value
+from tinyv.rules.math.compare.constants import AGREEING_DIGITS, WORKING_DIGITS, same_value
 
 mp = mpmath.mp.clone()
 mp.dps = WORKING_DIGITS

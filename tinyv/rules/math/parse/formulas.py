@@ -8,9 +8,9 @@ import sympy
 from antlr4.atn.PredictionMode import PredictionMode
 from latex2sympy2_extended.latex2sympy2 import ConversionConfig, _Latex2Sympy
 
-from tinyv.rules.brackets import group_end, split_outside
-from tinyv.rules.plain_text import FUNCTIONS, GREEK
-from tinyv.rules.words import has_words
+from tinyv.rules.math.normalize.brackets import group_end, split_outside
+from tinyv.rules.math.normalize.plain_text import FUNCTIONS, GREEK
+from tinyv.rules.math.normalize.words import has_words
 
 # Anything else, such as a sum, an integral or an ellipsis, is compared as text only.
 _COMMANDS = re.compile(rf"frac|binom|sqrt|cdot|div|pi|[lr](?:floor|ceil)|max|min|{FUNCTIONS}")

@@ -3,7 +3,7 @@
 import math
 import re
 
-from tinyv.rules.words import QUALIFYING, is_word
+from tinyv.rules.math.normalize.words import QUALIFYING, is_word
 
 # Put before upright text by `tidy`: 5\text{m} is five metres, and 5m is five times m.
 UNIT_MARK = "¦"

@@ -4,17 +4,17 @@ import re
 from fractions import Fraction
 from typing import Any
 
-from tinyv.rules.brackets import enclosure, split_outside
 from tinyv.rules.cases import Outcome
-from tinyv.rules.constants import compare_constants, scaled
-from tinyv.rules.evaluation import NoValue, evaluate
-from tinyv.rules.formulas import read_formula
-from tinyv.rules.hints import Hints
-from tinyv.rules.literals import Constant, read_literal
-from tinyv.rules.sampling import agree, variables
-from tinyv.rules.tidy import squash
-from tinyv.rules.units import UNIT_MARK, are_rival_units, split_unit
-from tinyv.rules.words import compare_words, has_words
+from tinyv.rules.math.compare.constants import compare_constants, scaled
+from tinyv.rules.math.compare.evaluation import NoValue, evaluate
+from tinyv.rules.math.compare.sampling import agree, variables
+from tinyv.rules.math.hints import Hints
+from tinyv.rules.math.normalize.brackets import enclosure, split_outside
+from tinyv.rules.math.normalize.tidy import squash
+from tinyv.rules.math.normalize.units import UNIT_MARK, are_rival_units, split_unit
+from tinyv.rules.math.normalize.words import compare_words, has_words
+from tinyv.rules.math.parse.formulas import read_formula
+from tinyv.rules.math.parse.literals import Constant, read_literal
 
 _CLOCK = re.compile(r"(?P<hour>[0-2]?\d):(?P<minute>[0-5]\d)(?: ?¦? ?(?P<half>[ap])\.? ?m)?", re.IGNORECASE)
 _PERCENT = Fraction(1, 100)

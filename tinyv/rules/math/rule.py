@@ -4,12 +4,12 @@ import re
 from itertools import product
 
 from tinyv.rules.cases import Outcome
-from tinyv.rules.hints import read_hints
-from tinyv.rules.literals import GROUPED_DIGITS
-from tinyv.rules.matching import compare_forms
-from tinyv.rules.parameters import aligned
-from tinyv.rules.structure import read_form
-from tinyv.rules.tidy import tidy
+from tinyv.rules.math.compare.matching import compare_forms
+from tinyv.rules.math.hints import read_hints
+from tinyv.rules.math.normalize.tidy import tidy
+from tinyv.rules.math.parse.literals import GROUPED_DIGITS
+from tinyv.rules.math.parse.parameters import aligned
+from tinyv.rules.math.parse.structure import read_form
 
 _THOUSANDS = re.compile(rf"(?<![\d.])(?<!\d,){GROUPED_DIGITS}(?!,?\d)")
 

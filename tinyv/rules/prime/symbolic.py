@@ -2,12 +2,12 @@
 
 import re
 
-from tinyv.rules.formulas import read_formula
-from tinyv.rules.hints import read_hints
-from tinyv.rules.prime import as_number, numbers_match, strip_units
-from tinyv.rules.sampling import agree
-from tinyv.rules.scalars import read_constant
-from tinyv.rules.tidy import tidy
+from tinyv.rules.math.compare.sampling import agree
+from tinyv.rules.math.compare.scalars import read_constant
+from tinyv.rules.math.hints import read_hints
+from tinyv.rules.math.normalize.tidy import tidy
+from tinyv.rules.math.parse.formulas import read_formula
+from tinyv.rules.prime.textual import as_number, numbers_match, strip_units
 
 _MAX_UNKNOWNS = 2
 _GROUP = r"\{((?:[^{}]|\{[^{}]*\})*)\}"

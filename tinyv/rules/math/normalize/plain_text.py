@@ -2,7 +2,7 @@
 
 import re
 
-from tinyv.rules.brackets import group_end
+from tinyv.rules.math.normalize.brackets import group_end
 
 FUNCTIONS = r"(?:arc)?(?:sin|cos|tan|cot|sec|csc)h?|ln|log|exp|gcd|lcm"
 _GREEK_NAMES = (

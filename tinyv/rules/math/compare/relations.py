@@ -2,15 +2,15 @@
 
 from itertools import combinations
 
-from tinyv.rules.constants import are_consistent
-from tinyv.rules.forms import Form, Labelled, Relation, Scalar
-from tinyv.rules.formulas import read_formula
-from tinyv.rules.hints import Hints
-from tinyv.rules.real_sets import FLIPPED
-from tinyv.rules.sampling import common_factor, solves, variables
-from tinyv.rules.scalars import compare_scalars, read_constant
-from tinyv.rules.structure import VARIABLE, is_name
-from tinyv.rules.units import split_unit
+from tinyv.rules.math.compare.constants import are_consistent
+from tinyv.rules.math.compare.real_sets import FLIPPED
+from tinyv.rules.math.compare.sampling import common_factor, solves, variables
+from tinyv.rules.math.compare.scalars import compare_scalars, read_constant
+from tinyv.rules.math.hints import Hints
+from tinyv.rules.math.normalize.units import split_unit
+from tinyv.rules.math.parse.forms import Form, Labelled, Relation, Scalar
+from tinyv.rules.math.parse.formulas import read_formula
+from tinyv.rules.math.parse.structure import VARIABLE, is_name
 
 
 def as_relation(form: Form) -> Relation | None:

@@ -2,10 +2,10 @@
 
 from tinyv.extraction import exceeds_limits
 from tinyv.rules.cases import Outcome
-from tinyv.rules.constants import compare_constants
-from tinyv.rules.hints import read_hints
-from tinyv.rules.literals import read_literal
-from tinyv.rules.tidy import squash, tidy
+from tinyv.rules.math.compare.constants import compare_constants
+from tinyv.rules.math.hints import read_hints
+from tinyv.rules.math.normalize.tidy import squash, tidy
+from tinyv.rules.math.parse.literals import read_literal
 
 
 def settle(reference: str, answer: str, question: str) -> Outcome | None:

@@ -3,8 +3,8 @@
 import re
 from functools import cached_property, lru_cache
 
-from tinyv.rules.tidy import squash, tidy
-from tinyv.rules.units import UNIT_MARK, named_unit
+from tinyv.rules.math.normalize.tidy import squash, tidy
+from tinyv.rules.math.normalize.units import UNIT_MARK, named_unit
 
 # What is asked comes last in a question.
 MAX_QUESTION_CHARS = 2_000

@@ -7,9 +7,9 @@ from typing import Any
 
 import sympy
 
-from tinyv.rules.constants import same_value
-from tinyv.rules.evaluation import NoValue, add, evaluate, inexact, multiply
-from tinyv.rules.hints import Hints
+from tinyv.rules.math.compare.constants import same_value
+from tinyv.rules.math.compare.evaluation import NoValue, add, evaluate, inexact, multiply
+from tinyv.rules.math.hints import Hints
 
 _POINTS, _POINTS_WITH_STEPS, _ENOUGH_POINTS = 24, 72, 3
 _SCALES = (1, 1, 8, 200)

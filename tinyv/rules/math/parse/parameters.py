@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import permutations
 
-from tinyv.rules.hints import Hints
-from tinyv.rules.units import UNIT_MARK, named_unit
-from tinyv.rules.words import is_word
+from tinyv.rules.math.hints import Hints
+from tinyv.rules.math.normalize.units import UNIT_MARK, named_unit
+from tinyv.rules.math.normalize.words import is_word
 
 _NAMES = r"(?P<names>[a-zA-Z](?:(?: ?, ?| and )[a-zA-Z])*)(?![\w(])"
 _KIND = r"(?:(?:an?|any|some|arbitrary|fixed|positive|non-?negative|natural|real) )*(?:integer|number|constant|real)s?"

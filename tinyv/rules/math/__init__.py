@@ -1,0 +1,1 @@
+"""Our rule, in the order of its work: normalize, parse, compare."""

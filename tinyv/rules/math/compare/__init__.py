@@ -1,0 +1,1 @@
+"""Third: compare the two sides."""

@@ -1,0 +1,1 @@
+"""First: bring an answer's text to one spelling."""

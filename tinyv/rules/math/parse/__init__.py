@@ -1,0 +1,1 @@
+"""Second: take the text apart into shapes, numbers and formulas."""
