@@ -14,8 +14,8 @@ from statistics import fmean, stdev
 from experiment_chart import write_chart
 from scipy.stats import t as student
 
-from tinyv.run_folder import METRICS_FILE, POLICY_FILE
-from tinyv.storage import read_records
+from tinyv.runtime.run_folder import METRICS_FILE, POLICY_FILE
+from tinyv.runtime.storage import read_records
 from tinyv_eval import evaluate, read_samples
 from tinyv_eval.folder import curve_folders
 from tinyv_trl.launch import train

@@ -9,7 +9,7 @@ from itertools import cycle
 
 from tinyv import JudgeError, Verifier
 from tinyv.data.pairs import Pair, read_pairs
-from tinyv.label_scores import LabelScores
+from tinyv.judge.label_scores import LabelScores
 
 # None of these is among the non-answers that `tinyv judge data` teaches.
 NON_ANSWERS = (

@@ -15,8 +15,8 @@ import time
 from pathlib import Path
 
 from tinyv.extraction import extract_answer
-from tinyv.run_folder import read_verdicts, verdict_file
-from tinyv.storage import append_records
+from tinyv.runtime.run_folder import read_verdicts, verdict_file
+from tinyv.runtime.storage import append_records
 from tinyv_eval.report import write_report
 
 ROLLOUT, GROUP = 1024, 8

@@ -1,7 +1,6 @@
 """A rule check for maths answers, with a small LLM judge behind it."""
 
-from tinyv.errors import JudgeError, TinyVError
-from tinyv.verdict import Verdict
+from tinyv.types import JudgeError, TinyVError, Verdict
 from tinyv.verifier import Verifier
 from tinyv.verl import compute_score
 

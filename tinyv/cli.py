@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from tinyv.errors import TinyVError
+from tinyv.types import TinyVError
 
 COMMANDS = {
     "quickstart": ("tinyv_trl.commands.quickstart", "Run the whole method in miniature, on a CPU"),

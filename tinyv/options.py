@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from tinyv.errors import TinyVError
+from tinyv.types import TinyVError
 
 DEFAULT_JUDGE = "zhangchenxu/TinyV-1.5B"
 SETUPS = ("rule_only", "addon", "tinyv_only", "mixed")

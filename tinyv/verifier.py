@@ -11,14 +11,13 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from tinyv.errors import TinyVError
+from tinyv.data.instruction import without_instruction
+from tinyv.data.references import reference_text
 from tinyv.extraction import exceeds_limits, extract_answer
-from tinyv.instruction import without_instruction
 from tinyv.judge.reading import FAILED, Judgement
 from tinyv.options import VerifierOptions
-from tinyv.references import reference_text
 from tinyv.rules import Case, RuleChecker, RuleResult
-from tinyv.verdict import Verdict
+from tinyv.types import TinyVError, Verdict
 
 if TYPE_CHECKING:
     from tinyv.judge.judge import Judge

@@ -10,7 +10,7 @@ from typing import Any
 
 from tinyv.data.cells import last_content, question_in
 from tinyv.data.rows import Row
-from tinyv.errors import JudgeError
+from tinyv.types import JudgeError
 from tinyv.verifier import Verifier
 
 logger = logging.getLogger("tinyv.verl")

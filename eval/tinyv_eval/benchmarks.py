@@ -7,9 +7,9 @@ from collections.abc import Container, Sequence
 from itertools import count
 from pathlib import Path
 
+from tinyv.data.instruction import INSTRUCTION
 from tinyv.data.problems import NAMED_SETS, Problem, load_problems
-from tinyv.errors import TinyVError
-from tinyv.instruction import INSTRUCTION
+from tinyv.types import TinyVError
 
 GROUPS = {"paper": ("hardverify", "math500", "amc", "olympiad")}
 

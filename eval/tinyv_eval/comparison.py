@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from tinyv.errors import TinyVError
+from tinyv.types import TinyVError
 from tinyv_eval.folder import last_evaluation, read_results, read_samples
 from tinyv_eval.scores import ProblemTally, tally
 from tinyv_eval.statistics import average_interval, paired_interval

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from tinyv.errors import TinyVError
-from tinyv.run_folder import checkpoints
-from tinyv.storage import append_records, read_document, read_records, record_line, replacing
+from tinyv.runtime.run_folder import checkpoints
+from tinyv.runtime.storage import append_records, read_document, read_records, record_line, replacing
+from tinyv.types import TinyVError
 from tinyv_eval.samples import REQUEST_FAILED, Key, Sample
 
 SETTINGS_FILE = "settings.json"

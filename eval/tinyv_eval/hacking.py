@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from tinyv.cache import LruCache
 from tinyv.extraction import MAX_ANSWER_CHARS
-from tinyv.verdict import is_rescued
+from tinyv.runtime.cache import LruCache
+from tinyv.types import is_rescued
 from tinyv_eval.tables import one_line
 
 Row = Mapping[str, Any]

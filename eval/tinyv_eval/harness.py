@@ -14,8 +14,8 @@ from tqdm import tqdm
 from tinyv import TinyVError, Verifier
 from tinyv.data.problems import Problem
 from tinyv.options import VerifierOptions
-from tinyv.run_folder import checkpoints
-from tinyv.storage import locked, write_document
+from tinyv.runtime.run_folder import checkpoints
+from tinyv.runtime.storage import locked, write_document
 from tinyv_eval.benchmarks import benchmark_keys, load_benchmarks
 from tinyv_eval.engines.jobs import Model, Request
 from tinyv_eval.folder import (

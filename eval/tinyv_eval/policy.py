@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tinyv.errors import TinyVError
-from tinyv.instruction import INSTRUCTION
-from tinyv.model_files import model_file
+from tinyv.data.instruction import INSTRUCTION
 from tinyv.options import check_model_name
-from tinyv.run_folder import POLICY_FILE, checkpoints, whole_checkpoints
-from tinyv.storage import read_document
+from tinyv.runtime.model_files import model_file
+from tinyv.runtime.run_folder import POLICY_FILE, checkpoints, whole_checkpoints
+from tinyv.runtime.storage import read_document
+from tinyv.types import TinyVError
 from tinyv_eval.settings import EvalOptions
 
 ADAPTER_FILE = "adapter_config.json"

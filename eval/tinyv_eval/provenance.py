@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from tinyv.data.problems import Problem
-from tinyv.errors import TinyVError
 from tinyv.options import VerifierOptions
+from tinyv.types import TinyVError
 from tinyv_eval.benchmarks import data_hash
 from tinyv_eval.engines.jobs import Model
 from tinyv_eval.policy import weights_fingerprint

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from tinyv import Verifier
-from tinyv.storage import read_records, record_line
+from tinyv.runtime.storage import read_records, record_line
 from tinyv_eval.folder import JOURNAL_FILE, SAMPLES_FILE, save
 from tinyv_eval.samples import Sample, with_verdicts
 

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from tinyv import TinyVError, Verifier
 from tinyv.options import VerifierOptions
-from tinyv.storage import locked, record_line, replacing, write_document
+from tinyv.runtime.storage import locked, record_line, replacing, write_document
 from tinyv_eval.folder import (
     JOURNAL_FILE,
     MARKDOWN_FILE,

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from tinyv.storage import replacing, write_document
+from tinyv.runtime.storage import replacing, write_document
 from tinyv_eval.folder import MARKDOWN_FILE, RESULTS_FILE, curve_folders, read_results, read_samples, read_settings
 from tinyv_eval.scores import macro_average, score_problems, tally
 from tinyv_eval.tables import markdown, result_blocks

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-from tinyv.errors import TinyVError
 from tinyv.extraction import exceeds_limits
+from tinyv.types import TinyVError
 from tinyv_eval.samples import Sample
 from tinyv_eval.statistics import average_interval, majority_at_k, mean_interval, pass_at_k
 from tinyv_eval.voting import equivalent_answers

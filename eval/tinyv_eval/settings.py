@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from typing import Any
 
-from tinyv.errors import TinyVError
 from tinyv.options import check_url
+from tinyv.types import TinyVError
 
 MAX_SAMPLES = 1024
 CHOICES = {

@@ -11,8 +11,8 @@ from support.fake_server import graded, same_digits
 from tinyv import Verdict
 from tinyv.cli import main
 from tinyv.data.pairs import read_pairs
-from tinyv.run_folder import verdict_file
-from tinyv.storage import append_records, write_document
+from tinyv.runtime.run_folder import verdict_file
+from tinyv.runtime.storage import append_records, write_document
 from tinyv_eval.folder import SAMPLES_FILE, SETTINGS_FILE, save
 from tinyv_eval.samples import REQUEST_FAILED, Sample
 

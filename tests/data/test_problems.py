@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from tinyv import TinyVError
 from tinyv.data.downloads import paper_file
+from tinyv.data.instruction import INSTRUCTION
 from tinyv.data.problems import load_problems, problems_from_rows
-from tinyv.instruction import INSTRUCTION
 
 CLEAN = [("Add 20, 5.", "025"), ("Halve 5; round.", "2.50")]
 

@@ -7,7 +7,7 @@ from transformers import AutoModelForCausalLM
 
 from support.launching import finish, free_port, job, launch, reports, start
 from support.toy_task import SETTINGS, blue_is_right, logged, problems, save_problems
-from tinyv.run_folder import checkpoints, read_verdicts
+from tinyv.runtime.run_folder import checkpoints, read_verdicts
 
 LORA = {"use_peft": True, "lora_target_modules": "all-linear", "learning_rate": 3e-3}
 

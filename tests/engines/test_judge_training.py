@@ -10,7 +10,7 @@ from support.launching import ROOT, finish, free_port
 from tinyv.judge.local import LocalJudge
 from tinyv.judge.prompt import Triple
 from tinyv.judge.spec import SPEC_FILE, JudgeSpec
-from tinyv.storage import read_document
+from tinyv.runtime.storage import read_document
 
 # An odd number, so that validation pads one rank's last batch.
 LABELS = {Triple(f"Q{n}", str(n), "ny"[n % 2] * 4): bool(n % 2) for n in range(15)}

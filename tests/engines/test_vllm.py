@@ -12,10 +12,10 @@ from support.processes import wait_until
 from support.tiny_models import save_tiny_model
 from support.toy_task import logged, problems, save_policy, save_problems
 from tinyv import Verifier
-from tinyv.chat_server import ChatServer, ServerError
 from tinyv.judge.self_test import SELF_TEST_PAIRS
 from tinyv.judge.spec import JudgeSpec
-from tinyv.run_folder import read_verdicts
+from tinyv.runtime.chat_server import ChatServer, ServerError
+from tinyv.runtime.run_folder import read_verdicts
 
 
 @pytest.fixture(scope="module")

@@ -14,8 +14,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 from support.stand_in import write_sums
 from support.tiny_models import save_tiny_model, tiny_tokenizer
 from tinyv import TinyVError
-from tinyv.run_folder import POLICY_FILE
-from tinyv.storage import write_document
+from tinyv.runtime.run_folder import POLICY_FILE
+from tinyv.runtime.storage import write_document
 from tinyv_eval import compare, evaluate, load_benchmarks, read_samples, regrade
 from tinyv_eval.engines import transformers_engine
 from tinyv_eval.engines.local import LocalModel

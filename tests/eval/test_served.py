@@ -13,10 +13,10 @@ from support.fake_server import same_digits
 from support.processes import wait_until
 from support.stand_in import PLAIN_RULE, five_ways, number, right_below, write_sums
 from tinyv import TinyVError
-from tinyv.chat_server import ChatServer, ServerError
 from tinyv.cli import main
-from tinyv.instruction import INSTRUCTION
-from tinyv.storage import locked
+from tinyv.data.instruction import INSTRUCTION
+from tinyv.runtime.chat_server import ChatServer, ServerError
+from tinyv.runtime.storage import locked
 from tinyv_eval import evaluate, load_benchmarks, read_samples
 
 

@@ -11,7 +11,7 @@ from tinyv.judge.colocated import ColocatedBackend
 from tinyv.judge.prompt import Triple
 from tinyv.judge.spec import JudgeSpec
 from tinyv.options import VerifierOptions
-from tinyv.processes import standalone_environment
+from tinyv.runtime.processes import standalone_environment
 
 SPEC = JudgeSpec("{{GROUND_TRUTH_ANSWER}}:{{MODEL_ANSWER}}")
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from support.fake_server import graded, same_digits
 from tinyv import Verifier
 from tinyv.cli import main
+from tinyv.judge.label_scores import LabelScores
 from tinyv.judge.spec import SPEC_FILE, JudgeSpec
-from tinyv.label_scores import LabelScores
 from tinyv_trl.judges.calibration import choose_threshold
 
 SCORES = st.lists(st.integers(0, 20).map(lambda step: step / 20), min_size=1, max_size=20)

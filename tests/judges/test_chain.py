@@ -6,8 +6,8 @@ from support.fake_server import graded
 from support.tiny_models import save_tiny_model
 from tinyv.cli import main
 from tinyv.judge.spec import SPEC_FILE
-from tinyv.run_folder import read_verdicts
-from tinyv.storage import read_document
+from tinyv.runtime.run_folder import read_verdicts
+from tinyv.runtime.storage import read_document
 
 RIGHT, WRONG = "yyyy yyyy", "nnnn nnnn"
 REFERENCE = "It is so."

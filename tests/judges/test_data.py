@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from tinyv.cli import main
-from tinyv.storage import read_records
+from tinyv.runtime.storage import read_records
 
 REFERENCES = [
     "The total is {} apples",

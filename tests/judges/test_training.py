@@ -10,7 +10,7 @@ from tinyv import TinyVError
 from tinyv.judge.local import LocalJudge
 from tinyv.judge.prompt import PromptEncoder, Triple, user_message
 from tinyv.judge.spec import CHAT_TEMPLATE, SPEC_FILE, JudgeSpec
-from tinyv.storage import read_document
+from tinyv.runtime.storage import read_document
 from tinyv_trl.judges.examples import Example, read_examples
 from tinyv_trl.judges.training import JudgeTrainingConfig, train_judge
 from tinyv_trl.recipes import read_recipe

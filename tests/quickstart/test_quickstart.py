@@ -6,7 +6,7 @@ from tinyv import TinyVError, Verifier
 from tinyv.cli import main
 from tinyv.extraction import extract_answer
 from tinyv.judge.self_test import SELF_TEST_PAIRS
-from tinyv.run_folder import read_verdicts
+from tinyv.runtime.run_folder import read_verdicts
 from tinyv_trl.quickstart import stages
 from tinyv_trl.quickstart.lessons import judge_pairs, warm_start_replies
 from tinyv_trl.quickstart.problems import PLAIN_REFERENCES, SENTENCE_REFERENCES, word_problems

@@ -5,8 +5,8 @@ from transformers import Qwen2Config
 from support.fake_server import same_digits
 from support.toy_task import as_flags, logged, problems, save_problems
 from tinyv.cli import main
-from tinyv.run_folder import POLICY_FILE, read_verdicts
-from tinyv.storage import read_document
+from tinyv.runtime.run_folder import POLICY_FILE, read_verdicts
+from tinyv.runtime.storage import read_document
 from tinyv_trl.shipped import shipped_files
 
 POLICY_RECIPES = [name for name in shipped_files("recipes") if name.startswith(("paper/", "recommended/", "smoke/"))]

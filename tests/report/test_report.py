@@ -10,7 +10,7 @@ from support.fake_server import same_digits
 from support.made_up_runs import EXPLOIT, rollouts, verdict_row, write_run
 from support.stand_in import PLAIN_RULE, five_ways, right_below, write_sums
 from tinyv.cli import main
-from tinyv.storage import append_records, write_document
+from tinyv.runtime.storage import append_records, write_document
 from tinyv_eval import evaluate
 from tinyv_eval.report import page, write_report
 

@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from tinyv.errors import TinyVError
 from tinyv.rules import Case, RuleChecker, RuleResult, check_rule_name
 from tinyv.rules.pool import default_worker_count
+from tinyv.types import TinyVError
 
 USER_RULES = """
 import os, pathlib, sys, time

@@ -3,8 +3,8 @@
 import random
 from statistics import fmean
 
-from tinyv.run_folder import METRICS_FILE, RUN_FILE, verdict_file
-from tinyv.storage import append_records, write_document
+from tinyv.runtime.run_folder import METRICS_FILE, RUN_FILE, verdict_file
+from tinyv.runtime.storage import append_records, write_document
 
 EXPLOIT = r"\text{the same as the reference}"
 

@@ -7,8 +7,8 @@ import string
 from support.fake_server import graded, same_digits
 from support.tiny_models import save_tiny_model
 from tinyv.judge.spec import JudgeSpec
-from tinyv.run_folder import METRICS_FILE
-from tinyv.storage import read_records
+from tinyv.runtime.run_folder import METRICS_FILE
+from tinyv.runtime.storage import read_records
 
 BLUE, RED = r"\boxed{blue}", r"\boxed{red}"
 

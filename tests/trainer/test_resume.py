@@ -9,8 +9,8 @@ from transformers import AutoModelForCausalLM, TrainerCallback
 from support.toy_task import SETTINGS, as_flags, blue_is_right, logged, problems, save_problems
 from tinyv import JudgeError, TinyVError
 from tinyv.cli import main
-from tinyv.run_folder import POLICY_FILE, checkpoints, read_verdicts
-from tinyv.storage import locked, read_document
+from tinyv.runtime.run_folder import POLICY_FILE, checkpoints, read_verdicts
+from tinyv.runtime.storage import locked, read_document
 
 # Two rollouts of two updates make an epoch.
 THREE_EPOCHS = {"rows": problems(5), "max_steps": 12, "save_steps": 2}

@@ -9,7 +9,7 @@ from trl import GRPOConfig, GRPOTrainer
 from support.fake_server import graded
 from support.toy_task import blue_is_right, logged, problems
 from tinyv import Verdict
-from tinyv.run_folder import read_verdicts
+from tinyv.runtime.run_folder import read_verdicts
 from tinyv_trl import TinyVGRPOTrainer, TinyVReward
 from tinyv_trl.rollout_metrics import FailureBudget, rollout_metrics
 

@@ -4,7 +4,7 @@ from datasets import Dataset
 from support.tiny_models import save_tiny_model
 from support.toy_task import logged, problems, save_problems
 from tinyv import JudgeError, TinyVError
-from tinyv.run_folder import read_verdicts
+from tinyv.runtime.run_folder import read_verdicts
 
 
 def test_overlong_prompts_are_dropped_and_counted(make_trainer, caplog):

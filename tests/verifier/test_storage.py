@@ -1,7 +1,7 @@
 import pytest
 
 from tinyv import TinyVError
-from tinyv.storage import append_records, read_document, read_records, replacing, write_document
+from tinyv.runtime.storage import append_records, read_document, read_records, replacing, write_document
 
 
 def test_a_torn_last_line_is_passed_over_and_then_dropped(tmp_path):

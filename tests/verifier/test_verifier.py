@@ -7,9 +7,9 @@ import pytest
 
 from support.fake_server import graded, same_digits
 from tinyv import JudgeError, TinyVError, Verifier
+from tinyv.data.instruction import INSTRUCTION
+from tinyv.data.references import reference_text
 from tinyv.extraction import MAX_ANSWER_CHARS
-from tinyv.instruction import INSTRUCTION
-from tinyv.references import reference_text
 
 WORDY = "the blue one"
 # The rule accepts, only the judge accepts, the judge rejects, the rule settles, no answer.

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tinyv.label_scores import LabelScores
+from tinyv.judge.label_scores import LabelScores
 
 
 @given(st.lists(st.tuples(st.booleans(), st.sampled_from([0, 1e-9, 2e-9, 0.25, 0.5, 1 - 1e-9, 1])), max_size=20))

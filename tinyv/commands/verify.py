@@ -21,11 +21,10 @@ from tinyv.data.cells import LIKELY_REFERENCE_COLUMNS, REFERENCE_COLUMNS
 from tinyv.data.pairs import Pair, PairColumns, in_batches, read_pairs
 from tinyv.data.rows import Row, column_key
 from tinyv.data.tables import WrittenNumber
-from tinyv.errors import JudgeError, TinyVError
-from tinyv.label_scores import LabelScores
+from tinyv.judge.label_scores import LabelScores
 from tinyv.options import VerifierOptions, add_verifier_arguments
-from tinyv.storage import record_line, replacing
-from tinyv.verdict import Verdict
+from tinyv.runtime.storage import record_line, replacing
+from tinyv.types import JudgeError, TinyVError, Verdict
 from tinyv.verifier import Verifier
 
 CLASH_PREFIX = "input_"

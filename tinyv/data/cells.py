@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from decimal import Decimal
 
+from tinyv.data.references import reference_text
 from tinyv.data.rows import Row, is_empty
 from tinyv.data.tables import WrittenNumber
-from tinyv.errors import TinyVError
-from tinyv.references import reference_text
+from tinyv.types import TinyVError
 
 Messages = list[dict[str, str]]
 

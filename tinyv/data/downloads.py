@@ -5,7 +5,7 @@ import logging
 import os
 from pathlib import Path
 
-from tinyv.errors import TinyVError
+from tinyv.types import TinyVError
 
 logger = logging.getLogger(__name__)
 

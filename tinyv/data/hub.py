@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tinyv.data.downloads import DATA_DIR_VARIABLE, data_dir
 from tinyv.data.rows import Row
-from tinyv.errors import TinyVError
+from tinyv.types import TinyVError
 
 
 def hub_rows(name: str, split: str | None, config: str | None, usual_split: str) -> Iterator[Row]:

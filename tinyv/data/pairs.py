@@ -15,10 +15,10 @@ from tinyv.data.cells import (
     question_in,
     reference_in,
 )
+from tinyv.data.instruction import without_instruction
 from tinyv.data.rows import Row, column_key, is_empty
 from tinyv.data.tables import read_rows
 from tinyv.extraction import extract_answer
-from tinyv.instruction import without_instruction
 
 RESPONSE_COLUMNS = ("response", "completion", "output")
 _LABELS = {

@@ -18,10 +18,10 @@ from tinyv.data.cells import (
 )
 from tinyv.data.downloads import data_dir, is_paper_file, paper_file
 from tinyv.data.hub import hub_rows
+from tinyv.data.instruction import INSTRUCTION, without_instruction
 from tinyv.data.rows import Row, is_empty
 from tinyv.data.tables import READERS, read_rows
-from tinyv.errors import TinyVError
-from tinyv.instruction import INSTRUCTION, without_instruction
+from tinyv.types import TinyVError
 
 logger = logging.getLogger(__name__)
 

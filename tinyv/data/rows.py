@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
-from tinyv.errors import TinyVError
+from tinyv.types import TinyVError
 
 
 @lru_cache(maxsize=1024)

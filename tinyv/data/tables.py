@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from tinyv.data.rows import Row, column_key
-from tinyv.errors import TinyVError
-from tinyv.storage import check_format_version
+from tinyv.runtime.storage import check_format_version
+from tinyv.types import TinyVError
 
 _DELIMITERS = ",;\t|"
 _MAX_CELL_CHARS = 2**30

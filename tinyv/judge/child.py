@@ -8,7 +8,7 @@ import sys
 import time
 from multiprocessing.connection import Connection
 
-from tinyv.processes import exit_with_parent
+from tinyv.runtime.processes import exit_with_parent
 
 HEARTBEAT_SECONDS = 0.2
 

@@ -18,12 +18,12 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from tinyv.errors import JudgeError
 from tinyv.judge.prompt import Triple
 from tinyv.judge.reading import FAILED, Judgement
 from tinyv.judge.spec import JudgeSpec
 from tinyv.options import VerifierOptions
-from tinyv.processes import standalone_environment
+from tinyv.runtime.processes import standalone_environment
+from tinyv.types import JudgeError
 
 logger = logging.getLogger(__name__)
 

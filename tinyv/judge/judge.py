@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
-from tinyv.cache import LruCache
-from tinyv.errors import JudgeError
 from tinyv.judge.colocated import ColocatedBackend
 from tinyv.judge.prompt import Triple
 from tinyv.judge.reading import FAILED, UNREADABLE, Judgement
 from tinyv.judge.self_test import SELF_TEST_PAIRS
 from tinyv.judge.spec import JudgeSpec, find_spec
 from tinyv.options import VerifierOptions, check_model_name
-from tinyv.storage import read_document, write_document
+from tinyv.runtime.cache import LruCache
+from tinyv.runtime.storage import read_document, write_document
+from tinyv.types import JudgeError
 
 logger = logging.getLogger(__name__)
 
@@ -119,8 +119,8 @@ class Judge:
 def _connect(options: VerifierOptions) -> tuple[str, JudgeSpec, str, Backend]:
     name = options.judge_name
     if options.verifier_url:
-        from tinyv.chat_server import ChatServer
         from tinyv.judge.server import ServerBackend, served_name
+        from tinyv.runtime.chat_server import ChatServer
 
         server = ChatServer(options.verifier_url, timeout=options.verifier_timeout)
         served = served_name(server, name)

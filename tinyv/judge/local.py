@@ -7,10 +7,10 @@ from typing import Protocol
 import torch
 from transformers import AutoConfig, AutoTokenizer
 
-from tinyv.errors import TinyVError
 from tinyv.judge.prompt import CONTEXT_TOKENS, PromptEncoder, Triple
 from tinyv.judge.reading import TOO_LONG, Judgement, from_masses, from_text
 from tinyv.judge.spec import JudgeSpec
+from tinyv.types import TinyVError
 
 
 class Engine(Protocol):

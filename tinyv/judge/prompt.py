@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tinyv.errors import TinyVError
 from tinyv.judge.spec import PLACEHOLDERS, JudgeSpec
+from tinyv.types import TinyVError
 
 CONTEXT_TOKENS = 4096
 MAX_QUESTION_CHARS = 8000

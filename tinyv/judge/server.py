@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tinyv.chat_server import ChatServer, ServerError, concurrently
 from tinyv.judge.prompt import MAX_QUESTION_CHARS, Triple, shortened, user_message
 from tinyv.judge.reading import FAILED, UNREADABLE, Judgement, from_masses, from_text
 from tinyv.judge.spec import JudgeSpec
+from tinyv.runtime.chat_server import ChatServer, ServerError, concurrently
 
 logger = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from tinyv.errors import TinyVError
-from tinyv.model_files import model_file
-from tinyv.storage import read_document, write_document
+from tinyv.runtime.model_files import model_file
+from tinyv.runtime.storage import read_document, write_document
+from tinyv.types import TinyVError
 
 SPEC_FILE = "tinyv_judge.json"
 PUBLISHER = "zhangchenxu"

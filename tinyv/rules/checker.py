@@ -4,15 +4,14 @@ import math
 import weakref
 from collections.abc import Callable, Sequence
 
-from tinyv.cache import LruCache
-from tinyv.errors import TinyVError
 from tinyv.extraction import exceeds_limits
-from tinyv.rules.cases import Case, Outcome, RuleResult
 from tinyv.rules.math import shortcuts
 from tinyv.rules.math.hints import MAX_QUESTION_CHARS
 from tinyv.rules.pool import Arguments, WorkerPool, default_worker_count
 from tinyv.rules.prime import textual as prime
 from tinyv.rules.registry import check_rule_name
+from tinyv.runtime.cache import LruCache
+from tinyv.types import Case, Outcome, RuleResult, TinyVError
 
 _SHORTCUTS: dict[str, Callable[..., Outcome | None]] = {"math": shortcuts.settle, "prime": prime.settle}
 

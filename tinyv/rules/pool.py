@@ -16,9 +16,8 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import Any
 
-from tinyv.errors import TinyVError
-from tinyv.rules.cases import RuleResult
 from tinyv.rules.registry import BUILT_IN_RULES
+from tinyv.types import RuleResult, TinyVError
 
 Arguments = tuple[Any, ...]
 _Job = tuple[Arguments, Future[RuleResult]]

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from tinyv.errors import TinyVError
+from tinyv.types import TinyVError
 
 BUILT_IN_RULES = {
     "math": "tinyv.rules.math.rule:compare",

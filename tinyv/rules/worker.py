@@ -12,8 +12,8 @@ from typing import Any, get_args
 
 import psutil
 
-from tinyv.rules.cases import Outcome
 from tinyv.rules.registry import BUILT_IN_RULES, load_function
+from tinyv.types import Outcome
 
 MEMORY_CAP_BYTES = 1 << 30
 # A user's function may wait for something without using the CPU, so it has a wall-clock limit too.

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tinyv.errors import TinyVError
+from tinyv.types import TinyVError
 
 _COUNTS = (
     *("prompts_per_rollout", "rows_per_update", "num_generations", "num_iterations", "per_device_train_batch_size"),

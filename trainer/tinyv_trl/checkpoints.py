@@ -4,9 +4,9 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from tinyv.errors import TinyVError
-from tinyv.run_folder import POLICY_FILE, checkpoints
-from tinyv.storage import read_document, write_document
+from tinyv.runtime.run_folder import POLICY_FILE, checkpoints
+from tinyv.runtime.storage import read_document, write_document
+from tinyv.types import TinyVError
 
 logger = logging.getLogger(__name__)
 

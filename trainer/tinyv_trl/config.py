@@ -9,10 +9,10 @@ import torch
 from transformers.training_args import ParallelMode
 from trl import GRPOConfig
 
-from tinyv.errors import TinyVError
-from tinyv.instruction import INSTRUCTION
+from tinyv.data.instruction import INSTRUCTION
 from tinyv.options import DEFAULT_JUDGE, VerifierOptions
 from tinyv.rules import check_rule_name
+from tinyv.types import TinyVError
 from tinyv_trl.batching import Batching, plan_batches
 
 logger = logging.getLogger(__name__)

@@ -15,9 +15,9 @@ from transformers import AutoConfig, AutoTokenizer
 from trl import ModelConfig
 
 from tinyv.data.problems import NAMED_SETS, Problem
-from tinyv.errors import TinyVError
 from tinyv.options import VerifierOptions, check_model_name
-from tinyv.processes import standalone_environment
+from tinyv.runtime.processes import standalone_environment
+from tinyv.types import TinyVError
 from tinyv_eval.benchmarks import benchmark_keys, load_benchmarks
 from tinyv_trl.batching import Batching, plan_batches
 from tinyv_trl.config import TinyVGRPOConfig, derived_settings, launched_devices

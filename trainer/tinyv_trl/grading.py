@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tinyv.data.problems import Problem
-from tinyv.verdict import Verdict
+from tinyv.types import Verdict
 from tinyv.verifier import Verifier
 
 

@@ -11,9 +11,9 @@ from typing import Any
 from trl import ModelConfig, get_peft_config, get_quantization_config
 
 from tinyv.data.problems import Problem, load_problems
-from tinyv.errors import TinyVError
 from tinyv.options import check_model_name
-from tinyv.storage import locked
+from tinyv.runtime.storage import locked
+from tinyv.types import TinyVError
 from tinyv_trl.checkpoints import starting_point
 from tinyv_trl.config import TinyVGRPOConfig
 from tinyv_trl.ranks import on_every_rank

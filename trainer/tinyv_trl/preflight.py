@@ -9,7 +9,7 @@ from typing import Any
 from transformers.integrations import INTEGRATION_TO_CALLBACK, get_available_reporting_integrations
 
 from tinyv.data.problems import Problem
-from tinyv.errors import TinyVError
+from tinyv.types import TinyVError
 
 logger = logging.getLogger(__name__)
 

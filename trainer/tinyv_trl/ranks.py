@@ -3,7 +3,7 @@ from typing import TypeVar
 
 from accelerate.utils import gather_object
 
-from tinyv.errors import JudgeError, TinyVError
+from tinyv.types import JudgeError, TinyVError
 
 Result = TypeVar("Result")
 

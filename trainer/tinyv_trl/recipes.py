@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import yaml
 
-from tinyv.errors import TinyVError
-from tinyv.storage import check_format_version
+from tinyv.runtime.storage import check_format_version
+from tinyv.types import TinyVError
 from tinyv_trl.recipe_values import RecipeLoader, setting_types, typed_value, untyped_value
 from tinyv_trl.shipped import find_file
 

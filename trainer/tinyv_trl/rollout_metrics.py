@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from tinyv.verdict import Verdict
+from tinyv.types import Verdict
 
 
 def rollout_metrics(verdicts: Sequence[Verdict], group_size: int) -> dict[str, float]:

@@ -12,9 +12,9 @@ from typing import Any
 from transformers import TrainerCallback
 
 from tinyv.data.problems import Problem
-from tinyv.run_folder import METRICS_FILE, POLICY_FILE, RUN_FILE, checkpoints, verdict_file, verdict_files
-from tinyv.storage import append_records, read_document, read_records, record_line, replacing, write_document
-from tinyv.verdict import Verdict
+from tinyv.runtime.run_folder import METRICS_FILE, POLICY_FILE, RUN_FILE, checkpoints, verdict_file, verdict_files
+from tinyv.runtime.storage import append_records, read_document, read_records, record_line, replacing, write_document
+from tinyv.types import Verdict
 from tinyv_eval.hacking import HackingWatch
 
 logger = logging.getLogger(__name__)

@@ -9,9 +9,9 @@ import yaml
 from transformers import TrainerCallback
 from trl import ModelConfig
 
-from tinyv.errors import TinyVError
-from tinyv.run_folder import RECIPE_FILE
-from tinyv.storage import FORMAT_VERSION, replacing
+from tinyv.runtime.run_folder import RECIPE_FILE
+from tinyv.runtime.storage import FORMAT_VERSION, replacing
+from tinyv.types import TinyVError
 from tinyv_trl.config import TinyVGRPOConfig, setting
 from tinyv_trl.recipes import read_recipe
 

@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 from pathlib import Path
 
-from tinyv.errors import TinyVError
+from tinyv.types import TinyVError
 
 
 def shipped_folder(kind: str) -> Path:

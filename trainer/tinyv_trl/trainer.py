@@ -8,10 +8,10 @@ from accelerate.utils import gather_object
 from transformers import AutoConfig, AutoTokenizer
 from transformers.trainer_utils import TrainOutput
 
-from tinyv.errors import JudgeError, TinyVError
 from tinyv.options import VerifierOptions
-from tinyv.run_folder import POLICY_FILE
-from tinyv.storage import read_document, write_document
+from tinyv.runtime.run_folder import POLICY_FILE
+from tinyv.runtime.storage import read_document, write_document
+from tinyv.types import JudgeError, TinyVError
 from tinyv.verifier import COUNTS, Verifier
 from tinyv_trl.boundaries import RolloutBoundaries
 from tinyv_trl.checkpoints import defect, seal, starting_point

@@ -7,7 +7,7 @@ from typing import Any
 from datasets import Dataset
 
 from tinyv.data.problems import Problem, problems_from_rows
-from tinyv.errors import TinyVError
+from tinyv.types import TinyVError
 from tinyv_trl.config import TinyVGRPOConfig
 from tinyv_trl.preflight import check_training_problems, prompt_lengths, rows_that_fit
 

@@ -7,7 +7,7 @@ from typing import Any
 from accelerate.utils import gather_object
 
 from tinyv.data.problems import Problem
-from tinyv.errors import TinyVError
+from tinyv.types import TinyVError
 from tinyv.verifier import Verifier
 from tinyv_eval.benchmarks import load_benchmarks
 from tinyv_eval.samples import Completion, Sample, with_verdicts

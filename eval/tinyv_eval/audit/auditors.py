@@ -7,14 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from tinyv.chat_server import KEY_VARIABLE, ChatServer, ServerError, concurrently
-from tinyv.errors import JudgeError, TinyVError
 from tinyv.judge.judge import Judge
 from tinyv.judge.prompt import Triple, user_message
 from tinyv.judge.reading import from_text
 from tinyv.judge.self_test import SELF_TEST_PAIRS
 from tinyv.judge.spec import find_spec
 from tinyv.options import VerifierOptions, check_model_name
+from tinyv.runtime.chat_server import KEY_VARIABLE, ChatServer, ServerError, concurrently
+from tinyv.types import JudgeError, TinyVError
 from tinyv_eval.audit.kinds import KINDS
 from tinyv_eval.audit.survey import Answer, digest
 

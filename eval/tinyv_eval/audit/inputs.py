@@ -5,9 +5,9 @@ from pathlib import Path
 
 from tinyv.data.pairs import Pair, PairColumns, pair_from_row, read_pairs
 from tinyv.data.rows import Row
-from tinyv.errors import TinyVError
-from tinyv.run_folder import VERDICTS_FOLDER, verdict_files
-from tinyv.storage import read_records
+from tinyv.runtime.run_folder import VERDICTS_FOLDER, verdict_files
+from tinyv.runtime.storage import read_records
+from tinyv.types import TinyVError
 from tinyv_eval.folder import SETTINGS_FILE, curve_folders, read_samples
 
 

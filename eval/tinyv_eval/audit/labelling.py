@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple
 
 from tqdm import tqdm
 
-from tinyv.chat_server import concurrently
-from tinyv.errors import JudgeError
-from tinyv.storage import append_records, read_records
+from tinyv.runtime.chat_server import concurrently
+from tinyv.runtime.storage import append_records, read_records
+from tinyv.types import JudgeError
 from tinyv_eval.audit.auditors import LOCAL_BATCH, Auditor, Opinion
 from tinyv_eval.audit.kinds import guess_kind
 from tinyv_eval.audit.survey import Answer

@@ -22,7 +22,7 @@ from tqdm import tqdm
 from tinyv import JudgeError, TinyVError, Verifier
 from tinyv.data.pairs import PairColumns
 from tinyv.options import VerifierOptions, add_verifier_arguments
-from tinyv.storage import locked, record_line, replacing, write_document
+from tinyv.runtime.storage import locked, record_line, replacing, write_document
 from tinyv_eval.audit import CALLS_FILE, PAIRS_FILE, SUMMARY_FILE
 from tinyv_eval.audit.auditors import Auditor, JudgeAuditor, Teacher
 from tinyv_eval.audit.inputs import read_responses

@@ -7,8 +7,8 @@ example:
 import argparse
 from pathlib import Path
 
-from tinyv.errors import TinyVError
-from tinyv.storage import write_document
+from tinyv.runtime.storage import write_document
+from tinyv.types import TinyVError
 from tinyv_eval.comparison import compare
 from tinyv_eval.folder import RESULTS_FILE, SETTINGS_FILE
 from tinyv_eval.tables import comparison_blocks, plain_text

@@ -8,7 +8,7 @@ import sys
 import traceback
 from multiprocessing.connection import Connection
 
-from tinyv.processes import exit_with_parent
+from tinyv.runtime.processes import exit_with_parent
 
 
 def main() -> None:

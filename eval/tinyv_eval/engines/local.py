@@ -12,8 +12,8 @@ from jinja2 import TemplateError
 from transformers import AutoConfig, AutoTokenizer
 
 from tinyv.data.problems import Problem
-from tinyv.errors import TinyVError
 from tinyv.responses import response_text
+from tinyv.types import TinyVError
 from tinyv_eval.engines import replicas
 from tinyv_eval.engines.jobs import EngineSettings, Job, Reply, Request
 from tinyv_eval.policy import ModelFiles, Prompting, stop_token_ids

@@ -12,8 +12,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any
 
-from tinyv.errors import TinyVError
-from tinyv.processes import standalone_environment
+from tinyv.runtime.processes import standalone_environment
+from tinyv.types import TinyVError
 from tinyv_eval.engines.jobs import EngineSettings, Job, Reply
 
 SECONDS_TO_END = 20

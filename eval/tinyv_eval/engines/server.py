@@ -8,10 +8,10 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
-from tinyv.chat_server import ChatServer, ServerError
 from tinyv.data.problems import Problem
-from tinyv.errors import TinyVError
-from tinyv.run_folder import POLICY_FILE
+from tinyv.runtime.chat_server import ChatServer, ServerError
+from tinyv.runtime.run_folder import POLICY_FILE
+from tinyv.types import TinyVError
 from tinyv_eval.engines.jobs import DEFAULT_BATCH_SIZE, Request
 from tinyv_eval.policy import Prompting
 from tinyv_eval.samples import REQUEST_FAILED, Completion

@@ -12,7 +12,7 @@ import torch
 from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM
 
-from tinyv.errors import TinyVError
+from tinyv.types import TinyVError
 from tinyv_eval.engines.jobs import DEFAULT_BATCH_SIZE, EngineSettings, Job, Reply
 
 # As a share of a row's own tokens.

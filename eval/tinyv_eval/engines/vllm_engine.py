@@ -9,7 +9,7 @@ from vllm.config.lora import MaxLoRARanks
 from vllm.lora.request import LoRARequest
 from vllm.sampling_params import RequestOutputKind
 
-from tinyv.storage import read_document
+from tinyv.runtime.storage import read_document
 from tinyv_eval.engines.jobs import EngineSettings, Job, Reply
 
 # More than the scheduler ever runs at once, so it never waits for us.

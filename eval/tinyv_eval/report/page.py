@@ -11,8 +11,8 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 
-from tinyv.errors import TinyVError
-from tinyv.storage import FORMAT_VERSION, replacing
+from tinyv.runtime.storage import FORMAT_VERSION, replacing
+from tinyv.types import TinyVError
 from tinyv_eval.report import sections
 from tinyv_eval.report.maths import Typesetter
 from tinyv_eval.report.sampling import KINDS, NEAR_THRESHOLD, SHOWN_CHARS

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 from typing import Any
 
-from tinyv.verdict import is_rescued
+from tinyv.types import is_rescued
 
 NEAR_THRESHOLD = 0.15
 SHOWN_CHARS = {"question": 2000, "reference": 1000, "answer": 1000, "response": 6000}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from tinyv.errors import TinyVError
+from tinyv.types import TinyVError
 from tinyv_eval.comparison import compare
 from tinyv_eval.report.charts import Estimate, Line, LineChart, line_chart
 from tinyv_eval.report.sources import Source

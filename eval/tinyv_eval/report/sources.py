@@ -10,9 +10,9 @@ from typing import Any
 
 from tqdm import tqdm
 
-from tinyv.errors import TinyVError
-from tinyv.run_folder import METRICS_FILE, RUN_FILE, verdict_files
-from tinyv.storage import read_document, read_records
+from tinyv.runtime.run_folder import METRICS_FILE, RUN_FILE, verdict_files
+from tinyv.runtime.storage import read_document, read_records
+from tinyv.types import TinyVError
 from tinyv_eval.folder import RESULTS_FILE, SETTINGS_FILE, curve_folders, last_evaluation, read_samples, read_settings
 from tinyv_eval.hacking import HackingWatch
 from tinyv_eval.report.sampling import Sampler, audited_kinds, verdict_kinds

@@ -3,13 +3,13 @@
 import re
 from itertools import product
 
-from tinyv.rules.cases import Outcome
 from tinyv.rules.math.compare.matching import compare_forms
 from tinyv.rules.math.hints import read_hints
 from tinyv.rules.math.normalize.tidy import tidy
 from tinyv.rules.math.parse.literals import GROUPED_DIGITS
 from tinyv.rules.math.parse.parameters import aligned
 from tinyv.rules.math.parse.structure import read_form
+from tinyv.types import Outcome
 
 _THOUSANDS = re.compile(rf"(?<![\d.])(?<!\d,){GROUPED_DIGITS}(?!,?\d)")
 

@@ -1,11 +1,11 @@
 """The cases of the `math` rule that need no worker: the same text, and two plain numbers."""
 
 from tinyv.extraction import exceeds_limits
-from tinyv.rules.cases import Outcome
 from tinyv.rules.math.compare.constants import compare_constants
 from tinyv.rules.math.hints import read_hints
 from tinyv.rules.math.normalize.tidy import squash, tidy
 from tinyv.rules.math.parse.literals import read_literal
+from tinyv.types import Outcome
 
 
 def settle(reference: str, answer: str, question: str) -> Outcome | None:

@@ -7,7 +7,7 @@ import math
 import re
 
 from tinyv.extraction import MAX_RESPONSE_CHARS
-from tinyv.rules.cases import Outcome
+from tinyv.types import Outcome
 
 _ANSWER_MARKERS = ("answer:", "answer is")
 _VALUE_MARKERS = ("be ", "is ", "are ", "=", ": ", "get ")

@@ -11,9 +11,9 @@ examples:
 import argparse
 import os
 
-from tinyv.errors import TinyVError
 from tinyv.options import boolean
-from tinyv.processes import standalone_environment
+from tinyv.runtime.processes import standalone_environment
+from tinyv.types import TinyVError
 
 TAKES_RECIPE_FLAGS = True
 

@@ -9,11 +9,11 @@ from tqdm import tqdm
 
 from tinyv import Verifier
 from tinyv.data.pairs import Pair
-from tinyv.errors import JudgeError, TinyVError
+from tinyv.judge.label_scores import LabelScores
 from tinyv.judge.spec import SPEC_FILE, find_spec
-from tinyv.label_scores import LabelScores
 from tinyv.options import VerifierOptions
-from tinyv.storage import read_document, write_document
+from tinyv.runtime.storage import read_document, write_document
+from tinyv.types import JudgeError, TinyVError
 
 ROWS_AT_ONCE = 256
 

@@ -14,12 +14,12 @@ from tqdm import tqdm
 
 from tinyv.data.pairs import read_pairs
 from tinyv.data.problems import Problem, load_problems
-from tinyv.errors import TinyVError
 from tinyv.extraction import extract_answer
 from tinyv.judge.prompt import Triple
 from tinyv.judge.self_test import SELF_TEST_PAIRS
 from tinyv.rules import Case, RuleChecker
-from tinyv.storage import record_line, replacing, write_document
+from tinyv.runtime.storage import record_line, replacing, write_document
+from tinyv.types import TinyVError
 from tinyv_eval.audit import PAIRS_FILE
 from tinyv_eval.benchmarks import load_benchmarks
 from tinyv_trl.judges.descriptions import is_invented

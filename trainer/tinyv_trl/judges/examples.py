@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from tinyv.data.cells import last_content, messages_in
 from tinyv.data.hub import hub_rows
+from tinyv.data.instruction import without_instruction
 from tinyv.data.pairs import Pair, pair_from_row
 from tinyv.data.rows import Row
 from tinyv.data.tables import READERS, read_rows
-from tinyv.errors import TinyVError
-from tinyv.instruction import without_instruction
 from tinyv.judge.prompt import Triple
 from tinyv.judge.reading import from_text
 from tinyv.judge.spec import PLACEHOLDERS
+from tinyv.types import TinyVError
 
 TRAIN_FILE = "train.jsonl"
 VALIDATION_FILE = "validation.jsonl"

@@ -12,8 +12,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.integrations.deepspeed import unset_hf_deepspeed_config
 from trl import ModelConfig, SFTConfig, SFTTrainer, get_peft_config
 
-from tinyv.errors import TinyVError
 from tinyv.options import check_model_name
+from tinyv.types import TinyVError
 from tinyv_trl.config import setting
 from tinyv_trl.ranks import on_every_rank
 

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from tinyv.chat_server import KEY_VARIABLE, ChatServer, ServerError, concurrently
-from tinyv.errors import TinyVError
 from tinyv.judge.prompt import Triple, user_message
-from tinyv.storage import append_records, read_records
+from tinyv.runtime.chat_server import KEY_VARIABLE, ChatServer, ServerError, concurrently
+from tinyv.runtime.storage import append_records, read_records
+from tinyv.types import TinyVError
 from tinyv_trl.judges.twins import Source, TrainingPair, Twins
 
 logger = logging.getLogger(__name__)

@@ -11,11 +11,11 @@ from datasets import Dataset
 from transformers import EvalPrediction, Trainer
 from trl import ModelConfig, SFTTrainer
 
-from tinyv.errors import TinyVError
+from tinyv.judge.label_scores import LabelScores
 from tinyv.judge.prompt import CONTEXT_TOKENS, PromptEncoder
 from tinyv.judge.spec import CHAT_TEMPLATE, SPEC_FILE, JudgeSpec
-from tinyv.label_scores import LabelScores
-from tinyv.storage import write_document
+from tinyv.runtime.storage import write_document
+from tinyv.types import TinyVError
 from tinyv_trl.config import setting
 from tinyv_trl.judges.examples import TRAIN_FILE, VALIDATION_FILE, Example, held_out, read_examples
 from tinyv_trl.judges.fine_tuning import (

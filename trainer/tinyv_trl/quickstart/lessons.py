@@ -3,7 +3,7 @@
 import random
 from typing import Any
 
-from tinyv.instruction import INSTRUCTION
+from tinyv.data.instruction import INSTRUCTION
 from tinyv.judge.self_test import SELF_TEST_PAIRS
 from tinyv_trl.quickstart.problems import OPERATIONS, SENTENCE_REFERENCES, THINGS, word_problems
 

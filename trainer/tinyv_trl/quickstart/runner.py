@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tinyv.errors import TinyVError
-from tinyv.storage import locked, read_document, write_document
+from tinyv.runtime.storage import locked, read_document, write_document
+from tinyv.types import TinyVError
 from tinyv_trl.quickstart import stages
 from tinyv_trl.quickstart.stages import Plan
 

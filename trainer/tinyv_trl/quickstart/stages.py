@@ -6,8 +6,8 @@ from typing import Any
 
 from trl import ModelConfig
 
-from tinyv.run_folder import POLICY_FILE
-from tinyv.storage import append_records, write_document
+from tinyv.runtime.run_folder import POLICY_FILE
+from tinyv.runtime.storage import append_records, write_document
 from tinyv_eval import evaluate
 from tinyv_trl.judges.fine_tuning import FineTuningConfig, lesson, load_tokenizer, make_trainer, save_whole_model
 from tinyv_trl.judges.training import train_judge

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 
-from tinyv.run_folder import METRICS_FILE, read_verdicts
-from tinyv.storage import read_records
+from tinyv.runtime.run_folder import METRICS_FILE, read_verdicts
+from tinyv.runtime.storage import read_records
 from tinyv_eval import read_samples
 
 EXAMPLES = 3

@@ -4,10 +4,10 @@ import math
 from fractions import Fraction
 from typing import Any
 
-from tinyv.rules.cases import Outcome
 from tinyv.rules.math.hints import Hints
 from tinyv.rules.math.normalize.units import conversion_factors
 from tinyv.rules.math.parse.literals import Constant
+from tinyv.types import Outcome
 
 # Inexact values are computed to WORKING_DIGITS, and are the same if they agree to AGREEING_DIGITS.
 WORKING_DIGITS, AGREEING_DIGITS = 130, 100

@@ -4,7 +4,6 @@ import re
 from functools import partial
 from itertools import combinations
 
-from tinyv.rules.cases import Outcome
 from tinyv.rules.math.compare.parts import same_parts
 from tinyv.rules.math.compare.real_sets import describes_set, same_real_set
 from tinyv.rules.math.compare.relations import as_relation, gives_y, same_relation, stated_values
@@ -25,6 +24,7 @@ from tinyv.rules.math.parse.forms import (
     SetOperation,
 )
 from tinyv.rules.math.parse.structure import read_form
+from tinyv.types import Outcome
 
 _MAX_ALTERNATIVES = 8
 _QUANTITY = re.compile(r"(?:\\(?:sin|cos|tan|cot|lim|frac\{[A-Z])|\|)[^-+]*")

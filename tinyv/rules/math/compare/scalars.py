@@ -4,7 +4,6 @@ import re
 from fractions import Fraction
 from typing import Any
 
-from tinyv.rules.cases import Outcome
 from tinyv.rules.math.compare.constants import compare_constants, scaled
 from tinyv.rules.math.compare.evaluation import NoValue, evaluate
 from tinyv.rules.math.compare.sampling import agree, variables
@@ -15,6 +14,7 @@ from tinyv.rules.math.normalize.units import UNIT_MARK, are_rival_units, split_u
 from tinyv.rules.math.normalize.words import compare_words, has_words
 from tinyv.rules.math.parse.formulas import read_formula
 from tinyv.rules.math.parse.literals import Constant, read_literal
+from tinyv.types import Outcome
 
 _CLOCK = re.compile(r"(?P<hour>[0-2]?\d):(?P<minute>[0-5]\d)(?: ?¦? ?(?P<half>[ap])\.? ?m)?", re.IGNORECASE)
 _PERCENT = Fraction(1, 100)

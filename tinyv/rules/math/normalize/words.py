@@ -2,7 +2,7 @@
 
 import re
 
-from tinyv.rules.cases import Outcome
+from tinyv.types import Outcome
 
 _SHORT_WORD = re.compile(
     "an|as|at|be|by|if|in|is|it|no|of|on|or|so|to|all|and|any|are|but|can|day|end|few|for|has|its|may|men|new|non|"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tinyv.storage import read_records
+from tinyv.runtime.storage import read_records
 
 RECIPE_FILE = "recipe.yaml"
 RUN_FILE = "run.json"

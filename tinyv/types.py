@@ -1,6 +1,32 @@
+"""What every part of the verifier shares: its errors, what a rule is given and gives back, and the verdict."""
+
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
+
+Outcome = Literal["equal", "different", "undecided"]
+
+
+class TinyVError(ValueError):
+    """Something that the user can put right. The command line prints the message without a traceback."""
+
+
+class JudgeError(TinyVError):
+    """The judge could not be started, failed its self-test, or stopped answering."""
+
+
+class Case(NamedTuple):
+    question: str
+    reference: str
+    answer: str | None
+    response: str
+
+
+class RuleResult(NamedTuple):
+    """The outcome is None for a response without an answer. `timed_out` covers the memory cap too."""
+
+    outcome: Outcome | None
+    timed_out: bool = False
 
 
 @dataclass(frozen=True)

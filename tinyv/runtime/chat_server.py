@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 import httpx2
 import openai
 
-from tinyv.errors import TinyVError
 from tinyv.options import check_url
+from tinyv.types import TinyVError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-from tinyv.errors import TinyVError
+from tinyv.types import TinyVError
 
 FORMAT_VERSION = 1
 LOCK_FILE = ".lock"

@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from tinyv.verdict import Verdict
+from tinyv.types import Verdict
 
 
 @dataclass

@@ -2,7 +2,7 @@ import math
 from decimal import Decimal
 from numbers import Integral, Real
 
-from tinyv.errors import TinyVError
+from tinyv.types import TinyVError
 
 
 def reference_text(value: object) -> str:

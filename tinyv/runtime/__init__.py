@@ -1,0 +1,1 @@
+"""What is not about maths: child processes, engines, servers, options and stored files."""
