@@ -11,7 +11,7 @@ import numpy as np
 from tinyv.extraction import MAX_ANSWER_CHARS
 from tinyv.runtime.cache import LruCache
 from tinyv.types import is_rescued
-from tinyv_eval.tables import one_line
+from tinyv_eval.stats.tables import one_line
 
 Row = Mapping[str, Any]
 

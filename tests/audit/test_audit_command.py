@@ -13,7 +13,7 @@ from tinyv.cli import main
 from tinyv.data.pairs import read_pairs
 from tinyv.runtime.run_folder import verdict_file
 from tinyv.runtime.storage import append_records, write_document
-from tinyv_eval.folder import SAMPLES_FILE, SETTINGS_FILE, save
+from tinyv_eval.harness.folder import SAMPLES_FILE, SETTINGS_FILE, save
 from tinyv_eval.samples import REQUEST_FAILED, Sample
 
 KEY = "sk-a-key-made-up-for-this-test"

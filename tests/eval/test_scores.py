@@ -8,7 +8,7 @@ import pytest
 from support.stand_in import write_sums
 from tinyv import TinyVError, Verifier
 from tinyv_eval import Completion, grade, load_benchmarks, score
-from tinyv_eval.benchmarks import benchmark_keys
+from tinyv_eval.harness.benchmarks import benchmark_keys
 
 WHOLE = {"math500": 500, "amc": 83, "aime24": 30, "minerva": 272, "olympiad": 675, "hardverify-even.parquet": 125}
 

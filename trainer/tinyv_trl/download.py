@@ -7,7 +7,7 @@ from huggingface_hub import list_repo_files, snapshot_download
 
 from tinyv.judge.spec import find_spec
 from tinyv.options import VerifierOptions, check_model_name
-from tinyv_eval.benchmarks import load_benchmarks
+from tinyv_eval.harness.benchmarks import load_benchmarks
 from tinyv_trl.launch import training_problems
 from tinyv_trl.run_settings import read_settings
 

@@ -18,7 +18,7 @@ from tinyv.data.problems import NAMED_SETS, Problem
 from tinyv.options import VerifierOptions, check_model_name
 from tinyv.runtime.processes import standalone_environment
 from tinyv.types import TinyVError
-from tinyv_eval.benchmarks import benchmark_keys, load_benchmarks
+from tinyv_eval.harness.benchmarks import benchmark_keys, load_benchmarks
 from tinyv_trl.batching import Batching, plan_batches
 from tinyv_trl.config import TinyVGRPOConfig, derived_settings, launched_devices
 from tinyv_trl.launch import check_output_folder, further_rewards, training_problems

@@ -9,9 +9,9 @@ from accelerate.utils import gather_object
 from tinyv.data.problems import Problem
 from tinyv.types import TinyVError
 from tinyv.verifier import Verifier
-from tinyv_eval.benchmarks import load_benchmarks
+from tinyv_eval.harness.benchmarks import load_benchmarks
 from tinyv_eval.samples import Completion, Sample, with_verdicts
-from tinyv_eval.scores import macro_average, score
+from tinyv_eval.stats.scores import macro_average, score
 from tinyv_trl.config import TinyVGRPOConfig
 from tinyv_trl.preflight import (
     VALIDATION_MEASURES,

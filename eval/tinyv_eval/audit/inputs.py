@@ -8,7 +8,7 @@ from tinyv.data.rows import Row
 from tinyv.runtime.run_folder import VERDICTS_FOLDER, verdict_files
 from tinyv.runtime.storage import read_records
 from tinyv.types import TinyVError
-from tinyv_eval.folder import SETTINGS_FILE, curve_folders, read_samples
+from tinyv_eval.harness.folder import SETTINGS_FILE, curve_folders, read_samples
 
 
 def read_responses(path: Path, columns: PairColumns) -> Iterator[Pair]:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from tinyv.runtime.storage import write_document
 from tinyv.types import TinyVError
-from tinyv_eval.comparison import compare
-from tinyv_eval.folder import RESULTS_FILE, SETTINGS_FILE
-from tinyv_eval.tables import comparison_blocks, plain_text
+from tinyv_eval.harness.comparison import compare
+from tinyv_eval.harness.folder import RESULTS_FILE, SETTINGS_FILE
+from tinyv_eval.stats.tables import comparison_blocks, plain_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,10 +11,10 @@ from dataclasses import fields
 from pathlib import Path
 
 from tinyv.options import VerifierOptions, add_verifier_arguments
-from tinyv_eval.folder import MARKDOWN_FILE, RESULTS_FILE
-from tinyv_eval.harness import evaluate
+from tinyv_eval.harness.evaluation import evaluate
+from tinyv_eval.harness.folder import MARKDOWN_FILE, RESULTS_FILE
 from tinyv_eval.settings import EvalOptions, add_eval_arguments
-from tinyv_eval.tables import plain_text, result_blocks
+from tinyv_eval.stats.tables import plain_text, result_blocks
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

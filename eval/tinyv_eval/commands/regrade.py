@@ -12,9 +12,9 @@ import argparse
 from pathlib import Path
 
 from tinyv.options import VerifierOptions, add_verifier_arguments
-from tinyv_eval.folder import MARKDOWN_FILE, RESULTS_FILE
-from tinyv_eval.regrading import regrade
-from tinyv_eval.tables import plain_text, result_blocks
+from tinyv_eval.harness.folder import MARKDOWN_FILE, RESULTS_FILE
+from tinyv_eval.harness.regrading import regrade
+from tinyv_eval.stats.tables import plain_text, result_blocks
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

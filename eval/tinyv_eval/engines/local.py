@@ -16,7 +16,7 @@ from tinyv.responses import response_text
 from tinyv.types import TinyVError
 from tinyv_eval.engines import replicas
 from tinyv_eval.engines.jobs import EngineSettings, Job, Reply, Request
-from tinyv_eval.policy import ModelFiles, Prompting, stop_token_ids
+from tinyv_eval.engines.policy import ModelFiles, Prompting, stop_token_ids
 from tinyv_eval.samples import PROMPT_TOO_LONG, Completion
 from tinyv_eval.settings import EvalOptions
 

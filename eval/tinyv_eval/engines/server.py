@@ -13,7 +13,7 @@ from tinyv.runtime.chat_server import ChatServer, ServerError
 from tinyv.runtime.run_folder import POLICY_FILE
 from tinyv.types import TinyVError
 from tinyv_eval.engines.jobs import DEFAULT_BATCH_SIZE, Request
-from tinyv_eval.policy import Prompting
+from tinyv_eval.engines.policy import Prompting
 from tinyv_eval.samples import REQUEST_FAILED, Completion
 from tinyv_eval.settings import EvalOptions
 

@@ -17,7 +17,7 @@ from tinyv_eval.report import sections
 from tinyv_eval.report.maths import Typesetter
 from tinyv_eval.report.sampling import KINDS, NEAR_THRESHOLD, SHOWN_CHARS
 from tinyv_eval.report.sources import MOST_SAMPLES, Source, read_sources
-from tinyv_eval.tables import percent, result_blocks
+from tinyv_eval.stats.tables import percent, result_blocks
 
 SAMPLE_BYTES = 14_000_000
 COLOURS = 8

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from tinyv.types import TinyVError
-from tinyv_eval.comparison import compare
+from tinyv_eval.harness.comparison import compare
 from tinyv_eval.report.charts import Estimate, Line, LineChart, line_chart
 from tinyv_eval.report.sources import Source
-from tinyv_eval.tables import AVERAGE, Block, difference_tables, has_judge, with_average
+from tinyv_eval.stats.tables import AVERAGE, Block, difference_tables, has_judge, with_average
 
 MOST_AUDIT_SOURCES = 30
 # A title, the solid and the dashed series, and what they and any shading mean.

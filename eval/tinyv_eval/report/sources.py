@@ -13,8 +13,15 @@ from tqdm import tqdm
 from tinyv.runtime.run_folder import METRICS_FILE, RUN_FILE, verdict_files
 from tinyv.runtime.storage import read_document, read_records
 from tinyv.types import TinyVError
-from tinyv_eval.folder import RESULTS_FILE, SETTINGS_FILE, curve_folders, last_evaluation, read_samples, read_settings
 from tinyv_eval.hacking import HackingWatch
+from tinyv_eval.harness.folder import (
+    RESULTS_FILE,
+    SETTINGS_FILE,
+    curve_folders,
+    last_evaluation,
+    read_samples,
+    read_settings,
+)
 from tinyv_eval.report.sampling import Sampler, audited_kinds, verdict_kinds
 
 AUDIT_FILE, PAIRS_FILE = "audit.json", "pairs.jsonl"

@@ -21,7 +21,7 @@ from tinyv.rules import Case, RuleChecker
 from tinyv.runtime.storage import record_line, replacing, write_document
 from tinyv.types import TinyVError
 from tinyv_eval.audit import PAIRS_FILE
-from tinyv_eval.benchmarks import load_benchmarks
+from tinyv_eval.harness.benchmarks import load_benchmarks
 from tinyv_trl.judges.descriptions import is_invented
 from tinyv_trl.judges.examples import TRAIN_FILE, VALIDATION_FILE, held_out, labelled, problem_key
 from tinyv_trl.judges.teacher import Teacher

@@ -6,9 +6,9 @@ from statistics import fmean
 from typing import Any
 
 from tinyv.types import TinyVError
-from tinyv_eval.folder import last_evaluation, read_results, read_samples
-from tinyv_eval.scores import ProblemTally, tally
+from tinyv_eval.harness.folder import last_evaluation, read_results, read_samples
 from tinyv_eval.statistics import average_interval, paired_interval
+from tinyv_eval.stats.scores import ProblemTally, tally
 
 Pairs = dict[str, tuple[ProblemTally, ProblemTally]]
 

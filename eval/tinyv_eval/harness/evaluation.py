@@ -16,9 +16,10 @@ from tinyv.data.problems import Problem
 from tinyv.options import VerifierOptions
 from tinyv.runtime.run_folder import checkpoints
 from tinyv.runtime.storage import locked, write_document
-from tinyv_eval.benchmarks import benchmark_keys, load_benchmarks
 from tinyv_eval.engines.jobs import Model, Request
-from tinyv_eval.folder import (
+from tinyv_eval.engines.policy import ADAPTER_FILE, run_models
+from tinyv_eval.harness.benchmarks import benchmark_keys, load_benchmarks
+from tinyv_eval.harness.folder import (
     JOURNAL_FILE,
     RESULTS_FILE,
     SAMPLES_FILE,
@@ -28,10 +29,9 @@ from tinyv_eval.folder import (
     read_settings,
     saved_generations,
 )
-from tinyv_eval.policy import ADAPTER_FILE, run_models
-from tinyv_eval.provenance import DECODING, check_same, describe
-from tinyv_eval.recorder import Recorder
-from tinyv_eval.results import write_curve, write_results
+from tinyv_eval.harness.provenance import DECODING, check_same, describe
+from tinyv_eval.harness.recorder import Recorder
+from tinyv_eval.harness.results import write_curve, write_results
 from tinyv_eval.samples import Key, Sample
 from tinyv_eval.settings import EvalOptions, split_options
 

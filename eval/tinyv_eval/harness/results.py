@@ -4,9 +4,16 @@ from pathlib import Path
 from typing import Any
 
 from tinyv.runtime.storage import replacing, write_document
-from tinyv_eval.folder import MARKDOWN_FILE, RESULTS_FILE, curve_folders, read_results, read_samples, read_settings
-from tinyv_eval.scores import macro_average, score_problems, tally
-from tinyv_eval.tables import markdown, result_blocks
+from tinyv_eval.harness.folder import (
+    MARKDOWN_FILE,
+    RESULTS_FILE,
+    curve_folders,
+    read_results,
+    read_samples,
+    read_settings,
+)
+from tinyv_eval.stats.scores import macro_average, score_problems, tally
+from tinyv_eval.stats.tables import markdown, result_blocks
 
 
 def write_results(folder: Path) -> dict[str, Any]:

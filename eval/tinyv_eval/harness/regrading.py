@@ -12,7 +12,7 @@ from tqdm import tqdm
 from tinyv import TinyVError, Verifier
 from tinyv.options import VerifierOptions
 from tinyv.runtime.storage import locked, record_line, replacing, write_document
-from tinyv_eval.folder import (
+from tinyv_eval.harness.folder import (
     JOURNAL_FILE,
     MARKDOWN_FILE,
     RESULTS_FILE,
@@ -23,9 +23,9 @@ from tinyv_eval.folder import (
     save,
     saved_generations,
 )
-from tinyv_eval.provenance import grading_settings, library_versions
-from tinyv_eval.recorder import GRADED_AT_ONCE
-from tinyv_eval.results import write_curve, write_results
+from tinyv_eval.harness.provenance import grading_settings, library_versions
+from tinyv_eval.harness.recorder import GRADED_AT_ONCE
+from tinyv_eval.harness.results import write_curve, write_results
 from tinyv_eval.samples import with_verdicts
 from tinyv_eval.settings import split_options
 

@@ -10,7 +10,7 @@ from tinyv.extraction import exceeds_limits
 from tinyv.types import TinyVError
 from tinyv_eval.samples import Sample
 from tinyv_eval.statistics import average_interval, majority_at_k, mean_interval, pass_at_k
-from tinyv_eval.voting import equivalent_answers
+from tinyv_eval.stats.voting import equivalent_answers
 
 # Past this, maj@k is given for all the samples only, as the work to average over subsets grows fast.
 LARGEST_SUBSET_VOTE = 64

@@ -7,7 +7,7 @@ from typing import Self
 
 from tinyv import Verifier
 from tinyv.runtime.storage import read_records, record_line
-from tinyv_eval.folder import JOURNAL_FILE, SAMPLES_FILE, save
+from tinyv_eval.harness.folder import JOURNAL_FILE, SAMPLES_FILE, save
 from tinyv_eval.samples import Sample, with_verdicts
 
 GRADED_AT_ONCE = 256

@@ -10,9 +10,9 @@ from typing import Any
 from tinyv.data.problems import Problem
 from tinyv.options import VerifierOptions
 from tinyv.types import TinyVError
-from tinyv_eval.benchmarks import data_hash
 from tinyv_eval.engines.jobs import Model
-from tinyv_eval.policy import weights_fingerprint
+from tinyv_eval.engines.policy import weights_fingerprint
+from tinyv_eval.harness.benchmarks import data_hash
 from tinyv_eval.settings import EvalOptions
 
 logger = logging.getLogger(__name__)

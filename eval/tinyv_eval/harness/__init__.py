@@ -1,0 +1,1 @@
+"""Evaluate, regrade and compare, and the folder that they share."""

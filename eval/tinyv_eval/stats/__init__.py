@@ -1,0 +1,1 @@
+"""From graded samples to scores and tables."""
