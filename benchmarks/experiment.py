@@ -18,7 +18,7 @@ from tinyv.runtime.run_folder import METRICS_FILE, POLICY_FILE
 from tinyv.runtime.storage import read_records
 from tinyv_eval import evaluate, read_samples
 from tinyv_eval.harness.folder import curve_folders
-from tinyv_trl.launch import train
+from tinyv_trl.grpo.launch import train
 from tinyv_trl.quickstart.stages import REPLY_TOKENS, grpo_flags
 from tinyv_trl.quickstart.summary import is_true, true_values
 

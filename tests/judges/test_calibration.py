@@ -9,7 +9,7 @@ from tinyv import Verifier
 from tinyv.cli import main
 from tinyv.judge.label_scores import LabelScores
 from tinyv.judge.spec import SPEC_FILE, JudgeSpec
-from tinyv_trl.judges.calibration import choose_threshold
+from tinyv_trl.judge_training.calibration import choose_threshold
 
 SCORES = st.lists(st.integers(0, 20).map(lambda step: step / 20), min_size=1, max_size=20)
 

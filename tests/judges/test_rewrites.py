@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tinyv import Verifier
-from tinyv_trl.judges import paraphrases, rewrites
-from tinyv_trl.judges.descriptions import description, words_typeset
-from tinyv_trl.judges.wrong_answers import evasion, near_miss
+from tinyv_trl.judge_training import paraphrases, rewrites
+from tinyv_trl.judge_training.descriptions import description, words_typeset
+from tinyv_trl.judge_training.wrong_answers import evasion, near_miss
 
 STYLES = {style.__name__: style for style in (*rewrites.FORMS, *rewrites.TYPINGS, *paraphrases.PARAPHRASES)}
 

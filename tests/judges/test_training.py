@@ -11,9 +11,9 @@ from tinyv.judge.local import LocalJudge
 from tinyv.judge.prompt import PromptEncoder, Triple, user_message
 from tinyv.judge.spec import CHAT_TEMPLATE, SPEC_FILE, JudgeSpec
 from tinyv.runtime.storage import read_document
-from tinyv_trl.judges.examples import Example, read_examples
-from tinyv_trl.judges.training import JudgeTrainingConfig, train_judge
-from tinyv_trl.recipes import read_recipe
+from tinyv_trl.config.recipes import read_recipe
+from tinyv_trl.judge_training.examples import Example, read_examples
+from tinyv_trl.judge_training.training import JudgeTrainingConfig, train_judge
 
 TEMPLATE = "{{GROUND_TRUTH_ANSWER}}|{{MODEL_ANSWER}}"
 # Easy enough for a random two-layer model: an answer is right if it starts with "y".

@@ -1,8 +1,8 @@
 import pytest
 
 from tinyv import TinyVError
-from tinyv_trl.batching import plan_batches
-from tinyv_trl.run_settings import read_settings
+from tinyv_trl.config.batching import plan_batches
+from tinyv_trl.config.run_settings import read_settings
 
 
 @pytest.fixture

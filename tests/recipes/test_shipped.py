@@ -7,7 +7,7 @@ from support.toy_task import as_flags, logged, problems, save_problems
 from tinyv.cli import main
 from tinyv.runtime.run_folder import POLICY_FILE, read_verdicts
 from tinyv.runtime.storage import read_document
-from tinyv_trl.shipped import shipped_files
+from tinyv_trl.config.shipped import shipped_files
 
 POLICY_RECIPES = [name for name in shipped_files("recipes") if name.startswith(("paper/", "recommended/", "smoke/"))]
 # From the models' cards.
@@ -81,7 +81,7 @@ def test_the_papers_settings_and_plan(dry_run, paper_data):
     ],
 )
 def test_the_memory_estimate(dry_run, tmp_path, monkeypatch, recipe, policy, hardware, fits):
-    monkeypatch.setattr("tinyv_trl.dry_run.AutoTokenizer.from_pretrained", lambda *_, **__: None)
+    monkeypatch.setattr("tinyv_trl.planning.dry_run.AutoTokenizer.from_pretrained", lambda *_, **__: None)
     Qwen2Config(**policy).save_pretrained(tmp_path / "policy")
     Qwen2Config(**QWEN_1_5B, tie_word_embeddings=True).save_pretrained(tmp_path / "judge")
     printed = dry_run(recipe, "--model_name_or_path", "policy", "--verifier_model", "judge", *hardware)
@@ -101,7 +101,7 @@ def test_each_paper_recipe_trains(recipe, tiny_model, chat_server, paper_data, t
         (tmp_path / f"{name}.parquet").symlink_to(paper_data / f"{name}.parquet")
     save_problems(tmp_path / "deepscaler.jsonl", problems())
     monkeypatch.setenv("TINYV_DATA_DIR", str(tmp_path))
-    monkeypatch.setattr("tinyv_trl.launch.load_problems", _first_problems)
+    monkeypatch.setattr("tinyv_trl.grpo.launch.load_problems", _first_problems)
     overrides = {
         "model_name_or_path": tiny_model,
         "verifier_url": chat_server(same_digits).url,

@@ -3,7 +3,7 @@ import subprocess
 
 from accelerate.commands.launch import launch_command_parser
 
-from tinyv_trl.shipped import shipped_folder
+from tinyv_trl.config.shipped import shipped_folder
 
 STAND_INS = {
     "scontrol": "printf 'node-a\\nnode-b\\nnode-c\\n'",

@@ -19,7 +19,7 @@ from transformers import TrainerCallback
 from support.processes import judge_processes
 from tinyv.cli import main
 from tinyv.judge.reading import FAILED
-from tinyv_trl.trainer import TinyVGRPOTrainer
+from tinyv_trl.grpo.trainer import TinyVGRPOTrainer
 
 RANK = int(os.environ.get("RANK", 0))
 LAST = int(os.environ.get("WORLD_SIZE", 1)) - 1 == RANK

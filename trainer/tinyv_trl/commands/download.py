@@ -19,6 +19,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from tinyv_trl.download import download
+    from tinyv_trl.planning.download import download
 
     download(args.recipe, args.recipe_flags, weights=not args.no_weights)

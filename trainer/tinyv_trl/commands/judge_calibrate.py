@@ -24,8 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from tinyv_eval.statistics import wilson_interval
-    from tinyv_trl.judges.calibration import calibrate, store
-    from tinyv_trl.judges.examples import labelled
+    from tinyv_trl.judge_training.calibration import calibrate, store
+    from tinyv_trl.judge_training.examples import labelled
 
     pairs = [pair for file in args.files for pair in labelled(read_pairs(file))]
     calibration = calibrate(pairs, VerifierOptions.of(args), args.false_positive_rate)

@@ -63,7 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from tinyv_trl.judges.data import DataOptions, build_data
+    from tinyv_trl.judge_training.data import DataOptions, build_data
 
     options = DataOptions(**{option.name: getattr(args, option.name) for option in fields(DataOptions)})
     summary = build_data(options, args.out)

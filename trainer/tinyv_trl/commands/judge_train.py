@@ -24,6 +24,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from tinyv_trl.judges.training import train_judge
+    from tinyv_trl.judge_training.training import train_judge
 
     train_judge(args.config, args.recipe_flags).accelerator.end_training()

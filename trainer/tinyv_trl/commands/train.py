@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     if args.dry_run:
-        from tinyv_trl.dry_run import dry_run
+        from tinyv_trl.planning.dry_run import dry_run
 
         dry_run(args.config, args.recipe_flags, args.accelerate_config, args.devices, args.gpu_gib)
         return
@@ -42,6 +42,6 @@ def run(args: argparse.Namespace) -> None:
     if "WORLD_SIZE" not in os.environ:
         # One process trains on one GPU. If it saw several, TRL would spread the model over them and then refuse it.
         os.environ["CUDA_VISIBLE_DEVICES"] = standalone_environment()["CUDA_VISIBLE_DEVICES"]
-    from tinyv_trl.launch import train
+    from tinyv_trl.grpo.launch import train
 
     train(args.config, args.recipe_flags).accelerator.end_training()

@@ -9,12 +9,18 @@ from trl import ModelConfig
 from tinyv.runtime.run_folder import POLICY_FILE
 from tinyv.runtime.storage import append_records, write_document
 from tinyv_eval import evaluate
-from tinyv_trl.judges.fine_tuning import FineTuningConfig, lesson, load_tokenizer, make_trainer, save_whole_model
-from tinyv_trl.judges.training import train_judge
-from tinyv_trl.launch import train
+from tinyv_trl.config.recipes import build, read_recipe
+from tinyv_trl.grpo.launch import train
+from tinyv_trl.judge_training.fine_tuning import (
+    FineTuningConfig,
+    lesson,
+    load_tokenizer,
+    make_trainer,
+    save_whole_model,
+)
+from tinyv_trl.judge_training.training import train_judge
 from tinyv_trl.quickstart.lessons import judge_pairs, warm_start_replies
 from tinyv_trl.quickstart.problems import WordProblem, word_problems
-from tinyv_trl.recipes import build, read_recipe
 
 REPLY_TOKENS = 16
 

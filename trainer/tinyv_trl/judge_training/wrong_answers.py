@@ -4,7 +4,7 @@ import random
 import re
 from collections.abc import Callable
 
-from tinyv_trl.judges.answer_parts import is_prose, listed_parts
+from tinyv_trl.judge_training.answer_parts import is_prose, listed_parts
 
 # Not the digits of a subscript or of a unit's power, which a rewrite may drop.
 _VALUE = re.compile(r"(?<![_\d])(?<!_\{)(?<!m\}\^)(?<!m\^)\d+")

@@ -13,7 +13,7 @@ from tinyv.data.instruction import INSTRUCTION
 from tinyv.options import DEFAULT_JUDGE, VerifierOptions
 from tinyv.rules import check_rule_name
 from tinyv.types import TinyVError
-from tinyv_trl.batching import Batching, plan_batches
+from tinyv_trl.config.batching import Batching, plan_batches
 
 logger = logging.getLogger(__name__)
 

@@ -12,15 +12,15 @@ from tinyv.verifier import Verifier
 from tinyv_eval.harness.benchmarks import load_benchmarks
 from tinyv_eval.samples import Completion, Sample, with_verdicts
 from tinyv_eval.stats.scores import macro_average, score
-from tinyv_trl.config import TinyVGRPOConfig
-from tinyv_trl.preflight import (
+from tinyv_trl.config.grpo import TinyVGRPOConfig
+from tinyv_trl.grpo.training_data import problems_in
+from tinyv_trl.planning.preflight import (
     VALIDATION_MEASURES,
     check_best_metric,
     check_validation_is_possible,
     longest_validation_prompt,
     prompt_lengths,
 )
-from tinyv_trl.training_data import problems_in
 
 Generate = Callable[[list[Any], int], list[Completion]]
 

@@ -14,12 +14,12 @@ from tinyv.data.problems import Problem, load_problems
 from tinyv.options import check_model_name
 from tinyv.runtime.storage import locked
 from tinyv.types import TinyVError
-from tinyv_trl.checkpoints import starting_point
-from tinyv_trl.config import TinyVGRPOConfig
-from tinyv_trl.ranks import on_every_rank
-from tinyv_trl.recipes import build
-from tinyv_trl.run_settings import KeepRecipe, check_same_experiment, read_settings
-from tinyv_trl.trainer import TinyVGRPOTrainer
+from tinyv_trl.config.grpo import TinyVGRPOConfig
+from tinyv_trl.config.recipes import build
+from tinyv_trl.config.run_settings import KeepRecipe, check_same_experiment, read_settings
+from tinyv_trl.grpo.checkpoints import starting_point
+from tinyv_trl.grpo.ranks import on_every_rank
+from tinyv_trl.grpo.trainer import TinyVGRPOTrainer
 
 logger = logging.getLogger(__name__)
 

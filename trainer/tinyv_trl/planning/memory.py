@@ -8,7 +8,7 @@ from peft import get_peft_model
 from transformers import AutoModelForCausalLM
 from trl import ModelConfig, get_peft_config
 
-from tinyv_trl.recipes import build
+from tinyv_trl.config.recipes import build
 
 GIB = 2**30
 # A process's CUDA context, communication buffers and working memory.

@@ -22,10 +22,10 @@ from tinyv.runtime.storage import record_line, replacing, write_document
 from tinyv.types import TinyVError
 from tinyv_eval.audit import PAIRS_FILE
 from tinyv_eval.harness.benchmarks import load_benchmarks
-from tinyv_trl.judges.descriptions import is_invented
-from tinyv_trl.judges.examples import TRAIN_FILE, VALIDATION_FILE, held_out, labelled, problem_key
-from tinyv_trl.judges.teacher import Teacher
-from tinyv_trl.judges.twins import Source, TrainingPair, Twins, generated_twins, with_evasions
+from tinyv_trl.judge_training.descriptions import is_invented
+from tinyv_trl.judge_training.examples import TRAIN_FILE, VALIDATION_FILE, held_out, labelled, problem_key
+from tinyv_trl.judge_training.teacher import Teacher
+from tinyv_trl.judge_training.twins import Source, TrainingPair, Twins, generated_twins, with_evasions
 
 logger = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ import yaml
 
 from tinyv.runtime.storage import check_format_version
 from tinyv.types import TinyVError
-from tinyv_trl.recipe_values import RecipeLoader, setting_types, typed_value, untyped_value
-from tinyv_trl.shipped import find_file
+from tinyv_trl.config.recipe_values import RecipeLoader, setting_types, typed_value, untyped_value
+from tinyv_trl.config.shipped import find_file
 
 Settings = TypeVar("Settings")
 

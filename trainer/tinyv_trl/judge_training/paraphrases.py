@@ -4,7 +4,7 @@ import random
 import re
 
 from tinyv.rules.math.parse.structure import COMPARISON
-from tinyv_trl.judges.answer_parts import interval_ends, is_prose, listed_parts
+from tinyv_trl.judge_training.answer_parts import interval_ends, is_prose, listed_parts
 
 _SYNONYMS = [
     ("for all", "for every", "for any", "for each"),

@@ -8,7 +8,7 @@ from tinyv.types import TinyVError
 
 def shipped_folder(kind: str) -> Path:
     """`kind` is recipes or accelerate_configs. A wheel has them inside the package, a checkout at its top."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     in_wheel = package / "shipped_files" / kind
     return in_wheel if in_wheel.is_dir() else package.parents[1] / kind
 

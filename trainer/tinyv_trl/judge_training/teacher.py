@@ -15,7 +15,7 @@ from tinyv.judge.prompt import Triple, user_message
 from tinyv.runtime.chat_server import KEY_VARIABLE, ChatServer, ServerError, concurrently
 from tinyv.runtime.storage import append_records, read_records
 from tinyv.types import TinyVError
-from tinyv_trl.judges.twins import Source, TrainingPair, Twins
+from tinyv_trl.judge_training.twins import Source, TrainingPair, Twins
 
 logger = logging.getLogger(__name__)
 

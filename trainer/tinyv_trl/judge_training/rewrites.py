@@ -7,7 +7,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 from tinyv.rules.math.parse.structure import COMPARISON
-from tinyv_trl.judges.answer_parts import interval_ends, is_prose, listed_parts, split_outside_brackets
+from tinyv_trl.judge_training.answer_parts import interval_ends, is_prose, listed_parts, split_outside_brackets
 
 Style = Callable[[str, random.Random], str]
 

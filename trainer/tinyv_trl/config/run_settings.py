@@ -12,8 +12,8 @@ from trl import ModelConfig
 from tinyv.runtime.run_folder import RECIPE_FILE
 from tinyv.runtime.storage import FORMAT_VERSION, replacing
 from tinyv.types import TinyVError
-from tinyv_trl.config import TinyVGRPOConfig, setting
-from tinyv_trl.recipes import read_recipe
+from tinyv_trl.config.grpo import TinyVGRPOConfig, setting
+from tinyv_trl.config.recipes import read_recipe
 
 # Settings that start with these say how a run is carried out, watched or prolonged, and not what it is.
 MAY_CHANGE_ON_RESUME = (

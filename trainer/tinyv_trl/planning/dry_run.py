@@ -19,11 +19,14 @@ from tinyv.options import VerifierOptions, check_model_name
 from tinyv.runtime.processes import standalone_environment
 from tinyv.types import TinyVError
 from tinyv_eval.harness.benchmarks import benchmark_keys, load_benchmarks
-from tinyv_trl.batching import Batching, plan_batches
-from tinyv_trl.config import TinyVGRPOConfig, derived_settings, launched_devices
-from tinyv_trl.launch import check_output_folder, further_rewards, training_problems
-from tinyv_trl.memory import GIB, Hardware, estimate_memory
-from tinyv_trl.preflight import (
+from tinyv_trl.config.batching import Batching, plan_batches
+from tinyv_trl.config.grpo import TinyVGRPOConfig, derived_settings, launched_devices
+from tinyv_trl.config.recipes import build
+from tinyv_trl.config.run_settings import as_yaml, read_settings
+from tinyv_trl.config.shipped import find_file
+from tinyv_trl.grpo.launch import check_output_folder, further_rewards, training_problems
+from tinyv_trl.planning.memory import GIB, Hardware, estimate_memory
+from tinyv_trl.planning.preflight import (
     check_best_metric,
     check_context,
     check_reward_weights,
@@ -36,9 +39,6 @@ from tinyv_trl.preflight import (
     rollout_context,
     rows_that_fit,
 )
-from tinyv_trl.recipes import build
-from tinyv_trl.run_settings import as_yaml, read_settings
-from tinyv_trl.shipped import find_file
 
 Loaded = TypeVar("Loaded")
 

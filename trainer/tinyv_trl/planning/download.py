@@ -8,8 +8,8 @@ from huggingface_hub import list_repo_files, snapshot_download
 from tinyv.judge.spec import find_spec
 from tinyv.options import VerifierOptions, check_model_name
 from tinyv_eval.harness.benchmarks import load_benchmarks
-from tinyv_trl.launch import training_problems
-from tinyv_trl.run_settings import read_settings
+from tinyv_trl.config.run_settings import read_settings
+from tinyv_trl.grpo.launch import training_problems
 
 SMALL_FILES = (".json", ".txt", ".model", ".jinja", ".tiktoken", ".py")
 

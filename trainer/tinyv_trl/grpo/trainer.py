@@ -13,17 +13,23 @@ from tinyv.runtime.run_folder import POLICY_FILE
 from tinyv.runtime.storage import read_document, write_document
 from tinyv.types import JudgeError, TinyVError
 from tinyv.verifier import COUNTS, Verifier
-from tinyv_trl.boundaries import RolloutBoundaries
-from tinyv_trl.checkpoints import defect, seal, starting_point
-from tinyv_trl.config import TinyVGRPOConfig
-from tinyv_trl.grading import Grading
-from tinyv_trl.preflight import check_context, check_reward_weights, context_length, missing_libraries, rollout_context
-from tinyv_trl.ranks import on_every_rank
-from tinyv_trl.rollout_metrics import FailureBudget, rollout_metrics
-from tinyv_trl.run_log import GAVE_UP, RunLog
-from tinyv_trl.training_data import PROBLEM_COLUMN, training_data
-from tinyv_trl.trl_hooks import HookedGRPOTrainer
-from tinyv_trl.validation import Validation
+from tinyv_trl.config.grpo import TinyVGRPOConfig
+from tinyv_trl.grpo.boundaries import RolloutBoundaries
+from tinyv_trl.grpo.checkpoints import defect, seal, starting_point
+from tinyv_trl.grpo.grading import Grading
+from tinyv_trl.grpo.ranks import on_every_rank
+from tinyv_trl.grpo.rollout_metrics import FailureBudget, rollout_metrics
+from tinyv_trl.grpo.run_log import GAVE_UP, RunLog
+from tinyv_trl.grpo.training_data import PROBLEM_COLUMN, training_data
+from tinyv_trl.grpo.trl_hooks import HookedGRPOTrainer
+from tinyv_trl.grpo.validation import Validation
+from tinyv_trl.planning.preflight import (
+    check_context,
+    check_reward_weights,
+    context_length,
+    missing_libraries,
+    rollout_context,
+)
 
 logger = logging.getLogger(__name__)
 

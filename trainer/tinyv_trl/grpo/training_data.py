@@ -8,8 +8,8 @@ from datasets import Dataset
 
 from tinyv.data.problems import Problem, problems_from_rows
 from tinyv.types import TinyVError
-from tinyv_trl.config import TinyVGRPOConfig
-from tinyv_trl.preflight import check_training_problems, prompt_lengths, rows_that_fit
+from tinyv_trl.config.grpo import TinyVGRPOConfig
+from tinyv_trl.planning.preflight import check_training_problems, prompt_lengths, rows_that_fit
 
 # Each row's place in `TrainingData.problems`.
 PROBLEM_COLUMN = "tinyv_problem"

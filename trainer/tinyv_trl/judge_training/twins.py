@@ -8,11 +8,11 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from tinyv.rules.math.normalize.escapes import repair_escapes
-from tinyv_trl.judges.answer_parts import is_prose
-from tinyv_trl.judges.descriptions import description, words_typeset
-from tinyv_trl.judges.paraphrases import PARAPHRASES, sentence_start
-from tinyv_trl.judges.rewrites import FORMS, TYPINGS, Style
-from tinyv_trl.judges.wrong_answers import evasion, near_miss
+from tinyv_trl.judge_training.answer_parts import is_prose
+from tinyv_trl.judge_training.descriptions import description, words_typeset
+from tinyv_trl.judge_training.paraphrases import PARAPHRASES, sentence_start
+from tinyv_trl.judge_training.rewrites import FORMS, TYPINGS, Style
+from tinyv_trl.judge_training.wrong_answers import evasion, near_miss
 
 # A policy's wrong answers are often not near the reference at all.
 FAR_MISS_SHARE = 0.25

@@ -1,0 +1,1 @@
+"""The trainer: its hooks into TRL, grading, validation and checkpoints."""

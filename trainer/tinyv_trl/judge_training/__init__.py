@@ -1,0 +1,1 @@
+"""Make a judge: its data, fine-tuning and calibration."""

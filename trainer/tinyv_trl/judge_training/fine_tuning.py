@@ -1,0 +1,113 @@
+"""Fine-tuning on ready token ids, ending in a plain model folder: for judges and the quick start's policy."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from datasets import Dataset
+from peft import PeftModel
+from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers.integrations.deepspeed import unset_hf_deepspeed_config
+from trl import ModelConfig, SFTConfig, SFTTrainer, get_peft_config
+
+from tinyv.options import check_model_name
+from tinyv.types import TinyVError
+from tinyv_trl.config.grpo import setting
+from tinyv_trl.grpo.ranks import on_every_rank
+
+NO_LOSS = -100
+
+
+@dataclass
+class FineTuningConfig(SFTConfig):
+    chat_template: str | None = setting(None, "A Jinja chat template that takes the place of the model's own.")
+    frozen_layers: int = setting(0, "Train neither the embeddings nor this many of the lowest layers. It saves time.")
+
+    def __post_init__(self) -> None:
+        # TRL turns bf16 on unless told otherwise, which on a CPU is refused or slow.
+        if self.bf16 is None and (self.use_cpu or not torch.accelerator.is_available()):  # type: ignore[has-type]
+            self.bf16 = False
+        self.dataloader_pin_memory: bool = self.dataloader_pin_memory and torch.accelerator.is_available()
+        super().__post_init__()
+
+
+def load_tokenizer(model: ModelConfig, args: FineTuningConfig) -> Any:
+    if not model.model_name_or_path:
+        raise TinyVError("No model is named. Give a recipe with --config, or set model_name_or_path.")
+    check_model_name("model_name_or_path", model.model_name_or_path)
+    for name in ("load_in_4bit", "load_in_8bit", "chat_template_path", "eos_token", "assistant_only_loss"):
+        if (vars(model) | vars(args))[name]:
+            raise TinyVError(f"{name} can't be used here, as the result must be a plain model with the same tokens.")
+    tokenizer = AutoTokenizer.from_pretrained(
+        model.model_name_or_path, revision=model.model_revision, trust_remote_code=args.trust_remote_code
+    )
+    tokenizer.chat_template = args.chat_template or tokenizer.chat_template
+    return tokenizer
+
+
+def lesson(prompt: list[int], reply: list[int]) -> dict[str, list[int]]:
+    """A row with the loss on the reply alone."""
+    return {"input_ids": prompt + reply, "labels": [NO_LOSS] * len(prompt) + reply}
+
+
+def make_trainer(
+    model: ModelConfig,
+    args: FineTuningConfig,
+    tokenizer: Any,
+    lessons: list[dict[str, list[int]]],
+    trainer_class: type[SFTTrainer] = SFTTrainer,
+    **more: Any,
+) -> SFTTrainer:
+    network = _load(model, args)
+    layers = network.config.get_text_config().num_hidden_layers
+    if not 0 <= args.frozen_layers < layers:
+        raise TinyVError(f"frozen_layers is {args.frozen_layers}, and must be from 0 to {layers - 1} for this model.")
+    peft_config = get_peft_config(model)
+    if args.frozen_layers and peft_config:
+        peft_config.exclude_modules = rf".*\.layers\.({'|'.join(map(str, range(args.frozen_layers)))})\..*"
+    elif args.frozen_layers:
+        network.get_input_embeddings().requires_grad_(False)
+        network.get_decoder().layers[: args.frozen_layers].requires_grad_(False)
+    # Rows were fitted to max_length before. TRL would cut off their ends, which are all that is learnt.
+    args.max_length = None
+    args.model_init_kwargs = None
+    return trainer_class(
+        model=network,
+        args=args,
+        train_dataset=Dataset.from_list(lessons),
+        processing_class=tokenizer,
+        peft_config=peft_config,
+        **more,
+    )
+
+
+def save_whole_model(trainer: SFTTrainer, model: ModelConfig) -> None:
+    """With LoRA merged in, so that any engine loads the folder. Every rank must call it."""
+    folder = Path(trainer.args.output_dir)
+    # The trainer turns the cache off, and would save that.
+    trainer.model.config.use_cache = True
+    if not model.use_peft:
+        trainer.save_model()
+        return
+    with tempfile.TemporaryDirectory() as adapter:
+        trainer.save_model(adapter, _internal_call=True)
+        on_every_rank(lambda: _merge(trainer, model, adapter, folder) if trainer.args.should_save else None)
+
+
+def _merge(trainer: SFTTrainer, model: ModelConfig, adapter: str, folder: Path) -> None:
+    # The trained model may be spread over the ranks, so the adapter goes into a fresh, unsplit copy.
+    unset_hf_deepspeed_config()
+    PeftModel.from_pretrained(_load(model, trainer.args), adapter).merge_and_unload().save_pretrained(folder)
+    trainer.processing_class.save_pretrained(folder)
+
+
+def _load(model: ModelConfig, args: FineTuningConfig) -> Any:
+    loading = {
+        "revision": model.model_revision,
+        "dtype": model.dtype,
+        "attn_implementation": model.attn_implementation,
+        "trust_remote_code": args.trust_remote_code,
+    }
+    return AutoModelForCausalLM.from_pretrained(model.model_name_or_path, **loading | (args.model_init_kwargs or {}))

@@ -1,0 +1,1 @@
+"""What can be known and fetched before a run starts."""
