@@ -5,8 +5,6 @@ import re
 import threading
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import fields
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -17,6 +15,7 @@ from tinyv.extraction import exceeds_limits, extract_answer
 from tinyv.judge.reading import FAILED, Judgement
 from tinyv.options import VerifierOptions
 from tinyv.rules import Case, RuleChecker, RuleResult
+from tinyv.runtime.declarations import check_names
 from tinyv.types import TinyVError, Verdict
 
 if TYPE_CHECKING:
@@ -35,7 +34,9 @@ class Verifier:
     """
 
     def __init__(self, **options: Any) -> None:
-        self.options = _checked_options(options)
+        check_names(options, VerifierOptions().keywords(), "Verifier has no option")
+        self.options = VerifierOptions(**{f"verifier_{name}": value for name, value in options.items()})
+        self.options.check_verifier_options()
         self._rules = RuleChecker(
             self.options.verifier_rule,
             timeout=self.options.verifier_rule_timeout,
@@ -146,17 +147,6 @@ class Verifier:
         answered = correct or (case.answer is not None and _says_something(case.answer))
         decided_by: Literal["rule", "no_answer"] = "rule" if answered else "no_answer"
         return Verdict(reward, correct, case.answer, decided_by, result.outcome, timed_out=result.timed_out)
-
-
-def _checked_options(given: dict[str, Any]) -> VerifierOptions:
-    known = [option.name.removeprefix("verifier_") for option in fields(VerifierOptions)]
-    for name in given.keys() - known:
-        nearest = get_close_matches(name, known, n=1, cutoff=0)[0]
-        raise TinyVError(f"Verifier has no option {name!r}. Did you mean {nearest!r}?")
-    plain: dict[str, Any] = {name: str(value) if isinstance(value, Path) else value for name, value in given.items()}
-    options = VerifierOptions(**{f"verifier_{name}": value for name, value in plain.items()})
-    options.check_verifier_options()
-    return options
 
 
 def _cases(

@@ -22,7 +22,8 @@ from tinyv.data.pairs import Pair, PairColumns, in_batches, read_pairs
 from tinyv.data.rows import Row, column_key
 from tinyv.data.tables import WrittenNumber
 from tinyv.judge.label_scores import LabelScores
-from tinyv.options import VerifierOptions, add_verifier_arguments
+from tinyv.options import VerifierOptions
+from tinyv.runtime.declarations import add_flags
 from tinyv.runtime.storage import record_line, replacing
 from tinyv.types import JudgeError, TinyVError, Verdict
 from tinyv.verifier import Verifier
@@ -34,8 +35,7 @@ _ANSWER_KEYS = {column_key(column) for column in (*REFERENCE_COLUMNS, *LIKELY_RE
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help="Parquet, JSON Lines, JSON, CSV or TSV.")
     parser.add_argument("--out", type=Path, required=True, metavar="OUT.jsonl", help="Where the verdicts go.")
-    PairColumns.add_arguments(parser)
-    add_verifier_arguments(parser)
+    add_flags(parser, PairColumns, VerifierOptions)
 
 
 def run(args: argparse.Namespace) -> None:

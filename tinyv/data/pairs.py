@@ -1,10 +1,9 @@
 """Responses beside their questions and references, with or without a label: rollouts, and data for judges."""
 
-import argparse
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from tinyv.data.cells import (
     LIKELY_REFERENCE_COLUMNS,
@@ -19,6 +18,7 @@ from tinyv.data.instruction import without_instruction
 from tinyv.data.rows import Row, column_key, is_empty
 from tinyv.data.tables import read_rows
 from tinyv.extraction import extract_answer
+from tinyv.runtime.declarations import Options, option
 
 RESPONSE_COLUMNS = ("response", "completion", "output")
 _LABELS = {
@@ -46,24 +46,13 @@ class Pair:
         return extract_answer(self.response)
 
 
-@dataclass(frozen=True)
-class PairColumns:
-    """Columns that the user named. None stands for the usual ones."""
+@dataclass
+class PairColumns(Options):
+    """Columns that have an unusual name."""
 
-    question: str | None = None
-    reference: str | None = None
-    response: str | None = None
-
-    @staticmethod
-    def add_arguments(parser: argparse.ArgumentParser) -> None:
-        for what in ("question", "reference", "response"):
-            parser.add_argument(
-                f"--{what}_column", metavar="NAME", help=f"The column with the {what}, if it has an unusual name."
-            )
-
-    @classmethod
-    def of(cls, args: argparse.Namespace) -> Self:
-        return cls(args.question_column, args.reference_column, args.response_column)
+    question_column: str | None = option(None, "The column with the question.", metavar="NAME")
+    reference_column: str | None = option(None, "The column with the reference.", metavar="NAME")
+    response_column: str | None = option(None, "The column with the response.", metavar="NAME")
 
 
 USUAL_COLUMNS = PairColumns()
@@ -71,7 +60,7 @@ USUAL_COLUMNS = PairColumns()
 
 def read_pairs(path: Path | str, columns: PairColumns = USUAL_COLUMNS) -> Iterator[Pair]:
     for row in read_rows(path):
-        if not columns.response and row.has("fn_output") and row.has("tn_output") and not row.has("response"):
+        if not columns.response_column and row.has("fn_output") and row.has("tn_output") and not row.has("response"):
             yield from _hardverify_pairs(row, columns)
         else:
             yield pair_from_row(row, columns)
@@ -95,20 +84,20 @@ def pair_from_row(row: Row, columns: PairColumns = USUAL_COLUMNS) -> Pair:
     # `answer` is the reference where nothing else is, and otherwise the answer to grade.
     certain = any(map(row.has, (*REFERENCE_COLUMNS, "decided_by")))
     usual = REFERENCE_COLUMNS if certain else (*REFERENCE_COLUMNS, *LIKELY_REFERENCE_COLUMNS)
-    question = question_in(row, columns.question)
-    reference_column = row.choose("reference", usual, columns.reference)
+    question = question_in(row, columns.question_column)
+    reference_column = row.choose("reference", usual, columns.reference_column)
     reference_key = column_key(reference_column)
     # Either would grade each response against itself.
-    if reference_key == column_key(columns.response or ""):
+    if reference_key == column_key(columns.response_column or ""):
         raise row.error(f"{reference_column} is the response, so reference_column must name another column.")
     if reference_key == "answer" and row.has("decided_by"):
         raise row.error("in a verdict, answer is the response's own, so reference_column can't name it.")
-    has_response = columns.response or any(map(row.has, RESPONSE_COLUMNS))
+    has_response = columns.response_column or any(map(row.has, RESPONSE_COLUMNS))
     if not has_response and reference_key != "answer" and row.has("answer"):
         bare_answer = "" if is_empty(row.get("answer")) else answer_text(row, "answer", "answer")
         response = f"\\boxed{{{bare_answer}}}"
     else:
-        bare_answer, response = None, _response(row, row.choose("response", RESPONSE_COLUMNS, columns.response))
+        bare_answer, response = None, _response(row, row.choose("response", RESPONSE_COLUMNS, columns.response_column))
     return Pair(
         question=without_instruction(question if isinstance(question, str) else last_content(question, "user")),
         reference=reference_in(row, reference_column),

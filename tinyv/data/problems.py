@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +20,7 @@ from tinyv.data.hub import hub_rows
 from tinyv.data.instruction import INSTRUCTION, without_instruction
 from tinyv.data.rows import Row, is_empty
 from tinyv.data.tables import READERS, read_rows
+from tinyv.runtime.declarations import suggestion
 from tinyv.types import TinyVError
 
 logger = logging.getLogger(__name__)
@@ -84,7 +84,7 @@ def load_problems(
     elif path.is_dir() or re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
         source, rows = path.name if path.is_dir() else name, hub_rows(name, split, config, usual_split)
     else:
-        nearest = "".join(f" Did you mean {match!r}?" for match in get_close_matches(name.lower(), NAMED_SETS, n=1))
+        nearest = suggestion(name, NAMED_SETS)
         raise TinyVError(f"{name!r} is not a file, a hub id (owner/name) or one of {', '.join(NAMED_SETS)}.{nearest}")
     if name.lower() in NAMED_SETS or is_paper_file(path) or not (path.exists() or path.suffix.lower() in READERS):
         rows = _answered(rows, reference_column)

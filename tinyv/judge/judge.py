@@ -13,8 +13,9 @@ from tinyv.judge.prompt import Triple
 from tinyv.judge.reading import FAILED, UNREADABLE, Judgement
 from tinyv.judge.self_test import SELF_TEST_PAIRS
 from tinyv.judge.spec import JudgeSpec, find_spec
-from tinyv.options import VerifierOptions, check_model_name
+from tinyv.options import VerifierOptions
 from tinyv.runtime.cache import LruCache
+from tinyv.runtime.model_files import check_model_name
 from tinyv.runtime.storage import read_document, write_document
 from tinyv.types import JudgeError
 

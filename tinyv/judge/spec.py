@@ -1,17 +1,21 @@
 """What must be known about a judge to ask it: its wording, how it replies, and its threshold."""
 
 import json
+import logging
 import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
-
+from tinyv.runtime.declarations import COUNT, SHARE, Options, defaults, option, suggestion
 from tinyv.runtime.model_files import model_file
 from tinyv.runtime.storage import read_document, write_document
 from tinyv.types import TinyVError
 
+logger = logging.getLogger(__name__)
+
 SPEC_FILE = "tinyv_judge.json"
+# What training and calibration note in that file.
+RECORDS = ("training", "validation", "calibration")
 PUBLISHER = "zhangchenxu"
 PUBLISHED = ("TinyV-1.5B", "TinyV-1.5B-Think", "TinyV-Qwen3-1.7B", "TinyV-Qwen3-1.7B-Think")
 PLACEHOLDERS = ("{{QUESTION}}", "{{GROUND_TRUTH_ANSWER}}", "{{MODEL_ANSWER}}")
@@ -28,21 +32,18 @@ CHAT_TEMPLATE = (
 )
 
 
-@dataclass(frozen=True)
-class JudgeSpec:
-    template: str = CHAT_TEMPLATE
-    threshold: float = 0.5
-    # A think judge reasons before its verdict, so it must generate.
-    think: bool = False
-    # The verdict comes at once, but after Qwen3's "<think>\n\n</think>\n\n".
-    empty_think_block: bool = False
-    reply_tokens: int = 512
+@dataclass
+class JudgeSpec(Options):
+    template: str = option(CHAT_TEMPLATE, "The user's message, with the placeholders.")
+    threshold: float = option(0.5, "The least P(True) that is accepted.", SHARE)
+    think: bool = option(False, "The judge reasons before its verdict, so its reply is generated.")
+    empty_think_block: bool = option(False, "The verdict comes at once, but after an empty think block, as in Qwen3.")
+    reply_tokens: int = option(512, "The most tokens in a generated reply.", COUNT)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if missing := [name for name in PLACEHOLDERS[1:] if name not in self.template]:
             raise TinyVError(f"The judge's template has no {' and no '.join(missing)}.")
-        if not 0 <= self.threshold <= 1:
-            raise TinyVError(f"The judge's threshold is {self.threshold}, and must be from 0 to 1.")
 
     def save(self, folder: Path) -> None:
         """Other entries of the file, such as how the judge was trained, are kept."""
@@ -51,11 +52,15 @@ class JudgeSpec:
 
     @classmethod
     def read(cls, path: Path) -> "JudgeSpec":
+        entries, known = read_document(path), [*defaults(cls), *RECORDS]
+        for name in entries.keys() - known:
+            if meant := suggestion(name, known):
+                raise TinyVError(f"{path}: there is no key {name!r}.{meant}")
+            logger.warning("%s: the key %r means nothing to a judge, and is passed over.", path, name)
         try:
-            return TypeAdapter(cls).validate_python(read_document(path))
-        except ValidationError as error:
-            problems = (" ".join([*map(str, item["loc"]), item["msg"]]) for item in error.errors())
-            raise TinyVError(f"{path}: {'; '.join(problems)}") from None
+            return cls.of(entries)
+        except TinyVError as error:
+            raise TinyVError(f"{path}: {error}") from None
 
 
 def find_spec(model: str, *, ask_hub: bool) -> tuple[JudgeSpec, str]:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import httpx2
 import openai
 
-from tinyv.options import check_url
+from tinyv.runtime.engines import check_url
 from tinyv.types import TinyVError
 
 Item = TypeVar("Item")

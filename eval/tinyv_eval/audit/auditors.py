@@ -12,8 +12,9 @@ from tinyv.judge.prompt import Triple, user_message
 from tinyv.judge.reading import from_text
 from tinyv.judge.self_test import SELF_TEST_PAIRS
 from tinyv.judge.spec import find_spec
-from tinyv.options import VerifierOptions, check_model_name
+from tinyv.options import VerifierOptions
 from tinyv.runtime.chat_server import KEY_VARIABLE, ChatServer, ServerError, concurrently
+from tinyv.runtime.model_files import check_model_name
 from tinyv.types import JudgeError, TinyVError
 from tinyv_eval.audit.kinds import KINDS
 from tinyv_eval.audit.survey import Answer, digest

@@ -21,12 +21,14 @@ from tqdm import tqdm
 
 from tinyv import JudgeError, TinyVError, Verifier
 from tinyv.data.pairs import PairColumns
-from tinyv.options import VerifierOptions, add_verifier_arguments
+from tinyv.options import VerifierOptions
+from tinyv.runtime.declarations import add_flags
 from tinyv.runtime.storage import locked, record_line, replacing, write_document
 from tinyv_eval.audit import CALLS_FILE, PAIRS_FILE, SUMMARY_FILE
 from tinyv_eval.audit.auditors import Auditor, JudgeAuditor, Teacher
 from tinyv_eval.audit.inputs import read_responses
 from tinyv_eval.audit.labelling import Label, Ledger, consult, label_of
+from tinyv_eval.audit.options import AuditOptions
 from tinyv_eval.audit.summary import summarise, summary_lines
 from tinyv_eval.audit.survey import Answer, Survey, digest, group_of, survey
 
@@ -39,43 +41,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help="Rollouts, a run's folder or its verdicts/, or an evaluation's folder.")
     add("--out", type=Path, required=True, metavar="DIR", help="The audit's folder.")
-    add(
-        "--judge",
-        nargs="+",
-        action="append",
-        default=[],
-        metavar=("MODEL", "URL"),
-        help="A judge, run here or served at URL. Repeat it for several. --verifier_model names one too.",
-    )
-    add(
-        "--teacher",
-        nargs="+",
-        action="append",
-        default=[],
-        metavar=("MODEL URL", "KEY_VARIABLE"),
-        help="A larger model on an OpenAI-compatible server. Repeat it for several.",
-    )
-    add("--check_accepted", type=int, default=0, metavar="N", help="Also check N accepted responses, drawn at random.")
-    add("--max_groups", type=int, metavar="N", help="Audit only N groups of responses to a problem, drawn at random.")
-    add("--concurrency", type=int, default=16, metavar="N", help="Requests to a server at one time. Default: 16.")
-    add("--teacher_max_tokens", type=int, default=4096, metavar="N", help="A teacher's longest reply. Default: 4096.")
-    PairColumns.add_arguments(parser)
-    add_verifier_arguments(parser)
+    add_flags(parser, AuditOptions, PairColumns, VerifierOptions)
     # Unless a rule is named, the outcomes saved in a run or an evaluation are what is audited.
     parser.set_defaults(verifier_rule=None)
 
 
 def run(args: argparse.Namespace) -> None:
-    options = replace(VerifierOptions.of(args), verifier_rule=args.verifier_rule or VerifierOptions.verifier_rule)
+    vars(args).update(vars(AuditOptions.of(args)))
+    options = VerifierOptions.of(vars(args) | {"verifier_rule": args.verifier_rule or VerifierOptions.verifier_rule})
     out = args.out
     _check(args, options, out)
     auditors = _auditors(args, options)
     found = _survey(args, options)
     with locked(out):
-        _audit(args, auditors, found, out)
+        _audit(args, auditors, found, out, options.verifier_self_test)
 
 
-def _audit(args: argparse.Namespace, auditors: Sequence[Auditor], found: Survey, out: Path) -> None:
+def _audit(args: argparse.Namespace, auditors: Sequence[Auditor], found: Survey, out: Path, self_test: bool) -> None:
     accepted_sample = found.accepted_sample(args.check_accepted)
     rejected = (response for response in found.responses if not response.answer.accepted)
     answers = list(dict.fromkeys(response.answer for response in (*rejected, *accepted_sample)))
@@ -83,7 +65,7 @@ def _audit(args: argparse.Namespace, auditors: Sequence[Auditor], found: Survey,
     stop: BaseException | None = None
     for auditor in auditors:
         try:
-            asked = consult(auditor, answers, ledger, concurrency=args.concurrency, self_test=args.verifier_self_test)
+            asked = consult(auditor, answers, ledger, concurrency=args.concurrency, self_test=self_test)
             logger.info("Asked %s about %d new answers.", auditor.name, asked)
         except (JudgeError, KeyboardInterrupt) as error:
             stop = error
@@ -108,9 +90,6 @@ def _audit(args: argparse.Namespace, auditors: Sequence[Auditor], found: Survey,
 
 
 def _check(args: argparse.Namespace, options: VerifierOptions, out: Path) -> None:
-    for name, least in [("check_accepted", 0), ("max_groups", 1), ("concurrency", 1), ("teacher_max_tokens", 1)]:
-        if (value := getattr(args, name)) is not None and value < least:
-            raise TinyVError(f"--{name} is {value}, and must be at least {least}.")
     for name in _REWARD_OPTIONS:
         if getattr(options, name) != getattr(VerifierOptions, name):
             logger.warning("--%s has no effect on an audit, which asks about every rejected answer.", name)

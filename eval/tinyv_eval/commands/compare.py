@@ -5,8 +5,10 @@ example:
 """
 
 import argparse
+from dataclasses import dataclass
 from pathlib import Path
 
+from tinyv.runtime.declarations import NOT_NEGATIVE, Options, add_flags, option
 from tinyv.runtime.storage import write_document
 from tinyv.types import TinyVError
 from tinyv_eval.harness.comparison import compare
@@ -14,19 +16,25 @@ from tinyv_eval.harness.folder import RESULTS_FILE, SETTINGS_FILE
 from tinyv_eval.stats.tables import comparison_blocks, plain_text
 
 
+@dataclass
+class Listing(Options):
+    """What is printed."""
+
+    show: int = option(20, "Changed problems to list.", NOT_NEGATIVE, metavar="N")
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("a", type=Path, metavar="A", help="The baseline: a folder that `tinyv eval` wrote.")
     parser.add_argument("b", type=Path, metavar="B", help="The evaluation to set against it.")
-    parser.add_argument("--show", type=int, default=20, metavar="N", help="Changed problems to list. Default: 20.")
+    add_flags(parser, Listing)
     parser.add_argument("--out", type=Path, metavar="FILE.json", help="Also save it, with every changed problem.")
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.show < 0:
-        raise TinyVError(f"show is {args.show}, and must be 0 or more.")
+    listing = Listing.of(args)
     if args.out and (args.out.suffix != ".json" or args.out.name in (RESULTS_FILE, SETTINGS_FILE)):
         raise TinyVError(f"out is {args.out}, and must be a .json file of its own, such as comparison.json.")
     comparison = compare(args.a, args.b)
-    print(plain_text(comparison_blocks(comparison, args.show)))
+    print(plain_text(comparison_blocks(comparison, listing.show)))
     if args.out:
         write_document(args.out, comparison)

@@ -7,13 +7,13 @@ examples:
 """
 
 import argparse
-from dataclasses import fields
 from pathlib import Path
 
-from tinyv.options import VerifierOptions, add_verifier_arguments
+from tinyv.options import VerifierOptions
+from tinyv.runtime.declarations import add_flags, defaults
 from tinyv_eval.harness.evaluation import evaluate
 from tinyv_eval.harness.folder import MARKDOWN_FILE, RESULTS_FILE
-from tinyv_eval.settings import EvalOptions, add_eval_arguments
+from tinyv_eval.settings import EvalOptions
 from tinyv_eval.stats.tables import plain_text, result_blocks
 
 
@@ -30,11 +30,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "and olympiad), a file or a hub id. Default: math500 amc.",
     )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="The folder for samples and results.")
-    add_eval_arguments(parser)
-    add_verifier_arguments(parser)
+    add_flags(parser, EvalOptions, VerifierOptions)
 
 
 def run(args: argparse.Namespace) -> None:
-    options = {option.name: getattr(args, option.name) for option in (*fields(EvalOptions), *fields(VerifierOptions))}
+    options = {name: getattr(args, name) for name in defaults(EvalOptions, VerifierOptions)}
     print(plain_text(result_blocks(evaluate(args.model, args.benchmarks, args.out, **options))))
     print(f"\nSaved in {args.out / RESULTS_FILE} and {MARKDOWN_FILE}")

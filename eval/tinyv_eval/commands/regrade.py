@@ -11,7 +11,8 @@ examples:
 import argparse
 from pathlib import Path
 
-from tinyv.options import VerifierOptions, add_verifier_arguments
+from tinyv.options import VerifierOptions
+from tinyv.runtime.declarations import add_flags
 from tinyv_eval.harness.folder import MARKDOWN_FILE, RESULTS_FILE
 from tinyv_eval.harness.regrading import regrade
 from tinyv_eval.stats.tables import plain_text, result_blocks
@@ -20,7 +21,7 @@ from tinyv_eval.stats.tables import plain_text, result_blocks
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="A folder that `tinyv eval` wrote.")
     parser.add_argument("--out", type=Path, metavar="NEW_DIR", help="Write here, and leave DIR as it is.")
-    add_verifier_arguments(parser)
+    add_flags(parser, VerifierOptions)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tinyv.data.instruction import INSTRUCTION
-from tinyv.options import check_model_name
-from tinyv.runtime.model_files import model_file
+from tinyv.runtime.model_files import check_model_name, model_file
 from tinyv.runtime.run_folder import POLICY_FILE, checkpoints, whole_checkpoints
 from tinyv.runtime.storage import read_document
 from tinyv.types import TinyVError

@@ -14,6 +14,7 @@ from tqdm import tqdm
 from tinyv import TinyVError, Verifier
 from tinyv.data.problems import Problem
 from tinyv.options import VerifierOptions
+from tinyv.runtime.declarations import from_keywords
 from tinyv.runtime.run_folder import checkpoints
 from tinyv.runtime.storage import locked, write_document
 from tinyv_eval.engines.jobs import Model, Request
@@ -33,7 +34,7 @@ from tinyv_eval.harness.provenance import DECODING, check_same, describe
 from tinyv_eval.harness.recorder import Recorder
 from tinyv_eval.harness.results import write_curve, write_results
 from tinyv_eval.samples import Key, Sample
-from tinyv_eval.settings import EvalOptions, split_options
+from tinyv_eval.settings import EvalOptions
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +50,7 @@ def evaluate(
 
     `benchmarks` are names, or problems by name. `model` may be None with the `url` of a server that has only one.
     """
-    settings, grading = split_options(options, EvalOptions, VerifierOptions)
+    settings, grading = from_keywords(options, EvalOptions, VerifierOptions)
     grading.check_verifier_options()
     if not isinstance(benchmarks, Mapping):
         benchmark_keys(benchmarks)

@@ -9,6 +9,7 @@ from typing import Any
 
 from tinyv.data.problems import Problem
 from tinyv.options import VerifierOptions
+from tinyv.runtime.declarations import declared, defaults
 from tinyv.types import TinyVError
 from tinyv_eval.engines.jobs import Model
 from tinyv_eval.engines.policy import weights_fingerprint
@@ -37,12 +38,14 @@ def describe(
 
 def grading_settings(options: VerifierOptions) -> dict[str, Any]:
     """The verifier's options that can change a verdict."""
-    settings: dict[str, Any] = {"verifier_setup": options.effective_setup, "verifier_rule": options.verifier_rule}
-    settings["verifier_rule_timeout"] = options.verifier_rule_timeout
+    settings = {
+        each.name: getattr(options, each.name)
+        for each in declared(VerifierOptions)
+        if not each.metadata["operational"] and (options.uses_judge or not each.metadata["for_judge"])
+    }
+    settings["verifier_setup"] = options.effective_setup
     if options.uses_judge:
-        judge = str(options.judge_name or "")
-        names = ("verifier_threshold", "verifier_weight", "verifier_skip_settled", "verifier_sources")
-        settings |= {"verifier_model": judge or None} | {name: getattr(options, name) for name in names}
+        judge = settings["verifier_model"] = options.judge_name
         # A judge that has a name may move to another server. One without is known by its server alone.
         settings["verifier_url"] = None if judge else options.verifier_url
         settings["judge_weights"] = weights_fingerprint(Path(judge)) if judge and Path(judge).is_dir() else None
@@ -73,7 +76,9 @@ def differences(saved: Mapping[str, Any], wanted: Mapping[str, Any], part: str) 
         if old.keys() != new.keys():
             return [_changed("benchmarks", " ".join(old), " ".join(new))]
         return [f"the prompts or references of {name} are others" for name in old if old[name] != new[name]]
-    return [_changed(name, old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)]
+    # An option that one side lacks was added later, and had its default. Of any other fact, nothing is known.
+    old, new = (defaults(EvalOptions, VerifierOptions) | side for side in (old, new))
+    return [_changed(name, old[name], new[name]) for name in old if new.get(name, old[name]) != old[name]]
 
 
 def check_same(

@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from tinyv import TinyVError, Verifier
 from tinyv.options import VerifierOptions
+from tinyv.runtime.declarations import from_keywords
 from tinyv.runtime.storage import locked, record_line, replacing, write_document
 from tinyv_eval.harness.folder import (
     JOURNAL_FILE,
@@ -27,7 +28,6 @@ from tinyv_eval.harness.provenance import grading_settings, library_versions
 from tinyv_eval.harness.recorder import GRADED_AT_ONCE
 from tinyv_eval.harness.results import write_curve, write_results
 from tinyv_eval.samples import with_verdicts
-from tinyv_eval.settings import split_options
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ EARLIER_FOLDER = "earlier"
 
 def regrade(folder: str | Path, out: str | Path | None = None, **options: Any) -> dict[str, Any]:
     """Do what `tinyv regrade` does, and return the new results. The options are the `verifier_*` ones."""
-    (grading,) = split_options(options, VerifierOptions)
+    (grading,) = from_keywords(options, VerifierOptions)
     folder = Path(folder)
     target = folder if out is None or Path(out).resolve() == folder.resolve() else Path(out)
     points = {path: target / path.name for path in curve_folders(folder).values()}

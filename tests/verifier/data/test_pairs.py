@@ -12,7 +12,9 @@ BOXED = "\\boxed{5}"
 def read(tmp_path):
     def from_rows(*rows, **columns):
         (tmp_path / "a.json").write_text(json.dumps(rows))
-        return list(read_pairs(tmp_path / "a.json", PairColumns(**columns)))
+        return list(
+            read_pairs(tmp_path / "a.json", PairColumns(**{f"{what}_column": name for what, name in columns.items()}))
+        )
 
     return from_rows
 

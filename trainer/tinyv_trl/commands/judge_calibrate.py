@@ -11,24 +11,22 @@ import argparse
 from pathlib import Path
 
 from tinyv.data.pairs import read_pairs
-from tinyv.options import VerifierOptions, add_verifier_arguments
+from tinyv.options import VerifierOptions
+from tinyv.runtime.declarations import add_flags
+from tinyv_eval.statistics import wilson_interval
+from tinyv_trl.judge_training.calibration import CalibrationOptions, calibrate, store
+from tinyv_trl.judge_training.examples import labelled
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="Rows of question, reference, response and label.")
-    parser.add_argument(
-        "--false_positive_rate", type=float, default=0.02, metavar="RATE", help="A fraction. Default: 0.02."
-    )
-    add_verifier_arguments(parser)
+    add_flags(parser, CalibrationOptions, VerifierOptions)
 
 
 def run(args: argparse.Namespace) -> None:
-    from tinyv_eval.statistics import wilson_interval
-    from tinyv_trl.judge_training.calibration import calibrate, store
-    from tinyv_trl.judge_training.examples import labelled
-
+    rate = CalibrationOptions.of(args).false_positive_rate
     pairs = [pair for file in args.files for pair in labelled(read_pairs(file))]
-    calibration = calibrate(pairs, VerifierOptions.of(args), args.false_positive_rate)
+    calibration = calibrate(pairs, VerifierOptions.of(args), rate)
     scores = calibration.scores
     judged = scores.correct + scores.wrong
     print(f"Threshold {calibration.threshold:.6g}. Of {len(pairs)} pairs, {judged} reach the judge.")
@@ -39,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
         low, high = wilson_interval(accepted / total, total)
         print(f"It accepts {accepted} of {total} {kind} answers (95% interval: {low:.1%} to {high:.1%}).")
     if args.verifier_model and Path(args.verifier_model).is_dir():
-        store(calibration, Path(args.verifier_model), args.false_positive_rate)
+        store(calibration, Path(args.verifier_model), rate)
         print(f"Stored in {args.verifier_model}.")
     else:
         print(f"The judge has no folder here to store it in. Set verifier_threshold to {calibration.threshold!r}.")

@@ -10,32 +10,38 @@ examples:
 
 import argparse
 import os
+from dataclasses import dataclass
 
-from tinyv.options import boolean
+from tinyv.runtime.declarations import COUNT, POSITIVE, Options, add_flags, option
 from tinyv.runtime.processes import standalone_environment
 from tinyv.types import TinyVError
 
 TAKES_RECIPE_FLAGS = True
 
 
+@dataclass
+class Planning(Options):
+    """A dry run, which plans for this launch on this machine unless told otherwise."""
+
+    dry_run: bool = option(False, "Check the settings, print them and the plan, and stop.")
+    accelerate_config: str | None = option(None, "An accelerate config: a file, or a shipped name such as zero3.")
+    devices: int | None = option(None, "The number of GPUs, on all nodes together.", COUNT)
+    gpu_gib: float | None = option(None, "The memory of one GPU. Without a GPU here, the default is 80.", POSITIVE)
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", help="A recipe: a YAML file, or the name of a shipped one.")
-    parser.add_argument(
-        "--dry_run", nargs="?", const=True, type=boolean, help="Check the settings, print them and the plan, and stop."
-    )
-    plan = parser.add_argument_group("what --dry_run plans for (default: this launch, on this machine)")
-    plan.add_argument("--accelerate_config", help="An accelerate config: a file, or a shipped name such as zero3.")
-    plan.add_argument("--devices", type=int, help="The number of GPUs, on all nodes together.")
-    plan.add_argument("--gpu_gib", type=float, help="The memory of one GPU. Without a GPU here, the default is 80.")
+    add_flags(parser, Planning)
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.dry_run:
+    plan = Planning.of(args)
+    if plan.dry_run:
         from tinyv_trl.planning.dry_run import dry_run
 
-        dry_run(args.config, args.recipe_flags, args.accelerate_config, args.devices, args.gpu_gib)
+        dry_run(args.config, args.recipe_flags, plan.accelerate_config, plan.devices, plan.gpu_gib)
         return
-    if args.accelerate_config or args.devices or args.gpu_gib:
+    if plan != Planning():
         raise TinyVError(
             "--accelerate_config, --devices and --gpu_gib are for --dry_run. A run gets them from accelerate."
         )

@@ -1,8 +1,8 @@
 import logging
 import math
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -10,52 +10,53 @@ from transformers.training_args import ParallelMode
 from trl import GRPOConfig
 
 from tinyv.data.instruction import INSTRUCTION
-from tinyv.options import DEFAULT_JUDGE, VerifierOptions
+from tinyv.options import DEFAULT_JUDGE, Setup, VerifierOptions
 from tinyv.rules import check_rule_name
+from tinyv.runtime.declarations import NOT_NEGATIVE, POSITIVE, SHARE, Range, option
 from tinyv.types import TinyVError
 from tinyv_trl.config.batching import Batching, plan_batches
 
 logger = logging.getLogger(__name__)
 
-RANGES: list[tuple[tuple[str, ...], Callable[[float], bool], str]] = [
-    (
-        ("verifier_max_failure_share", "top_p", "min_p", "vllm_gpu_memory_utilization"),
-        lambda x: 0 <= x <= 1,
-        "from 0 to 1",
+# Of TRL's own settings, which it does not check.
+RANGES = {
+    SHARE: ("top_p", "min_p", "vllm_gpu_memory_utilization"),
+    POSITIVE: (
+        *("max_completion_length", "temperature", "per_device_eval_batch_size"),
+        *("num_train_epochs", "repetition_penalty"),
     ),
-    (("max_prompt_length", "max_completion_length", "validation_limit", "temperature"), lambda x: x > 0, "more than 0"),
-    (("per_device_eval_batch_size", "num_train_epochs", "repetition_penalty"), lambda x: x > 0, "more than 0"),
-    (("learning_rate", "weight_decay", "beta", "epsilon", "max_grad_norm"), lambda x: x >= 0, "at least 0"),
-    (("seed", "data_seed"), lambda x: 0 <= x < 2**31, "from 0 to 2147483647"),
-]
-
-
-def setting(default: Any, help: str) -> Any:
-    return field(default=default, metadata={"help": help})
+    NOT_NEGATIVE: ("learning_rate", "weight_decay", "beta", "epsilon", "max_grad_norm"),
+    Range(lambda x: 0 <= x < 2**31, "from 0 to 2147483647"): ("seed", "data_seed"),
+}
 
 
 @dataclass
 class TinyVGRPOConfig(VerifierOptions, GRPOConfig):
     """TRL's `GRPOConfig`, the verifier's options, and what a maths run needs beside them."""
 
-    logging_steps: float = setting(1, "Log after this many updates.")
-    num_generations_eval: int | None = setting(1, "Validation is greedy, so it takes one sample of each problem.")
-    verifier_setup: str | None = setting("addon", "rule_only, addon, tinyv_only or mixed.")
-    verifier_max_failure_share: float = setting(
-        0.2, "Save and stop when the judge fails on more than this share of the rows that are sent to it."
+    logging_steps: float = option(1, "Log after this many updates.")
+    num_generations_eval: int | None = option(1, "Validation is greedy, so it takes one sample of each problem.")
+    verifier_setup: Setup | None = option("addon", "rule_only, addon, tinyv_only or mixed.")
+    verifier_max_failure_share: float = option(
+        0.2,
+        "Save and stop when the judge fails on more than this share of the rows that are sent to it.",
+        SHARE,
+        operational=True,
     )
-    verifier_overlap: bool = setting(True, "Grade while the trainer computes log-probabilities.")
-    prompts_per_rollout: int | None = setting(None, "Prompts in a rollout, each with num_generations samples.")
-    rows_per_update: int | None = setting(None, "Samples in an update, on all devices together. Sets the accumulation.")
-    max_prompt_length: int | None = setting(None, "Drop the training problems whose prompt has more tokens than this.")
-    instruction: str = setting(INSTRUCTION, "The sentence after each problem. Empty for none.")
-    question_column: str | None = setting(None, "The column with the problem, if it has an unusual name.")
-    reference_column: str | None = setting(None, "The column with the reference, if it has an unusual name.")
-    stop_at_end_of_turn: bool = setting(
+    verifier_overlap: bool = option(True, "Grade while the trainer computes log-probabilities.", operational=True)
+    prompts_per_rollout: int | None = option(None, "Prompts in a rollout, each with num_generations samples.")
+    rows_per_update: int | None = option(None, "Samples in an update, on all devices together. Sets the accumulation.")
+    max_prompt_length: int | None = option(
+        None, "Drop the training problems whose prompt has more tokens than this.", POSITIVE
+    )
+    instruction: str = option(INSTRUCTION, "The sentence after each problem. Empty for none.")
+    question_column: str | None = option(None, "The column with the problem, if it has an unusual name.")
+    reference_column: str | None = option(None, "The column with the reference, if it has an unusual name.")
+    stop_at_end_of_turn: bool = option(
         True, "Also stop at the chat template's end of turn, as TRL does. If false, only at the model's declared token."
     )
-    validation_benchmarks: list[str] | None = setting(None, "Benchmarks or files to validate on, greedily.")
-    validation_limit: int | None = setting(None, "Validate on this many problems of each benchmark.")
+    validation_benchmarks: list[str] | None = option(None, "Benchmarks or files to validate on, greedily.")
+    validation_limit: int | None = option(None, "Validate on this many problems of each benchmark.", POSITIVE)
 
     def __post_init__(self) -> None:
         self._check_own_settings()
@@ -71,7 +72,7 @@ class TinyVGRPOConfig(VerifierOptions, GRPOConfig):
         devices = launched_devices()
         for name, value in derived_settings(vars(self), plan_batches(vars(self), devices)).items():
             setattr(self, name, value)
-        super().__post_init__()
+        GRPOConfig.__post_init__(self)
         # Without a GPU and without use_cpu, accelerate lets each rank train a model of its own.
         together = self.world_size if self.parallel_mode == ParallelMode.DISTRIBUTED else 1
         if together != devices:
@@ -81,13 +82,13 @@ class TinyVGRPOConfig(VerifierOptions, GRPOConfig):
             )
 
     def _check_own_settings(self) -> None:
+        VerifierOptions.__post_init__(self)
         self.verifier_setup = self.verifier_setup or "addon"
         self.check_verifier_options()
         check_rule_name(self.verifier_rule)
-        for names, allowed, in_words in RANGES:
+        for within, names in RANGES.items():
             for name in names:
-                if (value := getattr(self, name)) is not None and not allowed(value):
-                    raise TinyVError(f"{name} is {value}, and must be {in_words}.")
+                within.check(name, getattr(self, name))
         if self.num_generations_eval not in (1, None):
             raise TinyVError("Validation is greedy, so num_generations_eval must be 1. `tinyv eval` can sample.")
         if self.max_completion_length is None:

@@ -1,6 +1,6 @@
 """A run's settings as a whole: what a recipe may say, its defaults, and the copy that the run keeps."""
 
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 from typing import Any
@@ -9,10 +9,11 @@ import yaml
 from transformers import TrainerCallback
 from trl import ModelConfig
 
+from tinyv.runtime.declarations import Options, declared, defaults, option
 from tinyv.runtime.run_folder import RECIPE_FILE
 from tinyv.runtime.storage import FORMAT_VERSION, replacing
 from tinyv.types import TinyVError
-from tinyv_trl.config.grpo import TinyVGRPOConfig, setting
+from tinyv_trl.config.grpo import TinyVGRPOConfig
 from tinyv_trl.config.recipes import read_recipe
 
 # Settings that start with these say how a run is carried out, watched or prolonged, and not what it is.
@@ -21,18 +22,17 @@ MAY_CHANGE_ON_RESUME = (
     *("save_", "eval_", "validation_", "log", "num_completions_to_print", "hub_", "push_to_hub", "trackio_"),
     *("per_device_", "gradient_checkpointing", "ddp_", "dataloader_", "torch_", "ds3_", "use_cpu", "attn_", "debug"),
     *("vllm_gpu_", "vllm_tensor_", "vllm_enable_sleep", "vllm_server_", "vllm_group_", "vllm_max_model_length"),
-    *("verifier_backend", "verifier_url", "verifier_timeout", "verifier_kv_", "verifier_cache_", "verifier_overlap"),
-    *("verifier_self_test", "verifier_max_failure_share"),
+    *(each.name for each in declared(TinyVGRPOConfig) if each.metadata["operational"]),
 )
 RESTORED_BY_A_CHECKPOINT = ("learning_rate", "weight_decay", "adam_", "optim", "model_name", "use_peft", "lora_r")
 
 
 @dataclass
-class ScriptSettings:
-    dataset_name: str = setting("bigmath", "The problems: one of the named sets, a hub id or a file.")
-    dataset_config: str | None = setting(None, "The configuration of a hub data set.")
-    dataset_train_split: str | None = setting(None, "The split of a hub data set.")
-    reward_funcs: list[str] | None = setting(None, "Further reward functions, each as module:function.")
+class ScriptSettings(Options):
+    dataset_name: str = option("bigmath", "The problems: one of the named sets, a hub id or a file.")
+    dataset_config: str | None = option(None, "The configuration of a hub data set.")
+    dataset_train_split: str | None = option(None, "The split of a hub data set.")
+    reward_funcs: list[str] | None = option(None, "Further reward functions, each as module:function.")
 
 
 SETTING_CLASSES = (ScriptSettings, ModelConfig, TinyVGRPOConfig)
@@ -40,18 +40,19 @@ SETTING_CLASSES = (ScriptSettings, ModelConfig, TinyVGRPOConfig)
 
 def read_settings(config: str | None, flags: list[str]) -> dict[str, Any]:
     """Every setting: those of the recipe and the flags, and the defaults of the rest."""
-    settings: dict[str, Any] = {
-        option.name: option.default_factory() if option.default_factory is not MISSING else option.default
-        for settings_class in SETTING_CLASSES
-        for option in fields(settings_class)
-        if option.init
-    }
-    settings |= read_recipe(config, flags, SETTING_CLASSES)
+    settings = _default_settings() | read_recipe(config, flags, SETTING_CLASSES)
+    ScriptSettings.of(settings)
     if not settings["model_name_or_path"]:
         raise TinyVError("No model is named. Give a recipe with --config, or set model_name_or_path.")
     name = Path(config).name.removesuffix(".yaml").removesuffix(".yml") if config else "train"
     settings["output_dir"] = str(Path(settings["output_dir"] or f"runs/{name}").expanduser())
-    return {name: value.value if isinstance(value, Enum) else value for name, value in settings.items()}
+    return settings
+
+
+def _default_settings() -> dict[str, Any]:
+    return {
+        name: value.value if isinstance(value, Enum) else value for name, value in defaults(*SETTING_CLASSES).items()
+    }
 
 
 def as_yaml(settings: dict[str, Any]) -> str:
@@ -62,7 +63,8 @@ def as_yaml(settings: dict[str, Any]) -> str:
 def check_same_experiment(settings: dict[str, Any], checkpoint: Path, *, named: bool) -> None:
     """Whoever names a checkpoint may change any setting that will then take effect."""
     path = checkpoint.parent / RECIPE_FILE
-    saved = read_recipe(str(path), [], SETTING_CLASSES) if path.is_file() else {}
+    # A setting that the run's recipe lacks was added later, and had its default.
+    saved = _default_settings() | read_recipe(str(path), [], SETTING_CLASSES) if path.is_file() else {}
     changed = [name for name in saved if saved[name] != settings[name] and not name.startswith(MAY_CHANGE_ON_RESUME)]
     advice = (
         "Choose another output_dir or, to go on with the new settings, name a checkpoint in resume_from_checkpoint."

@@ -11,7 +11,7 @@ from typing import Any
 from trl import ModelConfig, get_peft_config, get_quantization_config
 
 from tinyv.data.problems import Problem, load_problems
-from tinyv.options import check_model_name
+from tinyv.runtime.model_files import check_model_name
 from tinyv.runtime.storage import locked
 from tinyv.types import TinyVError
 from tinyv_trl.config.grpo import TinyVGRPOConfig

@@ -12,10 +12,18 @@ from tinyv.data.pairs import Pair
 from tinyv.judge.label_scores import LabelScores
 from tinyv.judge.spec import SPEC_FILE, find_spec
 from tinyv.options import VerifierOptions
+from tinyv.runtime.declarations import SHARE_BELOW_ONE, Options, option
 from tinyv.runtime.storage import read_document, write_document
 from tinyv.types import JudgeError, TinyVError
 
 ROWS_AT_ONCE = 256
+
+
+@dataclass
+class CalibrationOptions(Options):
+    """The calibration."""
+
+    false_positive_rate: float = option(0.02, "A fraction, such as 0.02 for 2%.", SHARE_BELOW_ONE)
 
 
 @dataclass(frozen=True)
@@ -27,8 +35,6 @@ class Calibration:
 
 
 def calibrate(pairs: Sequence[Pair], options: VerifierOptions, false_positive_rate: float) -> Calibration:
-    if not 0 <= false_positive_rate < 1:
-        raise TinyVError(f"false_positive_rate is {false_positive_rate}, and must be a fraction, such as 0.02 for 2%.")
     if not options.uses_judge or not (options.verifier_model or options.verifier_url):
         raise TinyVError("Name the judge to calibrate with --verifier_model or --verifier_url.")
     if options.verifier_threshold is not None:

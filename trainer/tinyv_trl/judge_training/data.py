@@ -18,6 +18,7 @@ from tinyv.extraction import extract_answer
 from tinyv.judge.prompt import Triple
 from tinyv.judge.self_test import SELF_TEST_PAIRS
 from tinyv.rules import Case, RuleChecker
+from tinyv.runtime.declarations import NOT_NEGATIVE, SHARE, SHARE_BELOW_ONE, Options, option
 from tinyv.runtime.storage import record_line, replacing, write_document
 from tinyv.types import TinyVError
 from tinyv_eval.audit import PAIRS_FILE
@@ -34,29 +35,32 @@ TEACHER_FILE = "teacher.jsonl"
 TWINS_AT_ONCE = 64
 
 
-@dataclass(frozen=True)
-class DataOptions:
-    pairs: Sequence[str]
-    references: Sequence[str]
-    benchmarks: Sequence[str]
-    size: int
-    settled_share: float
-    validation_share: float
-    verifier_rule: str
-    teacher: Sequence[str] | None
-    teacher_problems: int
-    seed: int
+@dataclass
+class DataOptions(Options):
+    """The data."""
+
+    pairs: list[str] = option([], "Labelled pairs: files, or the folders of audits.", action="extend", metavar="FILE")
+    references: list[str] = option([], "Problems: named sets, hub ids or files.", action="extend", metavar="NAME")
+    benchmarks: list[str] = option(
+        ["hardverify", "math500", "amc", "aime24", "minerva", "olympiad"],
+        "Their problems are left out. Give the flag alone for none.",
+        nargs="*",
+        metavar="NAME",
+    )
+    size: int = option(20_000, "The most pairs to make from references.", NOT_NEGATIVE)
+    settled_share: float = option(0.2, "How much the rule may settle.", SHARE)
+    validation_share: float = option(0.1, "Of the problems.", SHARE_BELOW_ONE)
+    verifier_rule: str = option("math", "The rule that the judge will stand behind.")
+    teacher: list[str] | None = option(
+        None, "A model on a server that writes more pairs.", metavar=("MODEL URL", "KEY_VARIABLE")
+    )
+    teacher_problems: int = option(500, "The most requests to the teacher.", NOT_NEGATIVE, metavar="N")
+    seed: int = option(0, "The same seed gives the same pairs.")
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not (self.pairs or self.references):
             raise TinyVError("Give labelled pairs with --pairs, problems with --references, or both.")
-        for name in ("size", "teacher_problems"):
-            if getattr(self, name) < 0:
-                raise TinyVError(f"{name} is {getattr(self, name)}, and must be 0 or more.")
-        if not 0 <= self.settled_share <= 1:
-            raise TinyVError(f"settled_share is {self.settled_share}, and must be from 0 to 1.")
-        if not 0 <= self.validation_share < 1:
-            raise TinyVError(f"validation_share is {self.validation_share}, and must be at least 0 and less than 1.")
 
 
 def build_data(options: DataOptions, out: Path) -> dict[str, Any]:

@@ -12,25 +12,26 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.integrations.deepspeed import unset_hf_deepspeed_config
 from trl import ModelConfig, SFTConfig, SFTTrainer, get_peft_config
 
-from tinyv.options import check_model_name
+from tinyv.runtime.declarations import Options, option
+from tinyv.runtime.model_files import check_model_name
 from tinyv.types import TinyVError
-from tinyv_trl.config.grpo import setting
 from tinyv_trl.grpo.ranks import on_every_rank
 
 NO_LOSS = -100
 
 
 @dataclass
-class FineTuningConfig(SFTConfig):
-    chat_template: str | None = setting(None, "A Jinja chat template that takes the place of the model's own.")
-    frozen_layers: int = setting(0, "Train neither the embeddings nor this many of the lowest layers. It saves time.")
+class FineTuningConfig(Options, SFTConfig):
+    chat_template: str | None = option(None, "A Jinja chat template that takes the place of the model's own.")
+    frozen_layers: int = option(0, "Train neither the embeddings nor this many of the lowest layers. It saves time.")
 
     def __post_init__(self) -> None:
         # TRL turns bf16 on unless told otherwise, which on a CPU is refused or slow.
         if self.bf16 is None and (self.use_cpu or not torch.accelerator.is_available()):  # type: ignore[has-type]
             self.bf16 = False
         self.dataloader_pin_memory: bool = self.dataloader_pin_memory and torch.accelerator.is_available()
-        super().__post_init__()
+        Options.__post_init__(self)
+        SFTConfig.__post_init__(self)
 
 
 def load_tokenizer(model: ModelConfig, args: FineTuningConfig) -> Any:

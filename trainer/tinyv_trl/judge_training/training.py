@@ -14,9 +14,9 @@ from trl import ModelConfig, SFTTrainer
 from tinyv.judge.label_scores import LabelScores
 from tinyv.judge.prompt import CONTEXT_TOKENS, PromptEncoder
 from tinyv.judge.spec import CHAT_TEMPLATE, SPEC_FILE, JudgeSpec
+from tinyv.runtime.declarations import SHARE_BELOW_ONE, option
 from tinyv.runtime.storage import write_document
 from tinyv.types import TinyVError
-from tinyv_trl.config.grpo import setting
 from tinyv_trl.config.recipes import build, read_recipe
 from tinyv_trl.grpo.ranks import on_every_rank
 from tinyv_trl.judge_training.examples import TRAIN_FILE, VALIDATION_FILE, Example, held_out, read_examples
@@ -36,10 +36,10 @@ REPLY_TOKENS = 8
 
 @dataclass
 class JudgeTrainingConfig(FineTuningConfig):
-    dataset_name: str | None = setting(None, "A folder from `tinyv judge data`, a file of pairs or chats, or a hub id.")
-    validation_dataset: str | None = setting(None, "A file to validate on, in place of a share of the problems.")
-    validation_share: float = setting(0.05, "The share of the problems that is kept for validation.")
-    judge_template: str = setting(CHAT_TEMPLATE, "The judge's wording, with the three placeholders.")
+    dataset_name: str | None = option(None, "A folder from `tinyv judge data`, a file of pairs or chats, or a hub id.")
+    validation_dataset: str | None = option(None, "A file to validate on, in place of a share of the problems.")
+    validation_share: float = option(0.05, "The share of the problems that is kept for validation.", SHARE_BELOW_ONE)
+    judge_template: str = option(CHAT_TEMPLATE, "The judge's wording, with the three placeholders.")
 
 
 SETTING_CLASSES = (ModelConfig, JudgeTrainingConfig)
@@ -119,8 +119,6 @@ def _check_settings(args: JudgeTrainingConfig, folder: Path) -> None:
         raise TinyVError(
             "No data is named. Set dataset_name to a file of labelled pairs, or make some with `tinyv judge data`."
         )
-    if not 0 <= args.validation_share < 1:
-        raise TinyVError(f"validation_share is {args.validation_share}, and must be at least 0 and less than 1.")
     if args.packing or args.eval_packing:
         raise TinyVError("packing can't be used for a judge. To save the padding, set padding_free.")
     if (folder / SPEC_FILE).exists() or ((folder / "config.json").exists() and not args.resume_from_checkpoint):

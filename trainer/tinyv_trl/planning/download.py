@@ -1,12 +1,12 @@
 """Filling the caches, so that a recipe runs on nodes without internet."""
 
 from pathlib import Path
-from types import SimpleNamespace
 
 from huggingface_hub import list_repo_files, snapshot_download
 
 from tinyv.judge.spec import find_spec
-from tinyv.options import VerifierOptions, check_model_name
+from tinyv.options import VerifierOptions
+from tinyv.runtime.model_files import check_model_name
 from tinyv_eval.harness.benchmarks import load_benchmarks
 from tinyv_trl.config.run_settings import read_settings
 from tinyv_trl.grpo.launch import training_problems
@@ -21,7 +21,7 @@ def download(config: str, flags: list[str], *, weights: bool) -> None:
         for name, problems in load_benchmarks(settings["validation_benchmarks"]).items():
             print(f"{name}: {len(problems)} problems")
     _download_model("model_name_or_path", settings["model_name_or_path"], settings["model_revision"], weights)
-    options = VerifierOptions.of(SimpleNamespace(**settings))
+    options = VerifierOptions.of(settings)
     if options.uses_judge and (judge := options.judge_name):
         if not options.verifier_url:
             _download_model("verifier_model", judge, None, weights)

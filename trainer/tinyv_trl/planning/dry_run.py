@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from types import SimpleNamespace
 from typing import Any, TypeVar
 from unittest.mock import patch
 
@@ -15,7 +14,8 @@ from transformers import AutoConfig, AutoTokenizer
 from trl import ModelConfig
 
 from tinyv.data.problems import NAMED_SETS, Problem
-from tinyv.options import VerifierOptions, check_model_name
+from tinyv.options import VerifierOptions
+from tinyv.runtime.model_files import check_model_name
 from tinyv.runtime.processes import standalone_environment
 from tinyv.types import TinyVError
 from tinyv_eval.harness.benchmarks import benchmark_keys, load_benchmarks
@@ -110,7 +110,7 @@ class Plan:
         return [f"  Validation: {name}, {len(problems)} problems" for name, problems in sets.items()]
 
     def memory(self) -> list[str]:
-        options = VerifierOptions.of(SimpleNamespace(**self._settings))
+        options = VerifierOptions.of(self._settings)
         local_judge = options.uses_judge and not options.verifier_url
         judge = self._at_hand(AutoConfig, "verifier_model") if local_judge else None
         if self._policy is None:
@@ -187,8 +187,6 @@ def _checked_by_trl(settings: dict[str, Any], batching: Batching) -> dict[str, A
 
 
 def _hardware(accelerate_config: str | None, devices: int | None, gpu_gib: float | None) -> Hardware:
-    if any(number is not None and number <= 0 for number in (devices, gpu_gib)):
-        raise TinyVError("--devices and --gpu_gib must be more than 0.")
     gpu_here = round(torch.cuda.get_device_properties(0).total_memory / GIB) if torch.cuda.is_available() else 80
     launch = _launch_in_file(accelerate_config) if accelerate_config else _this_launch()
     zero = launch.get("deepspeed_config") or {}
