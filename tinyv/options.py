@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from tinyv.rules.registry import BUILT_IN_RULES
 from tinyv.runtime.declarations import POSITIVE, SHARE, Options, declared, option
 from tinyv.runtime.engines import Backend, check_server_choice
 from tinyv.types import TinyVError
@@ -35,7 +36,7 @@ class VerifierOptions(Options):
     verifier_threshold: float | None = option(
         None, "The least P(True) that is accepted. Default: the judge's own, else 0.5.", SHARE, for_judge=True
     )
-    verifier_rule: str = option("math", "The rule check: math, math_verify, prime or module:function.")
+    verifier_rule: str = option("math", f"The rule check: {', '.join(BUILT_IN_RULES)} or module:function.")
     verifier_skip_settled: bool = option(
         True, "Keep answers that the rule found different from the judge, in every set-up.", for_judge=True
     )

@@ -2,18 +2,13 @@
 
 import math
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from tinyv.extraction import exceeds_limits
-from tinyv.rules.math import shortcuts
-from tinyv.rules.math.hints import MAX_QUESTION_CHARS
-from tinyv.rules.pool import Arguments, WorkerPool, default_worker_count
-from tinyv.rules.prime import textual as prime
-from tinyv.rules.registry import check_rule_name
+from tinyv.rules.pool import WorkerPool, default_worker_count
+from tinyv.rules.registry import Arguments, find_rule
 from tinyv.runtime.cache import LruCache
-from tinyv.types import Case, Outcome, RuleResult, TinyVError
-
-_SHORTCUTS: dict[str, Callable[..., Outcome | None]] = {"math": shortcuts.settle, "prime": prime.settle}
+from tinyv.types import Case, RuleResult, TinyVError
 
 
 class RuleChecker:
@@ -22,19 +17,18 @@ class RuleChecker:
     def __init__(
         self, rule: str = "math", *, workers: int | None = None, timeout: float = 5.0, cache_size: int = 100_000
     ) -> None:
-        check_rule_name(rule)
+        self._rule = find_rule(rule)
         if workers is not None and workers < 1:
             raise TinyVError(f"The rule check needs at least 1 worker, not {workers}.")
         if not 0 < timeout < math.inf:
             raise TinyVError(f"The rule check's time limit must be a positive number of seconds, not {timeout}.")
-        self._rule = rule
         self._cache: LruCache[Arguments, RuleResult] = LruCache(cache_size)
         self._pool = WorkerPool(rule, workers or default_worker_count(), timeout)
         weakref.finalize(self, self._pool.close)
 
     def check(self, cases: Sequence[Case]) -> list[RuleResult]:
         """Return one result for each case, in order."""
-        requests = [self._request(case) for case in cases]
+        requests = [self._rule.arguments(case) for case in cases]
         known = {request: self._settle(request) for request in dict.fromkeys(requests) if request}
         pending = [request for request, result in known.items() if result is None]
         for request, checked in zip(pending, self._pool.run(pending), strict=True):
@@ -52,22 +46,11 @@ class RuleChecker:
         """End the worker processes. A later check starts new ones."""
         self._pool.close()
 
-    def _request(self, case: Case) -> Arguments:
-        """The arguments of the rule's function, or none if there is nothing to check."""
-        if self._rule == "prime":
-            return case.reference, prime.narrow(case.response)
-        if case.answer is None:
-            return ()
-        if self._rule == "math":
-            return case.reference, case.answer, case.question[-MAX_QUESTION_CHARS:]
-        return case.reference, case.answer
-
     def _settle(self, request: Arguments) -> RuleResult | None:
         """The result, if it takes no worker."""
         if cached := self._cache.get(request):
             return cached
         if exceeds_limits(request[1]):
-            return RuleResult("undecided" if self._rule in ("prime", "math_verify") else "different")
-        shortcut = _SHORTCUTS.get(self._rule)
-        outcome = shortcut(*request) if shortcut else None
+            return RuleResult(self._rule.past_limits)
+        outcome = self._rule.shortcut(*request) if self._rule.shortcut else None
         return RuleResult(outcome) if outcome else None

@@ -16,10 +16,9 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import Any
 
-from tinyv.rules.registry import BUILT_IN_RULES
+from tinyv.rules.registry import BUILT_IN_RULES, Arguments
 from tinyv.types import RuleResult, TinyVError
 
-Arguments = tuple[Any, ...]
 _Job = tuple[Arguments, Future[RuleResult]]
 
 _MAX_DEFAULT_WORKERS = 8

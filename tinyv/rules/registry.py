@@ -1,31 +1,77 @@
-"""From the value of `verifier_rule` to the function that a worker calls."""
+"""The rules, by the value of `verifier_rule`. A built-in rule is one entry here, and the module that it names."""
 
 import importlib
 import inspect
 import os
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
-from tinyv.types import TinyVError
+from tinyv.rules.math import shortcuts
+from tinyv.rules.math.hints import MAX_QUESTION_CHARS
+from tinyv.rules.prime import textual as prime
+from tinyv.types import Case, Outcome, TinyVError
+
+Arguments = tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How a rule is applied.
+
+    Args:
+        function: The `module:function` that a worker calls with the reference, the answer and perhaps the question.
+        question_chars: How much of the question's end the function gets. With 0 it takes two arguments.
+        shortcut: Takes the same arguments, and settles at once what can't hang.
+        own_extraction: Finds the answer in the response, in place of our extraction.
+        past_limits: The outcome for an answer that is too long or too deeply nested.
+    """
+
+    function: str
+    question_chars: int = 0
+    shortcut: Callable[..., Outcome | None] | None = None
+    own_extraction: Callable[[str], str] | None = None
+    past_limits: Outcome = "different"
+
+    def arguments(self, case: Case) -> Arguments:
+        """Empty if there is nothing to check."""
+        answer = self.own_extraction(case.response) if self.own_extraction else case.answer
+        question = [case.question[-self.question_chars :]] if self.question_chars else []
+        return () if answer is None else (case.reference, answer, *question)
+
 
 BUILT_IN_RULES = {
-    "math": "tinyv.rules.math.rule:compare",
-    "math_verify": "tinyv.rules.plain_math_verify:compare",
-    "prime": "tinyv.rules.prime.symbolic:compare",
+    "math": Rule("tinyv.rules.math.rule:compare", MAX_QUESTION_CHARS, shortcuts.settle),
+    "math_verify": Rule("tinyv.rules.plain_math_verify:compare", past_limits="undecided"),
+    "prime": Rule(
+        "tinyv.rules.prime.symbolic:compare",
+        shortcut=prime.settle,
+        own_extraction=prime.narrow,
+        past_limits="undecided",
+    ),
 }
 
 
-def check_rule_name(rule: str) -> None:
-    """Raise TinyVError unless `rule` is built in, or names a function of a reference and an answer."""
-    if rule in BUILT_IN_RULES:
-        return
-    function = load_function(rule)
-    if inspect.isfunction(function):
-        try:
-            inspect.signature(function).bind("reference", "answer")
-        except TypeError as error:
-            raise TinyVError(f"The rule {rule!r} must take (reference, answer): {error}.") from error
+def find_rule(name: str) -> Rule:
+    """A built-in rule, or a user's function of (reference, answer) or (reference, answer, question)."""
+    if name in BUILT_IN_RULES:
+        return BUILT_IN_RULES[name]
+    function = load_function(name)
+    try:
+        signature = inspect.signature(function)
+    except ValueError:  # A function that is written in C may have none.
+        return Rule(name)
+    positional = [each for each in signature.parameters.values() if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    # An optional third argument of another name, such as a tolerance, is not the question.
+    takes_question = any(each.name == "question" or each.default is each.empty for each in positional[2:3])
+    try:
+        signature.bind(*["reference", "answer", "question"][: 2 + takes_question])
+    except TypeError as error:
+        raise TinyVError(
+            f"The rule {name!r} must take (reference, answer) or (reference, answer, question): {error}."
+        ) from error
+    return Rule(name, sys.maxsize if takes_question else 0)
 
 
 def load_function(name: str) -> Callable[..., Any]:

@@ -13,7 +13,7 @@ from typing import Any, get_args
 import psutil
 
 from tinyv.rules.registry import BUILT_IN_RULES, load_function
-from tinyv.types import Outcome
+from tinyv.types import Case, Outcome
 
 MEMORY_CAP_BYTES = 1 << 30
 # A user's function may wait for something without using the CPU, so it has a wall-clock limit too.
@@ -58,10 +58,10 @@ def _load(rule: str) -> Callable[..., Any]:
         return load_function(rule)
     from tinyv.rules.no_eval import forbid_eval
 
-    function = load_function(BUILT_IN_RULES[rule])
+    function = load_function(BUILT_IN_RULES[rule].function)
     # The parser's first use is slow, which must not count against a row.
-    question = [""] if rule == "math" else []
-    function(r"\frac{\sqrt{x}}{2^{y}}+\sin(z)", r"\pi\cdot(x-1)", *question)
+    answer = r"\pi\cdot(x-1)"
+    function(*BUILT_IN_RULES[rule].arguments(Case("", r"\frac{\sqrt{x}}{2^{y}}+\sin(z)", answer, answer)))
     forbid_eval()
     return function
 
