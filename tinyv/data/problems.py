@@ -18,6 +18,7 @@ from tinyv.data.cells import (
 from tinyv.data.downloads import data_dir, is_paper_file, paper_file
 from tinyv.data.hub import hub_rows
 from tinyv.data.instruction import INSTRUCTION, without_instruction
+from tinyv.data.named_sets import NAMED_SETS
 from tinyv.data.rows import Row, is_empty
 from tinyv.data.tables import READERS, read_rows
 from tinyv.runtime.declarations import suggestion
@@ -37,28 +38,6 @@ class Problem:
     reference: str
     source: str
     prompt: list[dict[str, str]]
-
-
-@dataclass(frozen=True)
-class HubSet:
-    hub_id: str
-    only_split: str | None = None
-    config: str | None = None
-
-
-# One of the paper's files, or a set on the hub.
-NAMED_SETS: dict[str, str | HubSet] = {
-    "bigmath": "bigmath.parquet",
-    "deepscaler": HubSet("agentica-org/DeepScaleR-Preview-Dataset", "train"),
-    "math500": "math500.parquet",
-    "amc": "amc.parquet",
-    "amc23": HubSet("math-ai/amc23", "test"),
-    "aime24": "aime24.parquet",
-    "minerva": "minerva.parquet",
-    "olympiad": "olympiad.parquet",
-    "hardverify": "hardverify.parquet",
-    "gsm8k": HubSet("openai/gsm8k", config="main"),
-}
 
 
 def load_problems(
@@ -111,8 +90,8 @@ def _beside_the_data(path: Path) -> Path:
 
 def _named_rows(name: str, split: str | None, config: str | None, usual_split: str) -> Iterable[Row]:
     named = NAMED_SETS[name]
-    if isinstance(named, str):
-        return read_rows(paper_file(named))
+    if named.paper_file:
+        return read_rows(paper_file(named.paper_file))
     if folder := data_dir():
         stems = [f"{name}-{split or usual_split}", *([name] if named.only_split else [])]
         for copy in (folder / f"{stem}{suffix}" for stem in stems for suffix in READERS):

@@ -9,6 +9,7 @@ examples:
 import argparse
 from pathlib import Path
 
+from tinyv.data.named_sets import BENCHMARKS, GROUPS
 from tinyv.options import VerifierOptions
 from tinyv.runtime.declarations import add_flags, defaults
 from tinyv_eval.harness.evaluation import evaluate
@@ -26,8 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         default=["math500", "amc"],
         metavar="NAME",
-        help="math500, amc, amc23, aime24, minerva, olympiad, hardverify, gsm8k, paper (hardverify, math500, amc "
-        "and olympiad), a file or a hub id. Default: math500 amc.",
+        help=f"{', '.join(BENCHMARKS)}, paper ({', '.join(GROUPS['paper'])}), a file or a hub id. "
+        "Default: math500 amc.",
     )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="The folder for samples and results.")
     add_flags(parser, EvalOptions, VerifierOptions)

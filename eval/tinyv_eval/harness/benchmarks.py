@@ -8,10 +8,9 @@ from itertools import count
 from pathlib import Path
 
 from tinyv.data.instruction import INSTRUCTION
-from tinyv.data.problems import NAMED_SETS, Problem, load_problems
+from tinyv.data.named_sets import GROUPS, NAMED_SETS
+from tinyv.data.problems import Problem, load_problems
 from tinyv.types import TinyVError
-
-GROUPS = {"paper": ("hardverify", "math500", "amc", "olympiad")}
 
 
 def load_benchmarks(

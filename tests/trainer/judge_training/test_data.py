@@ -3,6 +3,7 @@ from collections import Counter
 
 import pytest
 
+from tinyv import TinyVError
 from tinyv.cli import main
 from tinyv.runtime.storage import read_records
 
@@ -116,3 +117,21 @@ def test_bad_input_is_named_and_a_users_file_is_not_overwritten(tmp_path, capsys
     ]:
         assert build(out, *flags) == 1
         assert message in capsys.readouterr().err
+
+
+def test_every_named_benchmark_is_left_out_and_one_out_of_reach_is_passed_over(tmp_path, monkeypatch, caplog):
+    def out_of_reach(name, *_):
+        raise TinyVError(f"{name} could not be fetched.")
+
+    monkeypatch.setattr("tinyv.data.problems.paper_file", out_of_reach)
+    monkeypatch.setattr("tinyv.data.problems.hub_rows", out_of_reach)
+    monkeypatch.setenv("TINYV_DATA_DIR", str(tmp_path))
+    write(tmp_path / "amc23.jsonl", problems(2))
+    write(tmp_path / "gsm8k-test.jsonl", problems(5)[2:])
+    references = write(tmp_path / "problems.jsonl", problems(10))
+    command = ["judge", "data", "--out", str(tmp_path / "out"), "--references", references, "--size", "8"]
+    assert main(command) == 0
+    summary = json.loads((tmp_path / "out" / "data.json").read_text())
+    assert (summary["benchmarks_left_out"], summary["problems_in_benchmarks"]) == (["amc23", "gsm8k"], 5)
+    assert "The problems of math500 are not left out" in caplog.text
+    assert main([*command, "--benchmarks", "math500"]) == 1

@@ -56,10 +56,8 @@ def test_a_mistyped_key_of_a_judge_is_refused_and_a_foreign_one_is_named(tmp_pat
 
 def test_the_docs_table_follows_the_declarations():
     """TINYV_UPDATE_DOCS=1 writes the table anew."""
-    rows = [
-        f"| `{each.name}` | {'' if each.default is None else f'`{str(each.default).lower()}`'} | {each.metadata['help']} |\n"
-        for each in declared(VerifierOptions)
-    ]
+    shown = {each: "" if each.default is None else f"`{each.default}`".lower() for each in declared(VerifierOptions)}
+    rows = [f"| `{each.name}` | {default} | {each.metadata['help']} |\n" for each, default in shown.items()]
     table = "| Option | Default | Meaning |\n|---|---|---|\n" + "".join(rows)
     page = DOCS / "verifier.md"
     if os.environ.get("TINYV_UPDATE_DOCS"):

@@ -6,12 +6,13 @@ import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
+from tinyv.data.named_sets import BENCHMARKS
 from tinyv.data.pairs import read_pairs
 from tinyv.data.problems import Problem, load_problems
 from tinyv.extraction import extract_answer
@@ -42,7 +43,7 @@ class DataOptions(Options):
     pairs: list[str] = option([], "Labelled pairs: files, or the folders of audits.", action="extend", metavar="FILE")
     references: list[str] = option([], "Problems: named sets, hub ids or files.", action="extend", metavar="NAME")
     benchmarks: list[str] = option(
-        ["hardverify", "math500", "amc", "aime24", "minerva", "olympiad"],
+        BENCHMARKS,
         "Their problems are left out. Give the flag alone for none.",
         nargs="*",
         metavar="NAME",
@@ -69,7 +70,8 @@ def build_data(options: DataOptions, out: Path) -> dict[str, Any]:
         raise TinyVError(f"{out} has files that this command did not write, and would overwrite. Name another --out.")
     teacher = Teacher(options.teacher, out / TEACHER_FILE) if options.teacher else None
     chance = random.Random(options.seed)
-    given, sources, in_benchmarks = _read_inputs(options)
+    benchmarks = _benchmarks(options.benchmarks)
+    given, sources, in_benchmarks = _read_inputs(options, benchmarks)
     chance.shuffle(sources)
     rules = RuleChecker(options.verifier_rule)
     try:
@@ -94,6 +96,7 @@ def build_data(options: DataOptions, out: Path) -> dict[str, Any]:
         files[VALIDATION_FILE if kept_back and not is_invented(pair.question) else TRAIN_FILE].append(pair)
     summary = {
         "options": asdict(replace(options, teacher=options.teacher and options.teacher[:1])),
+        "benchmarks_left_out": list(benchmarks),
         "problems_in_benchmarks": in_benchmarks,
         "pairs": {name: len(rows) for name, rows in files.items()},
         "right": sum(pair.label for pair in pairs),
@@ -109,19 +112,33 @@ def build_data(options: DataOptions, out: Path) -> dict[str, Any]:
     return summary
 
 
-def _read_inputs(options: DataOptions) -> tuple[list[TrainingPair], list[Source], int]:
+def _read_inputs(
+    options: DataOptions, benchmarks: dict[str, list[Problem]]
+) -> tuple[list[TrainingPair], list[Source], int]:
     """The labelled pairs and the distinct problems that are in no benchmark, and how many problems were in one."""
     given = [pair for name in options.pairs for pair in _given_pairs(Path(name).expanduser())]
     problems = [problem for name in options.references for problem in load_problems(name, usual_split="train")]
     rows: list[TrainingPair | Problem] = [*given, *problems]
     sources = {problem_key(row.question): Source(row.question, row.reference) for row in rows}
-    benchmarks = load_benchmarks(options.benchmarks) if options.benchmarks else {}
-    barred = {problem_key(problem.question) for benchmark in benchmarks.values() for problem in benchmark}
+    barred = {problem_key(problem.question) for problem in chain(*benchmarks.values())}
     return (
         [pair for pair in given if problem_key(pair.question) not in barred],
         [source for key, source in sources.items() if key not in barred],
         len(barred & sources.keys()),
     )
+
+
+def _benchmarks(names: list[str]) -> dict[str, list[Problem]]:
+    """A set that the user named must be there. One of the default sets may be out of reach."""
+    if names != BENCHMARKS:
+        return load_benchmarks(names) if names else {}
+    reached = {}
+    for name in names:
+        try:
+            reached |= load_benchmarks([name])
+        except TinyVError as error:
+            logger.warning("The problems of %s are not left out, so don't measure the judge on it. %s", name, error)
+    return reached
 
 
 def _given_pairs(path: Path) -> Iterator[TrainingPair]:

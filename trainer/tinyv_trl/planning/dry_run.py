@@ -13,7 +13,8 @@ import yaml
 from transformers import AutoConfig, AutoTokenizer
 from trl import ModelConfig
 
-from tinyv.data.problems import NAMED_SETS, Problem
+from tinyv.data.named_sets import NAMED_SETS
+from tinyv.data.problems import Problem
 from tinyv.options import VerifierOptions
 from tinyv.runtime.model_files import check_model_name
 from tinyv.runtime.processes import standalone_environment
