@@ -1,16 +1,14 @@
 """A judge whose weights are in this process, on either engine."""
 
 from collections.abc import Callable, Sequence
-from importlib.util import find_spec
 from typing import Protocol
 
-import torch
 from transformers import AutoConfig, AutoTokenizer
 
 from tinyv.judge.prompt import CONTEXT_TOKENS, PromptEncoder, Triple
 from tinyv.judge.reading import TOO_LONG, Judgement, from_masses, from_text
 from tinyv.judge.spec import JudgeSpec
-from tinyv.types import TinyVError
+from tinyv.runtime.engines import choose_backend
 
 
 class Engine(Protocol):
@@ -30,8 +28,7 @@ class LocalJudge:
         context = min(limit, CONTEXT_TOKENS)
         self._reply_tokens = min(spec.reply_tokens, context // 2)
         self._encoder = PromptEncoder(self._tokenizer, spec, context - self._reply_tokens)
-        chosen, reason = choose_backend(backend)
-        self.description = f"{chosen} on the {'GPU' if torch.cuda.is_available() else 'CPU'}{reason}"
+        chosen, self.description = choose_backend(backend, "verifier_backend")
         self.engine: Engine
         if chosen == "vllm":
             from tinyv.judge.vllm_engine import VllmEngine
@@ -65,15 +62,3 @@ class LocalJudge:
             row: from_text(self._tokenizer.decode(ids), think=self._spec.think, cut_off=cut_off)
             for row, (ids, cut_off) in zip(prompts, replies, strict=True)
         }
-
-
-def choose_backend(backend: str) -> tuple[str, str]:
-    """The back end, and for `auto` the reason."""
-    has_vllm = find_spec("vllm") is not None
-    if backend == "vllm" and not has_vllm:
-        raise TinyVError("vLLM is not installed. Install the vllm extra, or set verifier_backend to transformers.")
-    if backend != "auto":
-        return backend, ""
-    if not torch.cuda.is_available():
-        return "transformers", " (auto: there is no GPU)"
-    return ("vllm", " (auto: vLLM is installed)") if has_vllm else ("transformers", " (auto: vLLM is not installed)")

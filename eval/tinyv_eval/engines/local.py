@@ -3,7 +3,6 @@
 import hashlib
 import logging
 from collections.abc import Generator, Iterator, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from transformers import AutoConfig, AutoTokenizer
 
 from tinyv.data.problems import Problem
 from tinyv.responses import response_text
+from tinyv.runtime.engines import choose_backend
 from tinyv.types import TinyVError
 from tinyv_eval.engines import replicas
 from tinyv_eval.engines.jobs import EngineSettings, Job, Reply, Request
@@ -25,7 +25,8 @@ logger = logging.getLogger(__name__)
 
 class LocalModel:
     def __init__(self, model: str, options: EvalOptions) -> None:
-        backend = _backend(options)
+        backend, place = choose_backend(options.backend, "backend")
+        _check_parallelism(options, backend)
         files = ModelFiles.find(model, options.revision)
         prompting = Prompting.of(files.policy_file, options)
         config, self._tokenizer = _config_and_tokenizer(model, files)
@@ -45,8 +46,7 @@ class LocalModel:
             tensor_parallel_size=options.tensor_parallel_size,
             gpu_memory_utilization=options.gpu_memory_utilization,
         )
-        device = "GPU" if torch.cuda.is_available() else "CPU"
-        self.description = f"{model}, {backend} on the {device}, {self.engine_settings.dtype}"
+        self.description = f"{model}, {place}, {self.engine_settings.dtype}"
         self.instruction = prompting.instruction
         self.identity: dict[str, Any] = {
             "name": model,
@@ -121,17 +121,13 @@ def _config_and_tokenizer(model: str, files: ModelFiles) -> tuple[Any, Any]:
     return config, tokenizer
 
 
-def _backend(options: EvalOptions) -> str:
-    has_vllm, gpus = find_spec("vllm") is not None, torch.cuda.device_count()
-    backend = options.backend if options.backend != "auto" else "vllm" if has_vllm and gpus else "transformers"
-    if backend == "vllm" and not has_vllm:
-        raise TinyVError("vLLM is not installed. Install the vllm extra, or set backend to transformers.")
+def _check_parallelism(options: EvalOptions, backend: str) -> None:
+    gpus = torch.cuda.device_count()
     if options.tensor_parallel_size > 1 and backend != "vllm":
         raise TinyVError("tensor_parallel_size needs vLLM, and the back end is transformers.")
     needed = options.tensor_parallel_size * options.data_parallel_size
     if 0 < gpus < needed:
         raise TinyVError(f"tensor_parallel_size × data_parallel_size is {needed}, and only {gpus} GPUs are visible.")
-    return backend
 
 
 def _dtype(options: EvalOptions, config: Any) -> str:

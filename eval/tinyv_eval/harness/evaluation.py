@@ -196,7 +196,7 @@ def _claim(out: Path, settings: dict[str, Any]) -> dict[str, Any]:
         write_document(out / SETTINGS_FILE, settings)
         return settings
     check_same(out, saved, settings)
-    if saved["versions"] != settings["versions"]:
+    if not saved["versions"].items() <= settings["versions"].items():
         logger.warning("%s was begun with other library versions, which are the ones it records.", out)
     if saved.get("run") != settings.get("run") and "run" in settings:
         write_document(out / SETTINGS_FILE, saved := saved | {"run": settings["run"]})

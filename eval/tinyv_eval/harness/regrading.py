@@ -12,6 +12,7 @@ from tqdm import tqdm
 from tinyv import TinyVError, Verifier
 from tinyv.options import VerifierOptions
 from tinyv.runtime.declarations import from_keywords
+from tinyv.runtime.engines import library_versions
 from tinyv.runtime.storage import locked, record_line, replacing, write_document
 from tinyv_eval.harness.folder import (
     JOURNAL_FILE,
@@ -24,7 +25,7 @@ from tinyv_eval.harness.folder import (
     save,
     saved_generations,
 )
-from tinyv_eval.harness.provenance import grading_settings, library_versions
+from tinyv_eval.harness.provenance import grading_settings
 from tinyv_eval.harness.recorder import GRADED_AT_ONCE
 from tinyv_eval.harness.results import write_curve, write_results
 from tinyv_eval.samples import with_verdicts

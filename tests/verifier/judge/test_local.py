@@ -3,10 +3,11 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from support.tiny_models import save_tiny_model
-from tinyv.judge.local import LocalJudge, choose_backend
+from tinyv.judge.local import LocalJudge
 from tinyv.judge.prompt import Triple
 from tinyv.judge.spec import JudgeSpec
 from tinyv.judge.transformers_engine import TransformersEngine
+from tinyv.runtime.engines import choose_backend
 
 TEMPLATE = "{{GROUND_TRUTH_ANSWER}}:{{MODEL_ANSWER}}"
 REPLIES = {"a": "True", "b": "False", "c": "Not true", "d": "Fine. Answer: True", "e": "True. Answer: False", "f": "Hm"}
@@ -57,7 +58,7 @@ def test_batching_and_the_shared_prefix_change_no_probability(tmp_path, architec
 )
 def test_auto_says_what_it_chose_and_why(monkeypatch, gpu, vllm, chosen):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: gpu)
-    monkeypatch.setattr("tinyv.judge.local.find_spec", lambda _: object() if vllm else None)
-    backend, reason = choose_backend("auto")
+    monkeypatch.setattr("tinyv.runtime.engines.find_spec", lambda _: object() if vllm else None)
+    backend, reason = choose_backend("auto", "backend")
     assert backend == chosen
     assert ("no GPU" in reason) == (not gpu)
