@@ -79,6 +79,11 @@ class Verifier:
         """The least P(True) that is accepted. None without a judge."""
         return self._judge.threshold if self._judge else None
 
+    @property
+    def judge_fingerprint(self) -> str | None:
+        """Changes with the judge's prompt and weights. None without a judge."""
+        return self._judge.fingerprint if self._judge else None
+
     def save_cache(self, path: Path | str) -> None:
         if self._judge:
             self._judge.save_cache(Path(path))

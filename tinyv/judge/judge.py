@@ -1,7 +1,5 @@
 """The judge as the verifier sees it: any back end, behind a cache."""
 
-import hashlib
-import json
 import logging
 from collections import Counter
 from collections.abc import Sequence
@@ -9,14 +7,13 @@ from pathlib import Path
 from typing import Protocol
 
 from tinyv.judge.colocated import ColocatedBackend
+from tinyv.judge.identity import JudgeIdentity
 from tinyv.judge.prompt import Triple
 from tinyv.judge.reading import FAILED, UNREADABLE, Judgement
 from tinyv.judge.self_test import SELF_TEST_PAIRS
-from tinyv.judge.spec import JudgeSpec, find_spec
 from tinyv.options import VerifierOptions
 from tinyv.runtime.cache import LruCache
-from tinyv.runtime.model_files import check_model_name
-from tinyv.runtime.storage import read_document, write_document
+from tinyv.runtime.storage import digest, read_document, write_document
 from tinyv.types import JudgeError
 
 logger = logging.getLogger(__name__)
@@ -33,13 +30,21 @@ class Backend(Protocol):
 
 class Judge:
     def __init__(self, options: VerifierOptions) -> None:
-        self.name, spec, wording, self._backend = _connect(options)
-        self.threshold = spec.threshold if options.verifier_threshold is None else options.verifier_threshold
-        self._fingerprint = _fingerprint(self.name, spec)
+        self.identity, self._backend = _connect(options)
+        self.name, self.threshold, self.fingerprint = (
+            self.identity.name,
+            self.identity.threshold,
+            self.identity.fingerprint,
+        )
+        self._known_as = {self.fingerprint, *self.identity.earlier_fingerprints}
         self._cache: LruCache[str, Judgement] = LruCache(options.verifier_cache_size)
         self.counts: Counter[str] = Counter()
         logger.info(
-            "Judge: %s, %s, with %s, threshold %g", self.name, self._backend.description, wording, self.threshold
+            "Judge: %s, %s, with %s, threshold %g",
+            self.name,
+            self._backend.description,
+            self.identity.origin,
+            self.threshold,
         )
         try:
             if options.verifier_self_test:
@@ -50,7 +55,7 @@ class Judge:
 
     def judge(self, triples: Sequence[Triple]) -> list[Judgement]:
         """Only "failed" is the judge's fault. "unreadable" and "too_long" were caused by the row."""
-        keys = [_digest(triple) for triple in triples]
+        keys = [digest(*triple) for triple in triples]
         known = {key: judgement for key in keys if (judgement := self._cache.get(key))}
         new = {key: triple for key, triple in zip(keys, triples, strict=True) if key not in known}
         for key, judgement in zip(new, self._ask(list(new.values())), strict=True):
@@ -64,11 +69,11 @@ class Judge:
         return judgement.probability is not None and judgement.probability >= self.threshold
 
     def save_cache(self, path: Path) -> None:
-        write_document(path, {"judge": self._fingerprint, "judgements": dict(self._cache.items())})
+        write_document(path, {"judge": self.fingerprint, "judgements": dict(self._cache.items())})
 
     def load_cache(self, path: Path) -> None:
         saved = read_document(path)
-        if saved["judge"] != self._fingerprint:
+        if saved["judge"] not in self._known_as:
             logger.info("%s was made by another judge or prompt, and is not used.", path)
             return
         for key, judgement in saved["judgements"].items():
@@ -117,7 +122,7 @@ class Judge:
             )
 
 
-def _connect(options: VerifierOptions) -> tuple[str, JudgeSpec, str, Backend]:
+def _connect(options: VerifierOptions) -> tuple[JudgeIdentity, Backend]:
     name = options.judge_name
     if options.verifier_url:
         from tinyv.judge.server import ServerBackend, served_name
@@ -125,19 +130,7 @@ def _connect(options: VerifierOptions) -> tuple[str, JudgeSpec, str, Backend]:
 
         server = ChatServer(options.verifier_url, timeout=options.verifier_timeout)
         served = served_name(server, name)
-        spec, wording = find_spec(name or served, ask_hub=False)
-        return name or served, spec, wording, ServerBackend(server, served, spec)
-    assert name is not None
-    check_model_name("verifier_model", name)
-    spec, wording = find_spec(name, ask_hub=True)
-    return name, spec, wording, ColocatedBackend(name, spec, options)
-
-
-def _fingerprint(name: str, spec: JudgeSpec) -> str:
-    """Changes with the prompt, and when a folder's weights are replaced. A new threshold keeps the probabilities."""
-    weights = [(path.name, path.stat().st_size, path.stat().st_mtime) for path in Path(name).glob("*.safetensors")]
-    return _digest([name, sorted(weights), spec.template, spec.think, spec.empty_think_block, spec.reply_tokens])
-
-
-def _digest(content: Sequence[object]) -> str:
-    return hashlib.blake2b(json.dumps(content).encode(), digest_size=16).hexdigest()
+        identity = JudgeIdentity.of(name or served, options)
+        return identity, ServerBackend(server, served, identity.spec)
+    identity = JudgeIdentity.of(str(name), options)
+    return identity, ColocatedBackend(identity.name, identity.spec, options)

@@ -1,9 +1,13 @@
 """A model's files, in its folder or on the hub."""
 
+import hashlib
 import re
 from pathlib import Path
 
 from tinyv.types import TinyVError
+
+WEIGHT_FILES = ("*.safetensors", "*model*.bin")
+FINGERPRINT_BLOCKS = 256
 
 
 def model_file(model: str, name: str, revision: str | None = None) -> Path | None:
@@ -26,3 +30,19 @@ def check_model_name(name: str, model: str) -> None:
         raise TinyVError(f"{name} is {model!r}, which is neither a folder nor a hub id.")
     if path.is_dir() and not any((path / file).is_file() for file in ("config.json", "adapter_config.json")):
         raise TinyVError(f"{name} is the folder {model}, which holds no model: it has no config.json.")
+
+
+def weight_files(folder: Path) -> list[Path]:
+    return sorted(path for pattern in WEIGHT_FILES for path in folder.glob(pattern))
+
+
+def weights_fingerprint(folder: Path) -> str:
+    """Of blocks spread through each file: training changes them, copying does not, and it takes no time."""
+    digest = hashlib.sha256()
+    for path in weight_files(folder):
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            for block in range(FINGERPRINT_BLOCKS):
+                file.seek(size * block // FINGERPRINT_BLOCKS)
+                digest.update(file.read(4096))
+    return digest.hexdigest()[:16]

@@ -1,5 +1,6 @@
 """Files that are written for later use: versioned, and never seen half-written."""
 
+import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -90,3 +91,8 @@ def check_format_version(version: object, where: str) -> None:
         raise TinyVError(
             f"{where} has format version {version!r}, and this release reads up to {FORMAT_VERSION}. Upgrade tinyv."
         )
+
+
+def digest(*content: object) -> str:
+    """A short key for the content. Stored files hold these, so it must never change."""
+    return hashlib.blake2b(json.dumps(content).encode(), digest_size=16).hexdigest()

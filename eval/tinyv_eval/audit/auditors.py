@@ -4,20 +4,19 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from tinyv.judge.identity import JudgeIdentity
 from tinyv.judge.judge import Judge
 from tinyv.judge.prompt import Triple, user_message
 from tinyv.judge.reading import from_text
 from tinyv.judge.self_test import SELF_TEST_PAIRS
-from tinyv.judge.spec import find_spec
 from tinyv.options import VerifierOptions
 from tinyv.runtime.chat_server import KEY_VARIABLE, ChatServer, ServerError, concurrently
-from tinyv.runtime.model_files import check_model_name
+from tinyv.runtime.storage import digest
 from tinyv.types import JudgeError, TinyVError
 from tinyv_eval.audit.kinds import KINDS
-from tinyv_eval.audit.survey import Answer, digest
+from tinyv_eval.audit.survey import Answer
 
 LOCAL_BATCH = 32
 # With the client's back-off, this waits out about half a minute of rate limiting, or longer if the server asks.
@@ -47,11 +46,11 @@ class Opinion(NamedTuple):
 
 
 class Auditor(Protocol):
-    """`key` stands for the model and its prompt, so that saved opinions are used only for the same auditor."""
+    """`keys` stand for the model and its prompt, today's first. Saved opinions are used only for the same auditor."""
 
     role: str
     name: str
-    key: str
+    keys: list[str]
     url: str | None
     threshold: float
     last_problem: str
@@ -71,19 +70,11 @@ class JudgeAuditor:
     def __init__(self, options: VerifierOptions) -> None:
         options.check_verifier_options()
         self.url = options.verifier_url
-        if self.url:
-            self.name = options.verifier_model or ChatServer(self.url).only_model("the judge's MODEL")
-        else:
-            self.name = options.verifier_model or ""
-            check_model_name("The judge", self.name)
+        self.name = options.verifier_model or ChatServer(str(self.url)).only_model("the judge's MODEL")
         self._options = replace(options, verifier_model=self.name)
-        spec, _ = find_spec(self.name, ask_hub=not self.url)
-        self.threshold = spec.threshold if options.verifier_threshold is None else options.verifier_threshold
-        folder = Path(self.name)
-        weights = sorted(
-            (path.name, path.stat().st_size, path.stat().st_mtime) for path in folder.glob("*.safetensors")
-        )
-        self.key = digest(weights or self.name, spec.template, spec.think)
+        identity = JudgeIdentity.of(self.name, options)
+        self.threshold = identity.threshold
+        self.keys = [identity.fingerprint, *identity.earlier_fingerprints]
         self.last_problem = "It failed, or its verdicts could not be read."
         self._judge: Judge | None = None
 
@@ -117,7 +108,7 @@ class Teacher:
         self._parameters = {"temperature": 0, "max_tokens": max_tokens}
         self.url: str | None = url
         self.name = model or self._server.only_model("the teacher's MODEL")
-        self.key = digest(self.name, _TEACHER_PROMPT)
+        self.keys = [digest(self.name, _TEACHER_PROMPT)]
         self.last_problem = ""
 
     def can_read(self, answer: Answer) -> bool:

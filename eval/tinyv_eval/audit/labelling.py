@@ -42,13 +42,20 @@ class Ledger:
 
     def add(self, auditor: Auditor, answers: Sequence[Answer], opinions: Sequence[Opinion | None]) -> None:
         records = [
-            {"auditor": auditor.key, "answer": answer.key, **(opinion._asdict() if opinion else {"probability": None})}
+            {
+                "auditor": auditor.keys[0],
+                "answer": answer.key,
+                **(opinion._asdict() if opinion else {"probability": None}),
+            }
             for answer, opinion in zip(answers, opinions, strict=True)
         ]
         with self._lock:
             append_records(self._path, records)
             for record in records:
                 self._remember(record)
+
+    def opinion(self, auditor: Auditor, answer_key: str) -> Opinion | None:
+        return next((found for key in auditor.keys if (found := self.opinions.get((key, answer_key)))), None)
 
     def _remember(self, record: dict) -> None:
         call = record["auditor"], record["answer"]
@@ -63,8 +70,8 @@ def consult(auditor: Auditor, answers: Iterable[Answer], ledger: Ledger, *, conc
     distinct = {answer.key: answer for answer in answers if auditor.can_read(answer)}
     # In the order of their hashes, so that an unfinished audit is a random sample. What failed before comes last.
     waiting = sorted(
-        (answer for key, answer in distinct.items() if (auditor.key, key) not in ledger.opinions),
-        key=lambda answer: (ledger.misses[auditor.key, answer.key], answer.key),
+        (answer for key, answer in distinct.items() if not ledger.opinion(auditor, key)),
+        key=lambda answer: (ledger.misses[auditor.keys[0], answer.key], answer.key),
     )
     if not waiting:
         return 0
@@ -77,7 +84,7 @@ def consult(auditor: Auditor, answers: Iterable[Answer], ledger: Ledger, *, conc
         return opinions
 
     try:
-        auditor.start(self_test=self_test and all(key != auditor.key for key, _ in ledger.opinions))
+        auditor.start(self_test=self_test and all(key not in auditor.keys for key, _ in ledger.opinions))
         batches = takewhile(
             lambda _: misses_in_a_row < MISSES_OF_AN_OUTAGE,
             (waiting[start : start + size] for start in range(0, len(waiting), size)),
@@ -91,7 +98,7 @@ def consult(auditor: Auditor, answers: Iterable[Answer], ledger: Ledger, *, conc
                 progress.update(len(opinions))
     finally:
         auditor.close()
-    if asked < len(waiting) or all(key != auditor.key for key, _ in ledger.opinions):
+    if asked < len(waiting) or all(key not in auditor.keys for key, _ in ledger.opinions):
         raise JudgeError(f"The {auditor.role} {auditor.name} is giving no verdicts. {auditor.last_problem}")
     return asked
 
@@ -101,7 +108,7 @@ def label_of(answer: Answer, auditors: Sequence[Auditor], ledger: Ledger) -> Lab
     readers = [auditor for auditor in auditors if auditor.can_read(answer)]
     if not readers:
         return Label("unread")
-    opinions = [opinion for reader in readers if (opinion := ledger.opinions.get((reader.key, answer.key)))]
+    opinions = [opinion for reader in readers if (opinion := ledger.opinion(reader, answer.key))]
     if len(opinions) < len(readers):
         return Label("unlabelled")
     votes = {opinion.probability >= reader.threshold for reader, opinion in zip(readers, opinions, strict=True)}

@@ -1,8 +1,6 @@
 """What the rule made of each response, and which distinct answers there are to ask about."""
 
-import hashlib
 import heapq
-import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,13 +10,10 @@ from tinyv import Verifier
 from tinyv.data.pairs import Pair, in_batches
 from tinyv.data.rows import Row
 from tinyv.extraction import MAX_ANSWER_CHARS
+from tinyv.runtime.storage import digest
 
 # What a teacher is shown of a response in which no final answer was found.
 ENDING_CHARS = 1500
-
-
-def digest(*content: object) -> str:
-    return hashlib.blake2b(json.dumps(content).encode(), digest_size=16).hexdigest()
 
 
 @dataclass(eq=False)

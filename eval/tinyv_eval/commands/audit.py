@@ -23,14 +23,14 @@ from tinyv import JudgeError, TinyVError, Verifier
 from tinyv.data.pairs import PairColumns
 from tinyv.options import VerifierOptions
 from tinyv.runtime.declarations import add_flags
-from tinyv.runtime.storage import locked, record_line, replacing, write_document
+from tinyv.runtime.storage import digest, locked, record_line, replacing, write_document
 from tinyv_eval.audit import CALLS_FILE, PAIRS_FILE, SUMMARY_FILE
 from tinyv_eval.audit.auditors import Auditor, JudgeAuditor, Teacher
 from tinyv_eval.audit.inputs import read_responses
 from tinyv_eval.audit.labelling import Label, Ledger, consult, label_of
 from tinyv_eval.audit.options import AuditOptions
 from tinyv_eval.audit.summary import summarise, summary_lines
-from tinyv_eval.audit.survey import Answer, Survey, digest, group_of, survey
+from tinyv_eval.audit.survey import Answer, Survey, group_of, survey
 
 logger = logging.getLogger(__name__)
 
@@ -70,7 +70,7 @@ def _audit(args: argparse.Namespace, auditors: Sequence[Auditor], found: Survey,
         except (JudgeError, KeyboardInterrupt) as error:
             stop = error
             # One that has given labels may be stuck for good on the rest, and must not keep the others from theirs.
-            if isinstance(error, KeyboardInterrupt) or all(key != auditor.key for key, _ in ledger.opinions):
+            if isinstance(error, KeyboardInterrupt) or all(key not in auditor.keys for key, _ in ledger.opinions):
                 break
     labels = {answer: label_of(answer, auditors, ledger) for answer in answers}
     # With nothing to show, what an earlier command wrote here is worth more.
@@ -121,11 +121,11 @@ def _auditors(args: argparse.Namespace, options: VerifierOptions) -> list[Audito
     if not auditors:
         raise TinyVError("An audit needs an auditor. Name one with --judge MODEL or --teacher MODEL URL.")
     # A server that comes back at another address has the same model, so the address counts only between namesakes.
-    keys = Counter(auditor.key for auditor in auditors)
+    namesakes = Counter(auditor.keys[0] for auditor in auditors)
     for auditor in auditors:
-        if keys[auditor.key] > 1:
-            auditor.key = digest(auditor.key, auditor.url)
-    if len({auditor.key for auditor in auditors}) < len(auditors):
+        if namesakes[auditor.keys[0]] > 1:
+            auditor.keys = [digest(key, auditor.url) for key in auditor.keys]
+    if len({auditor.keys[0] for auditor in auditors}) < len(auditors):
         raise TinyVError("The same auditor is named twice, and would only agree with itself.")
     return auditors
 

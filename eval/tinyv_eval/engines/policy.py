@@ -1,20 +1,17 @@
 """What is evaluated: a model's files, and how it is prompted and stopped. No weights are loaded here."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tinyv.data.instruction import INSTRUCTION
-from tinyv.runtime.model_files import check_model_name, model_file
+from tinyv.runtime.model_files import WEIGHT_FILES, check_model_name, model_file, weight_files, weights_fingerprint
 from tinyv.runtime.run_folder import POLICY_FILE, checkpoints, whole_checkpoints
 from tinyv.runtime.storage import read_document
 from tinyv.types import TinyVError
 from tinyv_eval.settings import EvalOptions
 
 ADAPTER_FILE = "adapter_config.json"
-WEIGHT_FILES = ("*.safetensors", "*model*.bin")
-FINGERPRINT_BLOCKS = 256
 
 
 @dataclass(frozen=True)
@@ -86,23 +83,11 @@ def stop_token_ids(files: ModelFiles, tokenizer: Any, config: Any) -> list[int]:
     return sorted(token for token in found if token is not None)
 
 
-def weights_fingerprint(folder: Path) -> str:
-    """Of blocks spread through each file: training changes them, copying does not, and it takes no time."""
-    digest = hashlib.sha256()
-    for path in sorted(path for pattern in WEIGHT_FILES for path in folder.glob(pattern)):
-        size = path.stat().st_size
-        with path.open("rb") as file:
-            for block in range(FINGERPRINT_BLOCKS):
-                file.seek(size * block // FINGERPRINT_BLOCKS)
-                digest.update(file.read(4096))
-    return digest.hexdigest()[:16]
-
-
 def _fingerprint(model: str, revision: str | None) -> str:
     if Path(model).is_dir():
         if revision:
             raise TinyVError(f"revision is for a model on the hub, and {model} is a folder.")
-        if not any(path for pattern in WEIGHT_FILES for path in Path(model).glob(pattern)):
+        if not weight_files(Path(model)):
             raise TinyVError(f"The folder {model} holds no weights: it has no {' or '.join(WEIGHT_FILES)}.")
         return weights_fingerprint(Path(model))
     config = model_file(model, "config.json", revision)

@@ -30,7 +30,7 @@ from tinyv_eval.harness.folder import (
     read_settings,
     saved_generations,
 )
-from tinyv_eval.harness.provenance import DECODING, check_same, describe
+from tinyv_eval.harness.provenance import DECODING, check_same, describe, judge_facts
 from tinyv_eval.harness.recorder import Recorder
 from tinyv_eval.harness.results import write_curve, write_results
 from tinyv_eval.samples import Key, Sample
@@ -103,7 +103,7 @@ class _Harness:
                 logger.info("%s has %d of %d generations already.", out, len(graded) + len(waiting), total)
             if len(graded) < total:
                 (out / RESULTS_FILE).unlink(missing_ok=True)
-                _note_threshold(out, settings, self._verifier().threshold)
+                _note_judge(out, settings, self._verifier())
                 with Recorder(out, self._verifier(), len(waiting)) as recorder:
                     self._generate(model, benchmarks, graded | waiting, recorder)
             (out / JOURNAL_FILE).unlink()
@@ -203,11 +203,15 @@ def _claim(out: Path, settings: dict[str, Any]) -> dict[str, Any]:
     return saved
 
 
-def _note_threshold(out: Path, settings: dict[str, Any], threshold: float | None) -> None:
-    """A judge's own threshold is known only once it has started, and calibration may have moved it since."""
-    if settings.get("threshold", threshold) != threshold:
+def _note_judge(out: Path, saved: dict[str, Any], verifier: Verifier) -> None:
+    """Which judge it is, and its own threshold, are known only once it has started. Both may have changed since."""
+    settings = saved | {"grading": saved["grading"] | judge_facts(verifier), "threshold": verifier.threshold}
+    check_same(out, saved, settings)
+    if "run" in settings:
+        _check_curve(out, settings)
+    if saved.get("threshold", verifier.threshold) != verifier.threshold:
         raise TinyVError(
-            f"{out} was graded at the threshold {settings['threshold']}, and the judge's is now {threshold}. "
+            f"{out} was graded at the threshold {saved['threshold']}, and the judge's is now {verifier.threshold}. "
             "Use `tinyv regrade` on it first."
         )
-    write_document(out / SETTINGS_FILE, settings | {"threshold": threshold})
+    write_document(out / SETTINGS_FILE, settings)

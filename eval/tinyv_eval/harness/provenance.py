@@ -5,18 +5,20 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from tinyv import Verifier
 from tinyv.data.problems import Problem
 from tinyv.options import VerifierOptions
 from tinyv.runtime.declarations import declared, defaults
 from tinyv.runtime.engines import library_versions
+from tinyv.runtime.model_files import weights_fingerprint
 from tinyv.types import TinyVError
 from tinyv_eval.engines.jobs import Model
-from tinyv_eval.engines.policy import weights_fingerprint
 from tinyv_eval.harness.benchmarks import data_hash
 from tinyv_eval.settings import EvalOptions
 
 logger = logging.getLogger(__name__)
 
+JUDGE = "judge_fingerprint"
 DECODING = ("limit", "samples", "temperature", "top_p", "max_tokens")
 
 
@@ -48,6 +50,10 @@ def grading_settings(options: VerifierOptions) -> dict[str, Any]:
         settings["verifier_url"] = None if judge else options.verifier_url
         settings["judge_weights"] = weights_fingerprint(Path(judge)) if judge and Path(judge).is_dir() else None
     return settings
+
+
+def judge_facts(verifier: Verifier) -> dict[str, str]:
+    return {JUDGE: verifier.judge_fingerprint} if verifier.judge_fingerprint else {}
 
 
 def differences(saved: Mapping[str, Any], wanted: Mapping[str, Any], part: str) -> list[str]:
@@ -83,4 +89,4 @@ def check_same(
 
 
 def _changed(name: str, old: object, new: object) -> str:
-    return f"{name} was {old!r}, and is now {new!r}"
+    return "the judge's prompt or weights are others" if name == JUDGE else f"{name} was {old!r}, and is now {new!r}"

@@ -25,7 +25,7 @@ from tinyv_eval.harness.folder import (
     save,
     saved_generations,
 )
-from tinyv_eval.harness.provenance import grading_settings
+from tinyv_eval.harness.provenance import grading_settings, judge_facts
 from tinyv_eval.harness.recorder import GRADED_AT_ONCE
 from tinyv_eval.harness.results import write_curve, write_results
 from tinyv_eval.samples import with_verdicts
@@ -72,7 +72,10 @@ def _regrade_one(verifier: Verifier, source: Path, target: Path) -> dict[str, An
                 progress.update(len(batch))
         if target == source:
             _set_aside(source)
-        grading = {"grading": grading_settings(verifier.options), "threshold": verifier.threshold}
+        grading = {
+            "grading": grading_settings(verifier.options) | judge_facts(verifier),
+            "threshold": verifier.threshold,
+        }
         write_document(target / SETTINGS_FILE, settings | grading | {"regraded_with": library_versions()})
         draft.replace(target / SAMPLES_FILE)
         (target / JOURNAL_FILE).unlink(missing_ok=True)

@@ -9,6 +9,7 @@ from transformers import AutoModelForCausalLM, TrainerCallback
 from support.toy_task import SETTINGS, as_flags, blue_is_right, logged, problems, save_problems
 from tinyv import JudgeError, TinyVError
 from tinyv.cli import main
+from tinyv.judge.spec import CHAT_TEMPLATE, JudgeSpec
 from tinyv.runtime.run_folder import POLICY_FILE, checkpoints, read_verdicts
 from tinyv.runtime.storage import locked, read_document
 
@@ -152,3 +153,13 @@ def test_nothing_is_overwritten_by_a_fresh_start(make_trainer):
     make_trainer(max_steps=2).train()
     with pytest.raises(TinyVError, match="choose another output_dir"):
         make_trainer().train(resume_from_checkpoint=False)
+
+
+def test_a_run_goes_on_with_another_judge_only_from_a_named_checkpoint(make_trainer, tmp_path):
+    JudgeSpec().save(tmp_path / "judge")
+    make_trainer(max_steps=2, verifier_model=str(tmp_path / "judge")).train()
+    JudgeSpec(template=f"Be strict. {CHAT_TEMPLATE}").save(tmp_path / "judge")
+    trainer = make_trainer(max_steps=4, verifier_model=str(tmp_path / "judge"))
+    with pytest.raises(TinyVError, match="a judge whose prompt or weights were others"):
+        trainer.train()
+    assert trainer.train(str(tmp_path / "run" / "checkpoint-2")).global_step == 4

@@ -170,7 +170,7 @@ class TinyVGRPOTrainer(HookedGRPOTrainer):
         verifier = self._start_verifier(self.args)
         checkpoint = starting_point(Path(self.args.output_dir), asked)
         if checkpoint:
-            self._prepare_to_resume(Path(checkpoint), verifier)
+            self._prepare_to_resume(Path(checkpoint), verifier, named=checkpoint == str(asked))
         if self.is_world_process_zero():
             self._run_log.add_start(
                 problems=len(self._data.dataset),
@@ -182,7 +182,7 @@ class TinyVGRPOTrainer(HookedGRPOTrainer):
             )
         return checkpoint
 
-    def _prepare_to_resume(self, checkpoint: Path, verifier: Verifier) -> None:
+    def _prepare_to_resume(self, checkpoint: Path, verifier: Verifier, *, named: bool) -> None:
         logger.info("Resuming from %s", checkpoint)
         saved = read_document(checkpoint / POLICY_FILE) if (checkpoint / POLICY_FILE).is_file() else {}
         for name, rows in self._batch_sizes().items():
@@ -191,6 +191,11 @@ class TinyVGRPOTrainer(HookedGRPOTrainer):
                     f"{checkpoint} was trained with {saved[name]} {name}, and this launch would have {rows}. "
                     "Set prompts_per_rollout and rows_per_update, which hold on any number of devices."
                 )
+        if not named and saved.get("judge", verifier.judge_fingerprint) != verifier.judge_fingerprint:
+            raise TinyVError(
+                f"{checkpoint} was trained with a judge whose prompt or weights were others. "
+                "To go on with this one, name the checkpoint in resume_from_checkpoint."
+            )
         # SIGTERM leaves no time for a validation that is due, so it is made up for now.
         step, interval = saved.get("step"), self.args.eval_steps
         was_due = self.args.eval_strategy == "steps" and step and interval >= 1 and step % interval == 0
@@ -239,9 +244,8 @@ class TinyVGRPOTrainer(HookedGRPOTrainer):
     def _on_checkpoint(self, folder: Path) -> None:
         verifier = self._start_verifier(self.args)
         on_every_rank(lambda: verifier.save_cache(folder / f"judge_cache_{self.args.process_index}.json"))
-        on_every_rank(
-            lambda: seal(folder, self._policy_facts() | self._batch_sizes()) if self.args.should_save else None
-        )
+        facts = self._policy_facts() | self._batch_sizes() | {"judge": verifier.judge_fingerprint}
+        on_every_rank(lambda: seal(folder, facts) if self.args.should_save else None)
 
     def _policy_facts(self) -> dict[str, Any]:
         return {
