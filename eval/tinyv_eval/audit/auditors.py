@@ -1,6 +1,5 @@
 """Who labels the answers: judges, which say True or False, and teachers, which reason and name the kind."""
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,15 +11,14 @@ from tinyv.judge.prompt import Triple, user_message
 from tinyv.judge.reading import from_text
 from tinyv.judge.self_test import SELF_TEST_PAIRS
 from tinyv.options import VerifierOptions
-from tinyv.runtime.chat_server import KEY_VARIABLE, ChatServer, ServerError, concurrently
+from tinyv.runtime.chat_server import ChatServer, ServerError, concurrently
+from tinyv.runtime.paid_calls import PaidModel
 from tinyv.runtime.storage import digest
-from tinyv.types import JudgeError, TinyVError
+from tinyv.types import JudgeError
 from tinyv_eval.audit.kinds import KINDS
 from tinyv_eval.audit.survey import Answer
 
 LOCAL_BATCH = 32
-# With the client's back-off, this waits out about half a minute of rate limiting, or longer if the server asks.
-TEACHER_RETRIES = 7
 
 _TEACHER_PROMPT = (
     "Decide whether a student's final answer to a maths question agrees with the reference answer. Take the reference "
@@ -98,16 +96,11 @@ class Teacher:
     role = "teacher"
     threshold = 0.5
 
-    def __init__(self, url: str, model: str | None, key_variable: str | None, timeout: float, max_tokens: int) -> None:
-        if key_variable and not os.environ.get(key_variable):
-            # Not quoted, in case it is the key itself.
-            raise TinyVError("The word after a teacher's URL must name an environment variable that holds its API key.")
-        self._server = ChatServer(
-            url, timeout=timeout, retries=TEACHER_RETRIES, key_variable=key_variable or KEY_VARIABLE, paid=True
-        )
-        self._parameters = {"temperature": 0, "max_tokens": max_tokens}
-        self.url: str | None = url
-        self.name = model or self._server.only_model("the teacher's MODEL")
+    def __init__(self, words: Sequence[str], timeout: float, max_tokens: int) -> None:
+        # The temperature is given up last, as without it the labels are sampled.
+        self._model = PaidModel(words, timeout, temperature=0, max_tokens=max_tokens)
+        self.url: str | None = self._model.url
+        self.name = self._model.name
         self.keys = [digest(self.name, _TEACHER_PROMPT)]
         self.last_problem = ""
 
@@ -122,12 +115,12 @@ class Teacher:
         return [self._opinion(answer) for answer in answers]
 
     def close(self) -> None:
-        self._server.close()
+        self._model.close()
 
     def _opinion(self, answer: Answer) -> Opinion | None:
         template = _TEACHER_PROMPT % (_ONLY_THE_ENDING if answer.text is None else "")
         try:
-            reply = self._complete([{"role": "user", "content": user_message(template, _triple(answer))}])
+            reply = self._model.reply(user_message(template, _triple(answer)))
         except ServerError as error:
             self.last_problem = str(error)
             return None
@@ -138,21 +131,6 @@ class Teacher:
         if opinion is None:
             self.last_problem = f"Its reply does not end in a verdict: {reply['text'][-120:]!r}"
         return opinion
-
-    def _complete(self, messages: list[dict[str, str]]) -> dict:
-        """Reasoning models refuse a temperature, and short contexts a long reply. Both do with their own defaults."""
-        parameters = self._parameters
-        while True:
-            try:
-                reply = self._server.complete(self.name, messages, **parameters)
-                break
-            except ServerError as error:
-                if not (error.about_the_request and parameters):
-                    raise
-            # The temperature goes last, as without it the labels are sampled.
-            parameters = {"temperature": 0} if "max_tokens" in parameters else {}
-        self._parameters = min(self._parameters, parameters, key=len)
-        return reply
 
     def _self_test(self) -> None:
         truths = {Answer(*triple): correct for triple, correct in SELF_TEST_PAIRS}

@@ -1,22 +1,16 @@
 """Ask each auditor what it has not yet been asked, and save every reply as it comes."""
 
-import threading
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import takewhile
+from contextlib import closing
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from tqdm import tqdm
-
-from tinyv.runtime.chat_server import concurrently
-from tinyv.runtime.storage import append_records, read_records
+from tinyv.runtime.paid_calls import Key, SavedCalls
 from tinyv.types import JudgeError
 from tinyv_eval.audit.auditors import LOCAL_BATCH, Auditor, Opinion
 from tinyv_eval.audit.kinds import guess_kind
 from tinyv_eval.audit.survey import Answer
-
-MISSES_OF_AN_OUTAGE = 32
 
 
 class Label(NamedTuple):
@@ -28,77 +22,37 @@ class Label(NamedTuple):
     kind_by: str | None = None
 
 
-class Ledger:
-    """The calls made so far. Several threads may add to it."""
-
+class Ledger(SavedCalls):
     def __init__(self, path: Path) -> None:
-        self._path = path
-        self._lock = threading.Lock()
-        self.opinions: dict[tuple[str, str], Opinion] = {}
-        self.misses: Counter[tuple[str, str]] = Counter()
-        append_records(path, [])
-        for record in read_records(path):
-            self._remember(record)
-
-    def add(self, auditor: Auditor, answers: Sequence[Answer], opinions: Sequence[Opinion | None]) -> None:
-        records = [
-            {
-                "auditor": auditor.keys[0],
-                "answer": answer.key,
-                **(opinion._asdict() if opinion else {"probability": None}),
-            }
-            for answer, opinion in zip(answers, opinions, strict=True)
-        ]
-        with self._lock:
-            append_records(self._path, records)
-            for record in records:
-                self._remember(record)
+        super().__init__(path, ("auditor", "answer"), "probability")
 
     def opinion(self, auditor: Auditor, answer_key: str) -> Opinion | None:
-        return next((found for key in auditor.keys if (found := self.opinions.get((key, answer_key)))), None)
+        saved = filter(None, (self.replies.get((key, answer_key)) for key in auditor.keys))
+        return next((Opinion(record["probability"], record["kind"]) for record in saved), None)
 
-    def _remember(self, record: dict) -> None:
-        call = record["auditor"], record["answer"]
-        if record["probability"] is None:
-            self.misses[call] += 1
-        else:
-            self.opinions[call] = Opinion(record["probability"], record["kind"])
+    def has_labels_of(self, auditor: Auditor) -> bool:
+        return any(key in auditor.keys for key, _ in self.replies)
 
 
 def consult(auditor: Auditor, answers: Iterable[Answer], ledger: Ledger, *, concurrency: int, self_test: bool) -> int:
     """The number of answers that the auditor was asked about. One with nothing to do is not started."""
-    distinct = {answer.key: answer for answer in answers if auditor.can_read(answer)}
-    # In the order of their hashes, so that an unfinished audit is a random sample. What failed before comes last.
-    waiting = sorted(
-        (answer for key, answer in distinct.items() if not ledger.opinion(auditor, key)),
-        key=lambda answer: (ledger.misses[auditor.keys[0], answer.key], answer.key),
-    )
+    # In the order of their hashes, so that an unfinished audit is a random sample.
+    waiting: dict[Key, Answer] = {
+        (auditor.keys[0], answer.key): answer
+        for answer in sorted(answers, key=lambda answer: answer.key)
+        if auditor.can_read(answer) and not ledger.opinion(auditor, answer.key)
+    }
     if not waiting:
         return 0
-    size = 1 if auditor.url else LOCAL_BATCH
-    misses_in_a_row = 0
-
-    def ask(batch: list[Answer]) -> list[Opinion | None]:
-        opinions = auditor.ask(batch)
-        ledger.add(auditor, batch, opinions)
-        return opinions
-
-    try:
-        auditor.start(self_test=self_test and all(key not in auditor.keys for key, _ in ledger.opinions))
-        batches = takewhile(
-            lambda _: misses_in_a_row < MISSES_OF_AN_OUTAGE,
-            (waiting[start : start + size] for start in range(0, len(waiting), size)),
+    with closing(auditor):
+        auditor.start(self_test=self_test and not ledger.has_labels_of(auditor))
+        asked = ledger.make(
+            waiting,
+            lambda batch: [opinion._asdict() if opinion else None for opinion in auditor.ask(batch)],
+            auditor.name,
+            **({"concurrency": concurrency} if auditor.url else {"batch_size": LOCAL_BATCH}),
         )
-        replies = (reply for _, reply in concurrently(ask, batches, concurrency)) if auditor.url else map(ask, batches)
-        asked = 0
-        with tqdm(desc=auditor.name, total=len(waiting), unit=" answers", delay=2) as progress:
-            for opinions in replies:
-                misses_in_a_row = 0 if any(opinions) else misses_in_a_row + len(opinions)
-                asked += len(opinions)
-                progress.update(len(opinions))
-    finally:
-        auditor.close()
-    if asked < len(waiting) or all(key not in auditor.keys for key, _ in ledger.opinions):
+    if asked < len(waiting) or not ledger.has_labels_of(auditor):
         raise JudgeError(f"The {auditor.role} {auditor.name} is giving no verdicts. {auditor.last_problem}")
     return asked
 

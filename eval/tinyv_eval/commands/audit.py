@@ -23,6 +23,7 @@ from tinyv import JudgeError, TinyVError, Verifier
 from tinyv.data.pairs import PairColumns
 from tinyv.options import VerifierOptions
 from tinyv.runtime.declarations import add_flags
+from tinyv.runtime.paid_calls import model_and_url
 from tinyv.runtime.storage import digest, locked, record_line, replacing, write_document
 from tinyv_eval.audit import CALLS_FILE, PAIRS_FILE, SUMMARY_FILE
 from tinyv_eval.audit.auditors import Auditor, JudgeAuditor, Teacher
@@ -70,7 +71,7 @@ def _audit(args: argparse.Namespace, auditors: Sequence[Auditor], found: Survey,
         except (JudgeError, KeyboardInterrupt) as error:
             stop = error
             # One that has given labels may be stuck for good on the rest, and must not keep the others from theirs.
-            if isinstance(error, KeyboardInterrupt) or all(key not in auditor.keys for key, _ in ledger.opinions):
+            if isinstance(error, KeyboardInterrupt) or not ledger.has_labels_of(auditor):
                 break
     labels = {answer: label_of(answer, auditors, ledger) for answer in answers}
     # With nothing to show, what an earlier command wrote here is worth more.
@@ -104,20 +105,14 @@ def _auditors(args: argparse.Namespace, options: VerifierOptions) -> list[Audito
     """Judges come first: one that fails its self-test then does so before a teacher has been paid."""
     auditors: list[Auditor] = [JudgeAuditor(options)] if options.verifier_model or options.verifier_url else []
     for words in args.judge:
-        model, url, rest = _model_and_url(words)
+        model, url, rest = model_and_url(words)
         if rest:
             raise TinyVError("--judge takes MODEL, or MODEL URL. Repeat the flag for each judge, and put FILE first.")
         backend = "server" if url else options.verifier_backend
         auditors.append(
             JudgeAuditor(replace(options, verifier_model=model, verifier_url=url, verifier_backend=backend))
         )
-    for words in args.teacher:
-        model, url, rest = _model_and_url(words)
-        if not url or len(rest) > 1:
-            raise TinyVError("--teacher takes MODEL URL [KEY_VARIABLE], as in: my-model http://localhost:8000/v1")
-        auditors.append(
-            Teacher(url, model, rest[0] if rest else None, options.verifier_timeout, args.teacher_max_tokens)
-        )
+    auditors += [Teacher(words, options.verifier_timeout, args.teacher_max_tokens) for words in args.teacher]
     if not auditors:
         raise TinyVError("An audit needs an auditor. Name one with --judge MODEL or --teacher MODEL URL.")
     # A server that comes back at another address has the same model, so the address counts only between namesakes.
@@ -128,13 +123,6 @@ def _auditors(args: argparse.Namespace, options: VerifierOptions) -> list[Audito
     if len({auditor.keys[0] for auditor in auditors}) < len(auditors):
         raise TinyVError("The same auditor is named twice, and would only agree with itself.")
     return auditors
-
-
-def _model_and_url(words: Sequence[str]) -> tuple[str | None, str | None, list[str]]:
-    """The model may be left out for a server that has only one."""
-    rest = list(words)
-    model = None if "://" in rest[0] else rest.pop(0)
-    return model, rest.pop(0) if rest and "://" in rest[0] else None, rest
 
 
 def _survey(args: argparse.Namespace, options: VerifierOptions) -> Survey:

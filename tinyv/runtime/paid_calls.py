@@ -1,0 +1,118 @@
+"""A model that is paid by the call, and the saved calls that keep any from being made twice."""
+
+import os
+import threading
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from itertools import takewhile
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tqdm import tqdm
+
+from tinyv.runtime.chat_server import KEY_VARIABLE, ChatServer, ServerError, concurrently
+from tinyv.runtime.storage import append_records, read_records
+from tinyv.types import TinyVError
+
+Item = TypeVar("Item")
+Record = dict[str, Any]
+Key = tuple[str, ...]
+
+# With the client's back-off, this waits out about half a minute of rate limiting, or longer if the server asks.
+RETRIES = 7
+MISSES_OF_AN_OUTAGE = 32
+
+
+def model_and_url(words: Sequence[str]) -> tuple[str | None, str | None, list[str]]:
+    """From a flag's words, with those that are left. The model may be left out for a server that has only one."""
+    rest = list(words)
+    model = rest.pop(0) if rest and "://" not in rest[0] else None
+    return model, rest.pop(0) if rest and "://" in rest[0] else None, rest
+
+
+class PaidModel:
+    """`words` are those after `--teacher`. `parameters` go with each request, as long as the server takes them."""
+
+    def __init__(self, words: Sequence[str], timeout: float, **parameters: Any) -> None:
+        model, url, rest = model_and_url(words)
+        if not url or len(rest) > 1:
+            raise TinyVError("--teacher takes MODEL URL [KEY_VARIABLE], as in: my-model http://localhost:8000/v1")
+        if rest and not os.environ.get(rest[0]):
+            # Not quoted, in case it is the key itself.
+            raise TinyVError("The word after a teacher's URL must name an environment variable that holds its API key.")
+        server = ChatServer(url, timeout=timeout, retries=RETRIES, key_variable=[*rest, KEY_VARIABLE][0], paid=True)
+        self.url, self.name, self.close = url, model or server.only_model("the teacher's MODEL"), server.close
+        self._server, self._parameters = server, parameters
+
+    def reply(self, message: str) -> Record:
+        """Reasoning models refuse a temperature, and short contexts a long reply. Both do with their own defaults."""
+        parameters = self._parameters
+        while True:
+            try:
+                reply = self._server.complete(self.name, [{"role": "user", "content": message}], **parameters)
+                break
+            except ServerError as error:
+                if not (error.about_the_request and parameters):
+                    raise
+            parameters = dict(list(parameters.items())[:-1])
+        self._parameters = min(self._parameters, parameters, key=len)
+        return reply
+
+
+class SavedCalls:
+    """A log of calls. `key_fields` say what was asked, and a call whose `reply_field` is None was a miss."""
+
+    def __init__(self, path: Path, key_fields: Key, reply_field: str) -> None:
+        self._path, self._key_fields, self._reply_field = path, key_fields, reply_field
+        self._lock = threading.Lock()
+        self._misses: Counter[Key] = Counter()
+        self.replies: dict[Key, Record] = {}
+        append_records(path, [])
+        for record in read_records(path):
+            self._remember(record)
+
+    def make(
+        self,
+        waiting: Mapping[Key, Item],
+        ask: Callable[[list[Item]], Sequence[Record | None]],
+        name: str,
+        *,
+        batch_size: int = 1,
+        concurrency: int | None = None,
+    ) -> int:
+        """Save each reply as it comes, and return how many calls were made: fewer than are waiting, in an outage."""
+
+        def call(keys: list[Key]) -> Sequence[Record | None]:
+            replies = ask([waiting[key] for key in keys])
+            records = [
+                dict(zip(self._key_fields, key, strict=True)) | (reply or {self._reply_field: None})
+                for key, reply in zip(keys, replies, strict=True)
+            ]
+            with self._lock:
+                append_records(self._path, records)
+                for record in records:
+                    self._remember(record)
+            return replies
+
+        # What failed before comes last, so that it can't keep the rest from their turn.
+        order = sorted(waiting, key=self._misses.__getitem__)
+        made = misses_in_a_row = 0
+        batches = takewhile(
+            lambda _: misses_in_a_row < MISSES_OF_AN_OUTAGE,
+            (order[start : start + batch_size] for start in range(0, len(order), batch_size)),
+        )
+        # Without `concurrency` the calls stay in this thread, where Ctrl-C reaches them.
+        finished = (each for _, each in concurrently(call, batches, concurrency)) if concurrency else map(call, batches)
+        with tqdm(desc=name, total=len(order), unit=" calls", delay=2) as progress:
+            for replies in finished:
+                misses_in_a_row = 0 if any(replies) else misses_in_a_row + len(replies)
+                made += len(replies)
+                progress.update(len(replies))
+        return made
+
+    def _remember(self, record: Record) -> None:
+        key = tuple(record[name] for name in self._key_fields)
+        if record[self._reply_field] is None:
+            self._misses[key] += 1
+        else:
+            self.replies[key] = record
