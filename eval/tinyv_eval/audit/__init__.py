@@ -1,5 +1,5 @@
-"""Measure and classify a rule's false negatives. These are the files of an audit's folder."""
+"""Measure and classify a rule's false negatives."""
 
-SUMMARY_FILE = "audit.json"
-PAIRS_FILE = "pairs.jsonl"
-CALLS_FILE = "calls.jsonl"
+from tinyv_eval.audit.auditing import audit
+
+__all__ = ["audit"]

@@ -13,6 +13,7 @@ from tinyv.cli import main
 from tinyv.data.pairs import read_pairs
 from tinyv.runtime.run_folder import verdict_file
 from tinyv.runtime.storage import append_records, write_document
+from tinyv_eval.audit import audit as audit_function
 from tinyv_eval.harness.folder import SAMPLES_FILE, SETTINGS_FILE, save
 from tinyv_eval.samples import REQUEST_FAILED, Sample
 
@@ -293,3 +294,10 @@ def test_a_users_own_pairs_are_not_overwritten(audit, chat_server):
     (audit.out / "pairs.jsonl").write_text("mine")
     assert audit(ROWS, "--teacher", chat_server(teacher).url) == 1
     assert (audit.out / "pairs.jsonl").read_text() == "mine"
+
+
+def test_python_gets_what_the_command_writes(audit, chat_server):
+    audit.arguments(ROWS)
+    summary = audit_function(str(audit.input), audit.out, teacher=[["big", chat_server(teacher).url]], max_groups=4)
+    assert summary["false_negatives"] == audit["false_negatives"]
+    assert audit.counts("false_negatives") == (5, 9)

@@ -22,7 +22,7 @@ from tinyv.rules import Case, RuleChecker
 from tinyv.runtime.declarations import NOT_NEGATIVE, SHARE, SHARE_BELOW_ONE, Options, option
 from tinyv.runtime.storage import record_line, replacing, write_document
 from tinyv.types import TinyVError
-from tinyv_eval.audit import PAIRS_FILE
+from tinyv_eval.audit.files import PAIRS_FILE
 from tinyv_eval.harness.benchmarks import load_benchmarks
 from tinyv_trl.judge_training.descriptions import is_invented
 from tinyv_trl.judge_training.examples import TRAIN_FILE, VALIDATION_FILE, held_out, labelled, problem_key

@@ -1,0 +1,161 @@
+"""`audit`: survey the responses, have the auditors label them, and write what they found."""
+
+import heapq
+import logging
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from tinyv import JudgeError, TinyVError, Verifier
+from tinyv.data.pairs import PairColumns
+from tinyv.options import VerifierOptions
+from tinyv.runtime.declarations import from_keywords
+from tinyv.runtime.paid_calls import model_and_url
+from tinyv.runtime.storage import digest, locked, record_line, replacing, write_document
+from tinyv_eval.audit.auditors import Auditor, JudgeAuditor, Teacher
+from tinyv_eval.audit.files import CALLS_FILE, PAIRS_FILE, SUMMARY_FILE
+from tinyv_eval.audit.inputs import read_responses
+from tinyv_eval.audit.labelling import Label, Ledger, consult, label_of
+from tinyv_eval.audit.options import AuditOptions
+from tinyv_eval.audit.summary import summarise
+from tinyv_eval.audit.survey import Answer, Survey, group_of, survey
+
+logger = logging.getLogger(__name__)
+
+_REWARD_OPTIONS = ("verifier_setup", "verifier_weight", "verifier_skip_settled", "verifier_sources")
+OPTION_KINDS = (AuditOptions, PairColumns, VerifierOptions)
+
+
+def audit(
+    path: str | Path, out: str | Path, *, on_summary: Callable[[dict[str, Any]], object] | None = None, **options: Any
+) -> dict[str, Any]:
+    """Do what `tinyv audit` does, and return what audit.json holds.
+
+    Args:
+        path: A file of responses, a run's folder or its verdicts/, or an evaluation's folder.
+        out: The audit's folder. The calls that it has saved are not made again.
+        on_summary: Called with the figures once they are saved, also if an error or Ctrl-C cut the audit short.
+        options: The command's flags. `judge` and `teacher` have a list of words for each, as in
+            `teacher=[["my-model", "http://localhost:8000/v1"]]`.
+    """
+    path, out = Path(path), Path(out)
+    # Unless a rule is named, the outcomes saved in a run or an evaluation are what is audited.
+    named_rule = options.pop("verifier_rule", None)
+    options["verifier_rule"] = named_rule or VerifierOptions.verifier_rule
+    settings, columns, grading = from_keywords(options, *OPTION_KINDS)
+    _check(path, grading, out)
+    auditors = _auditors(settings, grading)
+    found = _survey(path, columns, settings.max_groups, grading, use_recorded=named_rule is None)
+    accepted_sample = found.accepted_sample(settings.check_accepted)
+    rejected = (response for response in found.responses if not response.answer.accepted)
+    answers = list(dict.fromkeys(response.answer for response in (*rejected, *accepted_sample)))
+    with locked(out):
+        ledger = Ledger(out / CALLS_FILE)
+        stop = _consult_all(auditors, answers, ledger, settings.concurrency, grading.verifier_self_test)
+        labels = {answer: label_of(answer, auditors, ledger) for answer in answers}
+        # With nothing to show, what an earlier command wrote here is worth more.
+        if stop and not any(label.labelled_by for label in labels.values()):
+            raise stop
+        summary = {
+            "input": str(path),
+            "rule": "recorded" if found.recorded else grading.verifier_rule,
+            "auditors": [{"name": auditor.name, "role": auditor.role} for auditor in auditors],
+            **summarise(found.responses, accepted_sample, labels),
+        }
+        _write_pairs(out / PAIRS_FILE, labels, Counter(response.answer for response in found.responses))
+        write_document(out / SUMMARY_FILE, summary)
+    if on_summary:
+        on_summary(summary)
+    if stop:
+        raise stop
+    return summary
+
+
+def _consult_all(
+    auditors: Sequence[Auditor], answers: Sequence[Answer], ledger: Ledger, concurrency: int, self_test: bool
+) -> BaseException | None:
+    """What cut the work short, if anything did."""
+    stop: BaseException | None = None
+    for auditor in auditors:
+        try:
+            asked = consult(auditor, answers, ledger, concurrency=concurrency, self_test=self_test)
+            logger.info("Asked %s about %d new answers.", auditor.name, asked)
+        except (JudgeError, KeyboardInterrupt) as error:
+            stop = error
+            # One that has given labels may be stuck for good on the rest, and must not keep the others from theirs.
+            if isinstance(error, KeyboardInterrupt) or not ledger.has_labels_of(auditor):
+                break
+    return stop
+
+
+def _check(source: Path, options: VerifierOptions, out: Path) -> None:
+    for name in _REWARD_OPTIONS:
+        if getattr(options, name) != getattr(VerifierOptions, name):
+            logger.warning("--%s has no effect on an audit, which asks about every rejected answer.", name)
+    if out.exists() and not out.is_dir():
+        raise TinyVError(f"--out is {out}, which is a file. Name a folder.")
+    for path in (out / PAIRS_FILE, out / SUMMARY_FILE):
+        if path.resolve() == source.resolve() or (path.exists() and not (out / CALLS_FILE).exists()):
+            raise TinyVError(f"The audit would overwrite {path}. Name another folder as --out.")
+
+
+def _auditors(settings: AuditOptions, options: VerifierOptions) -> list[Auditor]:
+    """Judges come first: one that fails its self-test then does so before a teacher has been paid."""
+    auditors: list[Auditor] = [JudgeAuditor(options)] if options.verifier_model or options.verifier_url else []
+    for words in settings.judge:
+        model, url, rest = model_and_url(words)
+        if rest:
+            raise TinyVError("--judge takes MODEL, or MODEL URL. Repeat the flag for each judge, and put FILE first.")
+        backend = "server" if url else options.verifier_backend
+        auditors.append(
+            JudgeAuditor(replace(options, verifier_model=model, verifier_url=url, verifier_backend=backend))
+        )
+    auditors += [Teacher(words, options.verifier_timeout, settings.teacher_max_tokens) for words in settings.teacher]
+    if not auditors:
+        raise TinyVError("An audit needs an auditor. Name one with --judge MODEL or --teacher MODEL URL.")
+    # A server that comes back at another address has the same model, so the address counts only between namesakes.
+    namesakes = Counter(auditor.keys[0] for auditor in auditors)
+    for auditor in auditors:
+        if namesakes[auditor.keys[0]] > 1:
+            auditor.keys = [digest(key, auditor.url) for key in auditor.keys]
+    if len({auditor.keys[0] for auditor in auditors}) < len(auditors):
+        raise TinyVError("The same auditor is named twice, and would only agree with itself.")
+    return auditors
+
+
+def _survey(
+    path: Path, columns: PairColumns, max_groups: int | None, options: VerifierOptions, *, use_recorded: bool
+) -> Survey:
+    # A whole pass first: it finds a bad row before any work, and the groups to draw from.
+    sizes = Counter(map(group_of, tqdm(read_responses(path, columns), "Reading", unit=" rows", delay=2, leave=False)))
+    if not sizes:
+        raise TinyVError(f"{path} holds no responses.")
+    drawn = set(heapq.nsmallest(max_groups or len(sizes), sizes))
+    pairs = (pair for pair in read_responses(path, columns) if group_of(pair) in drawn)
+    progress = tqdm(pairs, "Rule", sum(sizes[group] for group in drawn), unit=" rows", delay=2, leave=False)
+    with Verifier(rule=options.verifier_rule, rule_timeout=options.verifier_rule_timeout) as verifier:
+        return survey(progress, verifier, use_recorded=use_recorded)
+
+
+def _write_pairs(path: Path, labels: Mapping[Answer, Label], counts: Mapping[Answer, int]) -> None:
+    with replacing(path) as file:
+        for answer, label in labels.items():
+            if label.status in ("correct", "wrong"):
+                pair = {
+                    "id": answer.id,
+                    "data_source": answer.source,
+                    "question": answer.question,
+                    "reference": answer.reference,
+                    "answer": answer.text,
+                    "response": answer.response,
+                    "rule": answer.rule,
+                    "label": label.status == "correct",
+                    "kind": label.kind,
+                    "count": counts[answer],
+                    "labelled_by": f"model-labelled: {', '.join(label.labelled_by)}",
+                }
+                file.write(record_line(pair))

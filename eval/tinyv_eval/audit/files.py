@@ -1,0 +1,5 @@
+"""The files of an audit's folder."""
+
+SUMMARY_FILE = "audit.json"
+PAIRS_FILE = "pairs.jsonl"
+CALLS_FILE = "calls.jsonl"
