@@ -62,7 +62,8 @@ class Verifier:
         if self._closed:
             raise TinyVError("This verifier has been closed.")
         sources = [None] * len(responses) if sources is None else sources
-        cases = _cases(questions, references, responses, sources)
+        check_lengths(questions=questions, references=references, responses=responses, sources=sources)
+        cases = _cases(questions, references, responses)
         results = self._rules.check(cases)
         setups = self._setups(sources)
         asked = [row for row, setup in enumerate(setups) if self._needs_judge(setup, cases[row], results[row])]
@@ -154,15 +155,17 @@ class Verifier:
         return Verdict(reward, correct, case.answer, decided_by, result.outcome, timed_out=result.timed_out)
 
 
-def _cases(
-    questions: Sequence[str], references: Sequence[object], responses: Sequence[str], sources: Sequence[object]
-) -> list[Case]:
-    columns = {"questions": questions, "references": references, "responses": responses, "sources": sources}
+def check_lengths(**columns: Sequence[Any]) -> list[Sequence[Any]]:
+    """The columns, if each has an entry for each of the `responses`."""
     for name, column in columns.items():
         if isinstance(column, str):
             raise TinyVError(f"{name} must be a list with an entry for each response, not one string.")
-        if len(column) != len(responses):
-            raise TinyVError(f"There are {len(column)} {name} for {len(responses)} responses.")
+        if len(column) != len(columns["responses"]):
+            raise TinyVError(f"There are {len(column)} {name} for {len(columns['responses'])} responses.")
+    return list(columns.values())
+
+
+def _cases(questions: Sequence[str], references: Sequence[object], responses: Sequence[str]) -> list[Case]:
     cases = []
     for row, (question, reference, response) in enumerate(zip(questions, references, responses, strict=True)):
         try:

@@ -11,7 +11,7 @@ from typing import Any
 from tinyv.data.cells import last_content, question_in
 from tinyv.data.rows import Row
 from tinyv.types import JudgeError
-from tinyv.verifier import Verifier
+from tinyv.verifier import Verifier, check_lengths
 
 logger = logging.getLogger("tinyv.verl")
 
@@ -57,20 +57,25 @@ def compute_score_batch(
     questions = [_question(info) for info in ([None] * len(solution_strs) if extra_infos is None else extra_infos)]
     if verifier.options.uses_judge and not all(questions):
         _warn_of_missing_questions()
-    references, responses = list(ground_truths), list(solution_strs)
+    columns = check_lengths(
+        questions=questions, references=ground_truths, responses=solution_strs, sources=data_sources
+    )
     # The paper's own set has a problem without a reference. Its group of zeros has no gradient.
-    for row, (question, reference, _) in enumerate(zip(questions, references, responses, strict=False)):
+    rewards: dict[int, float | None] = {}
+    for row, reference in enumerate(ground_truths):
         if isinstance(reference, str) and not reference.strip():
-            logger.warning("Scored 0, as the reference is empty: %.100r", question)
-            references[row], responses[row] = "none", ""
-    verdicts = verifier.verify(questions, references, responses, list(data_sources))
+            logger.warning("Scored 0, as the reference is empty: %.100r", questions[row])
+            rewards[row] = 0.0
+    graded = [row for row in range(len(questions)) if row not in rewards]
+    verdicts = verifier.verify(*([column[row] for row in graded] for column in columns))
+    rewards |= {row: verdict.reward for row, verdict in zip(graded, verdicts, strict=True)}
     if failed := sum(verdict.reward is None for verdict in verdicts):
         message = f"The judge failed on {failed} of {len(verdicts)} responses"
         # Logged even when raised: a reward manager may catch the error and score 0.
         logger.error("%s.", message)
         if failure_score is None:
             raise JudgeError(f"{message}. To train on regardless, give the score for such rows as failure_score.")
-    return [float(failure_score or 0) if verdict.reward is None else verdict.reward for verdict in verdicts]
+    return [float(failure_score or 0) if reward is None else reward for _, reward in sorted(rewards.items())]
 
 
 @cache

@@ -79,7 +79,7 @@ def paper_file(name: str) -> Path:
     url, path = PAPER_URL + source, cache_dir() / name
 
     def cached() -> bool:
-        return path.is_file() and pooch.file_hash(str(path)) == digest
+        return path.is_file() and _sha256(path) == digest
 
     if cached():
         return path
@@ -103,9 +103,11 @@ def paper_file(name: str) -> Path:
 def is_paper_file(path: Path) -> bool:
     """By our name for it, or by the name and content that it has in the paper's repository."""
     digests = [digest for source, digest in PAPER_FILES.values() if Path(source).name == path.name]
-    return path.name in PAPER_FILES or (
-        bool(digests) and path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() in digests
-    )
+    return path.name in PAPER_FILES or (bool(digests) and path.is_file() and _sha256(path) in digests)
+
+
+def _sha256(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def _missing(name: str, url: str, cause: str) -> TinyVError:

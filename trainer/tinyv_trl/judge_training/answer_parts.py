@@ -35,3 +35,7 @@ def interval_ends(text: str) -> tuple[str, str, str, str] | None:
 
 def is_prose(text: str) -> bool:
     return bool(re.search(r"[A-Za-z]{4}", re.sub(r"\\[a-zA-Z]+|sqrt", "", text)))
+
+
+def without_text_commands(text: str) -> str:
+    return re.sub(r"\\text\{([^{}]*)\}", r"\1", text)

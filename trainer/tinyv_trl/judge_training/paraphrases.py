@@ -4,7 +4,7 @@ import random
 import re
 
 from tinyv.rules.math.parse.structure import COMPARISON
-from tinyv_trl.judge_training.answer_parts import interval_ends, is_prose, listed_parts
+from tinyv_trl.judge_training.answer_parts import interval_ends, is_prose, listed_parts, without_text_commands
 
 _SYNONYMS = [
     ("for all", "for every", "for any", "for each"),
@@ -167,7 +167,7 @@ def sentence_start(question: str) -> str | None:
 
 
 def _unwrapped(text: str) -> str:
-    return " ".join(re.sub(r"\\text\{([^{}]*)\}", r"\1", text).split()).removesuffix(".")
+    return " ".join(without_text_commands(text).split()).removesuffix(".")
 
 
 PARAPHRASES = (

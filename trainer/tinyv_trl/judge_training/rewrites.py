@@ -7,7 +7,13 @@ from decimal import Decimal
 from fractions import Fraction
 
 from tinyv.rules.math.parse.structure import COMPARISON
-from tinyv_trl.judge_training.answer_parts import interval_ends, is_prose, listed_parts, split_outside_brackets
+from tinyv_trl.judge_training.answer_parts import (
+    interval_ends,
+    is_prose,
+    listed_parts,
+    split_outside_brackets,
+    without_text_commands,
+)
 
 Style = Callable[[str, random.Random], str]
 
@@ -93,7 +99,7 @@ def in_a_sentence(text: str, chance: random.Random) -> str:
 
 
 def reworded(text: str, chance: random.Random) -> str:
-    words = re.sub(r"\\text\{([^{}]*)\}", r"\1", text)
+    words = without_text_commands(text)
     if not is_prose(words):
         return text
     words = re.sub(r"[A-Z][a-z]+", lambda match: match[0].lower(), words).strip(' ."')

@@ -4,14 +4,13 @@ import json
 import logging
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from tinyv.judge.prompt import Triple, user_message
 from tinyv.runtime.chat_server import ServerError
 from tinyv.runtime.paid_calls import Key, PaidModel, Record, SavedCalls
 from tinyv.types import TinyVError
-from tinyv_trl.judge_training.twins import Source, TrainingPair, Twins
+from tinyv_trl.judge_training.twins import Source, Twins, twins_of
 
 logger = logging.getLogger(__name__)
 
@@ -63,5 +62,4 @@ class Teacher:
     def _read(self, source: Source, reply: str) -> Iterator[Twins]:
         for right, wrong in _TWINS.findall(reply.rpartition("</think>")[2]):
             if right != wrong:
-                pair = TrainingPair(*source, right, True, "teacher", f"model-labelled: {self._model.name}")
-                yield pair, replace(pair, answer=wrong, label=False)
+                yield twins_of(*source, right, wrong, "teacher", f"model-labelled: {self._model.name}")

@@ -44,7 +44,7 @@ Twins = tuple[TrainingPair, TrainingPair]
 
 def generated_twins(sources: Sequence[Source], chance: random.Random) -> Iterator[Twins]:
     """The styles take turns, so that those which fit any reference do not crowd out the rare ones."""
-    usable = [source for source in sources if len(source.reference) <= MAX_REFERENCE_CHARS]
+    usable = [(source, _mended(source.reference)) for source in sources if len(source.reference) <= MAX_REFERENCE_CHARS]
     styles = [_in_style(style, usable, chance) for style in (*FORMS, *PARAPHRASES, *TYPINGS)]
     for turn in zip_longest(*styles, *[_described(len(usable) // 2, chance)] * DESCRIPTION_TURNS):
         yield from filter(None, turn)
@@ -58,8 +58,8 @@ def with_evasions(twins: Twins, chance: random.Random) -> Twins:
     return twins
 
 
-def _in_style(style: Style, sources: Sequence[Source], chance: random.Random) -> Iterator[Twins]:
-    fitting = [(source, text) for source in sources if style(text := _mended(source.reference), chance) != text]
+def _in_style(style: Style, mended: Sequence[tuple[Source, str]], chance: random.Random) -> Iterator[Twins]:
+    fitting = [(source, text) for source, text in mended if style(text, chance) != text]
     chance.shuffle(fitting)
     for source, text in fitting:
         # Between two answers in words, the rule could not tell that they happen to mean the same.
@@ -82,7 +82,7 @@ def _in_style(style: Style, sources: Sequence[Source], chance: random.Random) ->
                 reference = f"{start} {reference}"
             else:
                 right, wrong = f"{start} {right}", f"{start} {wrong}"
-        yield _twins(source.question, reference, right, wrong, style.__name__)
+        yield twins_of(source.question, reference, right, wrong, style.__name__)
 
 
 def _described(count: int, chance: random.Random) -> Iterator[Twins]:
@@ -90,13 +90,15 @@ def _described(count: int, chance: random.Random) -> Iterator[Twins]:
         question, reference, right, wrong = description(chance)
         if chance.random() < 0.5:
             right, wrong = words_typeset(right), words_typeset(wrong)
-        yield _twins(
+        yield twins_of(
             question, words_typeset(reference) if chance.random() < 0.3 else reference, right, wrong, "described"
         )
 
 
-def _twins(question: str, reference: str, right: str, wrong: str, style: str) -> Twins:
-    pair = TrainingPair(question, reference, right, True, style, "construction")
+def twins_of(
+    question: str, reference: str, right: str, wrong: str, style: str, labelled_by: str = "construction"
+) -> Twins:
+    pair = TrainingPair(question, reference, right, True, style, labelled_by)
     return pair, replace(pair, answer=wrong, label=False)
 
 
