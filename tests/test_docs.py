@@ -1,0 +1,84 @@
+"""Every Python example in the docs runs as it is written, and a comment after a `print` is what that prints."""
+
+import re
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+from datasets import Dataset
+from trl import GRPOConfig
+
+from support.tiny_models import save_tiny_model
+from support.toy_task import problems, save_problems
+from tinyv.judge.self_test import SELF_TEST_PAIRS
+from tinyv.judge.spec import JudgeSpec
+
+ROOT = Path(__file__).parents[1]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
+EXAMPLE = re.compile(r"^ *```py(?:thon)?\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
+PROMISED_OUTPUT = re.compile(r"^ *print\(.*\)  # (.*)$", re.MULTILINE)
+POLICY_ON_THE_HUB = re.compile(r"\b(?:Qwen|HuggingFaceTB)/[\w.-]+")
+JUDGE_ON_THE_HUB = re.compile(r"\bzhangchenxu/[\w.-]+")
+SMALL_RUN = {"use_cpu": True, "bf16": False, "use_vllm": False, "max_steps": 1, "max_completion_length": 4}
+
+
+def examples():
+    for page in PAGES:
+        text = page.read_text(encoding="utf-8")
+        for number, match in enumerate(EXAMPLE.finditer(text), 1):
+            # Blank lines in front, so that a traceback gives the line on the page.
+            code = "\n" * text.count("\n", 0, match.start(1)) + dedent(match[1])
+            yield pytest.param(page, code, id=f"{page.name}-{number}")
+
+
+@pytest.fixture(scope="module")
+def tiny_judge(tmp_path_factory):
+    """It knows the self-test by heart."""
+    replies = [(f"{pair.reference}:{pair.answer}", str(label)) for pair, label in SELF_TEST_PAIRS]
+    folder = save_tiny_model(tmp_path_factory.mktemp("judge"), lessons=replies)
+    JudgeSpec("{{GROUND_TRUTH_ANSWER}}:{{MODEL_ANSWER}}", reply_tokens=4).save(folder)
+    return folder
+
+
+@pytest.fixture
+def readers_folder(tmp_path, monkeypatch, tiny_model, tiny_judge):
+    """An offline working folder with what the examples name. A folder wins over the hub id of the same name."""
+    text = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
+    for pattern, model in ((POLICY_ON_THE_HUB, tiny_model), (JUDGE_ON_THE_HUB, tiny_judge)):
+        for name in set(pattern.findall(text)):
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).symlink_to(model)
+    save_problems(tmp_path / "my-problems.jsonl", problems(32))
+    # 142 is the reference of AMC's first problem.
+    Dataset.from_list(problems(2, reference="142")).to_parquet(tmp_path / "amc.parquet")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TINYV_DATA_DIR", str(tmp_path))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("datasets.config.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
+
+
+@pytest.fixture
+def small_runs(monkeypatch):
+    check = GRPOConfig.__post_init__
+
+    def shrink_and_check(config):
+        vars(config).update(SMALL_RUN)
+        check(config)
+
+    monkeypatch.setattr(GRPOConfig, "__post_init__", shrink_and_check)
+
+
+def test_the_scan_misses_no_example():
+    fences = sum(page.read_text(encoding="utf-8").lower().count("```py") for page in PAGES)
+    assert len(list(examples())) == fences > 0
+
+
+@pytest.mark.usefixtures("readers_folder", "small_runs")
+@pytest.mark.parametrize(("page", "code"), list(examples()))
+def test_an_example_runs_and_prints_what_it_says(page, code, capsys):
+    exec(compile(code, page, "exec"), {"__name__": "__main__"})
+    printed = capsys.readouterr().out.splitlines()
+    for promised in PROMISED_OUTPUT.findall(code):
+        assert promised in printed
