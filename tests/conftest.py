@@ -13,7 +13,7 @@ def shared_data():
     """The folder with paper/, pairs/ and rollouts/, which the project may not ship."""
     folder = os.environ.get("TINYV_TEST_DATA")
     if not folder:
-        pytest.skip("TINYV_TEST_DATA does not name the folder of public test data (see docs/development.md)")
+        pytest.skip("TINYV_TEST_DATA does not name the folder of public test data (see CONTRIBUTING.md)")
     return Path(folder)
 
 
