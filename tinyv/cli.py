@@ -91,7 +91,7 @@ def _without_command(words: list[str]) -> int:
     listing = "\n".join(f"  {name:<17}{summary}" for name, (_, summary) in COMMANDS.items())
     usage = (
         f"usage: tinyv COMMAND [options]\n\ncommands:\n{listing}\n\n"
-        "example:\n  tinyv verify rollouts.jsonl --out verdicts.jsonl\n\n"
+        "example:\n  tinyv verify completions.jsonl --out verdicts.jsonl\n\n"
         "`tinyv COMMAND --help` says more. Flags take - or _."
     )
     if words in ([], ["--help"], ["-h"], ["judge", "--help"], ["judge", "-h"]):

@@ -4,7 +4,7 @@ Each line of the output is a row's own fields and its verdict. With a `label` co
 the false-positive rate and the AUC.
 
 examples:
-  tinyv verify rollouts.jsonl --out verdicts.jsonl
+  tinyv verify completions.jsonl --out verdicts.jsonl
   tinyv verify HardVerify-Math.json --out verdicts.jsonl --verifier_model zhangchenxu/TinyV-1.5B
 """
 

@@ -1,4 +1,4 @@
-"""Responses beside their questions and references, with or without a label: rollouts, and data for judges."""
+"""Responses beside their questions and references, with or without a label: completions, and data for judges."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass

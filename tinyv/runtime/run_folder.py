@@ -12,17 +12,17 @@ RUN_FILE = "run.json"
 METRICS_FILE = "metrics.jsonl"
 VERDICTS_FOLDER = "verdicts"
 # Beside a checkpoint's or the final model's weights: the step, and how the policy was prompted and stopped.
-# It is written last, so it also says that the folder is whole.
+# It is written last, so it also says that the folder is complete.
 POLICY_FILE = "tinyv_policy.json"
 
 
 def checkpoints(run: Path) -> dict[int, Path]:
-    """Every checkpoint folder, whole or not, by step in rising order."""
+    """Every checkpoint folder, complete or not, by step in rising order."""
     found = {int(match[1]): path for path in run.glob("*") if (match := re.fullmatch(r"checkpoint-(\d+)", path.name))}
     return dict(sorted(found.items()))
 
 
-def whole_checkpoints(run: Path) -> dict[int, Path]:
+def complete_checkpoints(run: Path) -> dict[int, Path]:
     return {step: path for step, path in checkpoints(run).items() if (path / POLICY_FILE).is_file()}
 
 

@@ -16,7 +16,7 @@ LOCK_FILE = ".lock"
 
 @contextmanager
 def replacing(path: Path) -> Iterator[TextIO]:
-    """Write a text file that takes the place of `path` only when it is whole."""
+    """Write a text file that takes the place of `path` only when it is complete."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:

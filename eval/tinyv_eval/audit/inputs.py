@@ -1,4 +1,4 @@
-"""The responses to audit, from a file of rollouts, a training run or an evaluation."""
+"""The responses to audit, from a file of completions, a training run or an evaluation."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,4 +27,6 @@ def read_responses(path: Path, columns: PairColumns) -> Iterator[Pair]:
             for sample in read_samples(path)
             if sample.generated
         )
-    raise TinyVError(f"{path} holds neither a run's {VERDICTS_FOLDER}/ nor an evaluation. For rollouts, name the file.")
+    raise TinyVError(
+        f"{path} holds neither a run's {VERDICTS_FOLDER}/ nor an evaluation. For completions, name the file."
+    )

@@ -5,7 +5,7 @@ the figures (audit.json) and the model-labelled pairs (pairs.jsonl). Run the sam
 API keys are read from the environment: OPENAI_API_KEY, or the variable named after a teacher's URL.
 
 examples:
-  tinyv audit rollouts.jsonl --out audit --judge zhangchenxu/TinyV-1.5B --verifier_rule prime
+  tinyv audit completions.jsonl --out audit --judge zhangchenxu/TinyV-1.5B --verifier_rule prime
   tinyv audit runs/my-run --out audit --teacher Qwen/Qwen2.5-72B-Instruct http://localhost:8000/v1 --max_groups 500
 """
 
@@ -21,7 +21,12 @@ from tinyv_eval.audit.summary import summary_lines
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="Rollouts, a run's folder or its verdicts/, or an evaluation's folder.")
+    add(
+        "file",
+        type=Path,
+        metavar="FILE",
+        help="Completions, a run's folder or its verdicts/, or an evaluation's folder.",
+    )
     add("--out", type=Path, required=True, metavar="DIR", help="The audit's folder.")
     add_flags(parser, *OPTION_KINDS)
     # Unless a rule is named, the outcomes saved in a run or an evaluation are what is audited.

@@ -6,7 +6,7 @@ from typing import Any
 
 from tinyv.data.instruction import INSTRUCTION
 from tinyv.runtime.model_files import WEIGHT_FILES, check_model_name, model_file, weight_files, weights_fingerprint
-from tinyv.runtime.run_folder import POLICY_FILE, checkpoints, whole_checkpoints
+from tinyv.runtime.run_folder import POLICY_FILE, checkpoints, complete_checkpoints
 from tinyv.runtime.storage import read_document
 from tinyv.types import TinyVError
 from tinyv_eval.settings import EvalOptions
@@ -62,8 +62,8 @@ class ModelFiles:
 
 def run_models(run: Path) -> dict[int, Path]:
     """The models of a run's folder by step. Empty for a folder without checkpoints, such as a model's own."""
-    # A run of TRL's own trainer marks no checkpoint as whole, but writes its state after the weights.
-    found = whole_checkpoints(run) or {
+    # A run of TRL's own trainer marks no checkpoint as complete, but writes its state after the weights.
+    found = complete_checkpoints(run) or {
         step: path for step, path in checkpoints(run).items() if (path / "trainer_state.json").is_file()
     }
     if found and (run / POLICY_FILE).is_file():

@@ -8,7 +8,7 @@ from tinyv.extraction import extract_answer
 from tinyv.judge.self_test import SELF_TEST_PAIRS
 from tinyv.runtime.run_folder import read_verdicts
 from tinyv_trl.quickstart import stages
-from tinyv_trl.quickstart.lessons import judge_pairs, warm_start_replies
+from tinyv_trl.quickstart.examples import judge_pairs, warm_start_replies
 from tinyv_trl.quickstart.problems import PLAIN_REFERENCES, SENTENCE_REFERENCES, word_problems
 from tinyv_trl.quickstart.runner import STAGES, run_stages
 from tinyv_trl.quickstart.stages import Plan

@@ -1,4 +1,4 @@
-"""Telling a whole checkpoint from one that a kill or a failed copy cut short."""
+"""Telling a complete checkpoint from one that a kill or a failed copy cut short."""
 
 import logging
 from pathlib import Path
@@ -29,7 +29,7 @@ def defect(folder: Path) -> str | None:
     return None
 
 
-def last_whole_checkpoint(run: Path) -> tuple[int, Path] | None:
+def last_complete_checkpoint(run: Path) -> tuple[int, Path] | None:
     for step, folder in reversed(checkpoints(run).items()):
         if (reason := defect(folder)) is None:
             return step, folder
@@ -38,12 +38,12 @@ def last_whole_checkpoint(run: Path) -> tuple[int, Path] | None:
 
 
 def starting_point(run: Path, asked: str | Path | bool | None) -> str | None:
-    """The checkpoint to resume from: the one asked for, else the last whole one."""
+    """The checkpoint to resume from: the one asked for, else the last complete one."""
     if isinstance(asked, str | Path) and str(asked).lower() not in ("true", "false"):
         if not (Path(asked) / "trainer_state.json").is_file():
             raise TinyVError(f"resume_from_checkpoint is {asked}, which is not a checkpoint's folder.")
         return str(asked)
-    last = last_whole_checkpoint(run)
+    last = last_complete_checkpoint(run)
     if last and str(asked).lower() == "false":
         raise TinyVError(f"{run} holds the checkpoints of a run. To start afresh, choose another output_dir.")
     if not last and (run / POLICY_FILE).is_file():

@@ -100,7 +100,7 @@ class TinyVGRPOTrainer(HookedGRPOTrainer):
         return self._boundaries.stopped_by_signal
 
     def train(self, resume_from_checkpoint: str | bool | None = None, **keywords: Any) -> TrainOutput:
-        """Goes on from the last whole checkpoint in `output_dir`, if there is one and no other is named."""
+        """Goes on from the last complete checkpoint in `output_dir`, if there is one and no other is named."""
         asked = self.args.resume_from_checkpoint if resume_from_checkpoint is None else resume_from_checkpoint
         self._failures = FailureBudget(self.args.verifier_max_failure_share)
         try:

@@ -24,16 +24,22 @@ from tinyv.runtime.storage import record_line, replacing, write_document
 from tinyv.types import TinyVError
 from tinyv_eval.audit.files import PAIRS_FILE
 from tinyv_eval.harness.benchmarks import load_benchmarks
+from tinyv_trl.judge_training.contrastive_pairs import (
+    ContrastivePair,
+    Source,
+    TrainingPair,
+    generated_pairs,
+    with_evasions,
+)
 from tinyv_trl.judge_training.descriptions import is_invented
 from tinyv_trl.judge_training.examples import TRAIN_FILE, VALIDATION_FILE, held_out, labelled, problem_key
 from tinyv_trl.judge_training.teacher import Teacher
-from tinyv_trl.judge_training.twins import Source, TrainingPair, Twins, generated_twins, with_evasions
 
 logger = logging.getLogger(__name__)
 
 SUMMARY_FILE = "data.json"
 TEACHER_FILE = "teacher.jsonl"
-TWINS_AT_ONCE = 64
+PAIRS_AT_ONCE = 64
 
 
 @dataclass
@@ -69,17 +75,17 @@ def build_data(options: DataOptions, out: Path) -> dict[str, Any]:
     if not (out / SUMMARY_FILE).is_file() and any((out / name).exists() for name in (TRAIN_FILE, VALIDATION_FILE)):
         raise TinyVError(f"{out} has files that this command did not write, and would overwrite. Name another --out.")
     teacher = Teacher(options.teacher, out / TEACHER_FILE) if options.teacher else None
-    chance = random.Random(options.seed)
+    rng = random.Random(options.seed)
     benchmarks = _benchmarks(options.benchmarks)
     given, sources, in_benchmarks = _read_inputs(options, benchmarks)
-    chance.shuffle(sources)
+    rng.shuffle(sources)
     rules = RuleChecker(options.verifier_rule)
     try:
-        taught = teacher.twins(sources[: options.teacher_problems]) if teacher else []
-        pairs = _balanced(_with_outcomes(_distinct(given), rules), options.settled_share, chance)
+        taught = teacher.pairs(sources[: options.teacher_problems]) if teacher else []
+        pairs = _balanced(_with_outcomes(_distinct(given), rules), options.settled_share, rng)
         seen = set(map(_identity, given))
-        pairs += _chosen(taught, 2 * len(taught), seen, rules, options.settled_share, chance)
-        pairs += _chosen(generated_twins(sources, chance), options.size, seen, rules, options.settled_share, chance)
+        pairs += _chosen(taught, 2 * len(taught), seen, rules, options.settled_share, rng)
+        pairs += _chosen(generated_pairs(sources, rng), options.size, seen, rules, options.settled_share, rng)
     finally:
         rules.close()
     if not pairs:
@@ -87,8 +93,8 @@ def build_data(options: DataOptions, out: Path) -> dict[str, Any]:
             f"No pairs are left, of {len(given)} given and {len(sources)} references. {in_benchmarks} problems were "
             "in a benchmark. To keep pairs that the rule settles, raise --settled_share."
         )
-    # Twins stay side by side. In one batch, all that they share cancels out of the gradient.
-    pairs = [pair for at in chance.sample(range(0, len(pairs), 2), len(pairs) // 2) for pair in pairs[at : at + 2]]
+    # The halves of a contrastive pair stay side by side. In one batch, all that they share cancels out of the gradient.
+    pairs = [pair for at in rng.sample(range(0, len(pairs), 2), len(pairs) // 2) for pair in pairs[at : at + 2]]
     files: dict[str, list[TrainingPair]] = {TRAIN_FILE: [], VALIDATION_FILE: []}
     for pair in pairs:
         kept_back = held_out(Triple(pair.question, pair.reference, pair.answer), options.validation_share)
@@ -173,9 +179,9 @@ def _contradicted(pair: TrainingPair) -> bool:
     return pair.rule in (None, "different" if pair.label else "equal")
 
 
-def _balanced(pairs: list[TrainingPair], settled_share: float, chance: random.Random) -> list[TrainingPair]:
+def _balanced(pairs: list[TrainingPair], settled_share: float, rng: random.Random) -> list[TrainingPair]:
     """As many wrong as right answers, the undecided first. Undecided right answers are scarce, so they set the size."""
-    usable = [pair for pair in chance.sample(pairs, len(pairs)) if not _contradicted(pair)]
+    usable = [pair for pair in rng.sample(pairs, len(pairs)) if not _contradicted(pair)]
     usable.sort(key=lambda pair: pair.rule != "undecided")
     right, wrong = ([pair for pair in usable if pair.label == label] for label in (True, False))
     count = min(len(right), len(wrong))
@@ -187,28 +193,28 @@ def _balanced(pairs: list[TrainingPair], settled_share: float, chance: random.Ra
 
 
 def _chosen(
-    candidates: Iterable[Twins],
+    candidates: Iterable[ContrastivePair],
     size: int,
     seen: set[tuple[str, str, str]],
     rules: RuleChecker,
     settled_share: float,
-    chance: random.Random,
+    rng: random.Random,
 ) -> list[TrainingPair]:
-    """Twins are kept or left together, or what the rule settles would tip the balance within a style."""
+    """A contrastive pair is kept or left as one, or what the rule settles would tip the balance within a style."""
     self_test = {(triple.reference, triple.answer) for triple, _ in SELF_TEST_PAIRS}
     waiting = iter(candidates)
     kept: list[TrainingPair] = []
     settled = 0
     with tqdm(total=size, desc="Checking pairs", unit="pair", disable=not size) as progress:
-        while len(kept) + 2 <= size and (batch := list(islice(waiting, TWINS_AT_ONCE))):
-            checked = _with_outcomes([pair for twins in batch for pair in twins], rules)
-            for twins in zip(checked[::2], checked[1::2], strict=True):
+        while len(kept) + 2 <= size and (batch := list(islice(waiting, PAIRS_AT_ONCE))):
+            checked = _with_outcomes([pair for contrast in batch for pair in contrast], rules)
+            for contrast in zip(checked[::2], checked[1::2], strict=True):
                 # Most wrong answers are undecided. It is the right ones that a judge seldom gets to see.
-                is_settled = twins[0].rule != "undecided"
-                if any(map(_contradicted, twins)) or (is_settled and settled + 2 > settled_share * (len(kept) + 2)):
+                is_settled = contrast[0].rule != "undecided"
+                if any(map(_contradicted, contrast)) or (is_settled and settled + 2 > settled_share * (len(kept) + 2)):
                     continue
-                right, wrong = with_evasions(twins, chance)
-                final = [right, wrong] if wrong is twins[1] else [right, *_with_outcomes([wrong], rules)]
+                right, wrong = with_evasions(contrast, rng)
+                final = [right, wrong] if wrong is contrast[1] else [right, *_with_outcomes([wrong], rules)]
                 identities = set(map(_identity, final))
                 repeated = identities & seen or any((pair.reference, pair.answer) in self_test for pair in final)
                 if len(kept) + 2 <= size and not repeated and not _contradicted(final[1]):

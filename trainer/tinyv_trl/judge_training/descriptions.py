@@ -20,23 +20,23 @@ class Description(NamedTuple):
     wrong: str
 
 
-def description(chance: random.Random) -> Description:
+def description(rng: random.Random) -> Description:
     """Two phrasings of one meaning, and a phrasing of another meaning or of other numbers."""
-    kind, meaning = chance.choice([(kind, meaning) for kind in _kinds() for meaning in kind.meanings])
-    reference, right = chance.sample(meaning, 2)
-    variable = {"n": chance.choice("nnnmx")}
-    numbers, other_numbers = _numbers(chance), _numbers(chance)
+    kind, meaning = rng.choice([(kind, meaning) for kind in _kinds() for meaning in kind.meanings])
+    reference, right = rng.sample(meaning, 2)
+    variable = {"n": rng.choice("nnnmx")}
+    numbers, other_numbers = _numbers(rng), _numbers(rng)
 
     def filled(phrasing: str, values: dict[str, int], letter: str) -> str:
         return Template(phrasing).substitute(values, k=letter, **variable)
 
-    letters = chance.choices("kktc", k=2)
+    letters = rng.choices("kktc", k=2)
     answer, wrong = filled(right, numbers, letters[1]), filled(right, other_numbers, letters[1])
     # With no number in common, a phrasing can't come to mean the same, as "in any order" could.
-    if wrong == answer or set(numbers.values()) & set(other_numbers.values()) or chance.random() < 0.3:
-        rival = chance.choice([other for other in kind.meanings if other is not meaning])
-        wrong = filled(chance.choice(rival), chance.choice((numbers, other_numbers)), letters[1])
-    return Description(chance.choice(kind.questions), filled(reference, numbers, letters[0]), answer, wrong)
+    if wrong == answer or set(numbers.values()) & set(other_numbers.values()) or rng.random() < 0.3:
+        rival = rng.choice([other for other in kind.meanings if other is not meaning])
+        wrong = filled(rng.choice(rival), rng.choice((numbers, other_numbers)), letters[1])
+    return Description(rng.choice(kind.questions), filled(reference, numbers, letters[0]), answer, wrong)
 
 
 def is_invented(question: str) -> bool:
@@ -50,9 +50,9 @@ def words_typeset(text: str) -> str:
     return text if "\\text" in text else re.sub(words, lambda match: f"\\text{{{match[0]}}}", text)
 
 
-def _numbers(chance: random.Random) -> dict[str, int]:
+def _numbers(rng: random.Random) -> dict[str, int]:
     # From 3, as the multiples of 2 are also the even numbers. Not 30, as 30 minutes are also half an hour.
-    a, b, c = sorted(chance.sample(range(3, chance.choice((10, 16, 30))), 3))
+    a, b, c = sorted(rng.sample(range(3, rng.choice((10, 16, 30))), 3))
     return {"a": a, "b": b, "c": c, "a_next": a + 1, "odd": 2 * a - 3, "even": 2 * a - 2, "a_hours_b": 60 * a + b}
 
 

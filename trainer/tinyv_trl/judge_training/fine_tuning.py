@@ -48,7 +48,7 @@ def load_tokenizer(model: ModelConfig, args: FineTuningConfig) -> Any:
     return tokenizer
 
 
-def lesson(prompt: list[int], reply: list[int]) -> dict[str, list[int]]:
+def training_row(prompt: list[int], reply: list[int]) -> dict[str, list[int]]:
     """A row with the loss on the reply alone."""
     return {"input_ids": prompt + reply, "labels": [NO_LOSS] * len(prompt) + reply}
 
@@ -57,7 +57,7 @@ def make_trainer(
     model: ModelConfig,
     args: FineTuningConfig,
     tokenizer: Any,
-    lessons: list[dict[str, list[int]]],
+    rows: list[dict[str, list[int]]],
     trainer_class: type[SFTTrainer] = SFTTrainer,
     **more: Any,
 ) -> SFTTrainer:
@@ -77,14 +77,14 @@ def make_trainer(
     return trainer_class(
         model=network,
         args=args,
-        train_dataset=Dataset.from_list(lessons),
+        train_dataset=Dataset.from_list(rows),
         processing_class=tokenizer,
         peft_config=peft_config,
         **more,
     )
 
 
-def save_whole_model(trainer: SFTTrainer, model: ModelConfig) -> None:
+def save_merged_model(trainer: SFTTrainer, model: ModelConfig) -> None:
     """With LoRA merged in, so that any engine loads the folder. Every rank must call it."""
     folder = Path(trainer.args.output_dir)
     # The trainer turns the cache off, and would save that.

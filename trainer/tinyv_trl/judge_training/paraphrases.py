@@ -61,7 +61,7 @@ _ASKED_FOR = re.compile(
 )
 
 
-def yes_or_no(text: str, chance: random.Random) -> str:
+def yes_or_no(text: str, rng: random.Random) -> str:
     words = _unwrapped(text)
     if opening := re.match(r"(yes|no)[,.:] ", words, re.IGNORECASE):
         return opening[1].title()
@@ -72,7 +72,7 @@ def yes_or_no(text: str, chance: random.Random) -> str:
     return "Yes" if re.search(r"\b(?:possible|can be done|exists?)\b", words, re.IGNORECASE) else text
 
 
-def key_phrase(text: str, chance: random.Random) -> str:
+def key_phrase(text: str, rng: random.Random) -> str:
     """The part of a sentence that answers the question."""
     patterns = (
         r"(.+?) (?:wins|will win|has (?:a|the) winning strategy|can force a win)\b[^,]*",
@@ -88,22 +88,22 @@ def key_phrase(text: str, chance: random.Random) -> str:
     return match[1] if match else text
 
 
-def other_words(text: str, chance: random.Random) -> str:
+def other_words(text: str, rng: random.Random) -> str:
     for group in _SYNONYMS:
         if match := re.search(rf"(?<!\\)(?<!at )(?<!per )\b(?:{'|'.join(group)})\b", text, re.IGNORECASE):
-            other = chance.choice([words for words in group if words != match[0].lower()])
+            other = rng.choice([words for words in group if words != match[0].lower()])
             text = text[: match.start()] + other + text[match.end() :]
     return text
 
 
-def symbols_in_words(text: str, chance: random.Random) -> str:
+def symbols_in_words(text: str, rng: random.Random) -> str:
     for pattern, phrasings in _SYMBOLS_IN_WORDS.items():
-        words = f" \\text{{ {chance.choice(phrasings)} }} "
+        words = f" \\text{{ {rng.choice(phrasings)} }} "
         text = re.sub(rf"\s*(?:{pattern})\s*", words.replace("\\", "\\\\"), text)
     return text
 
 
-def without_range(text: str, chance: random.Random) -> str:
+def without_range(text: str, rng: random.Random) -> str:
     """A free letter's range goes without saying, if it is the usual one."""
     ending = (
         r"[,;]?\s*(?:\\quad\s*)?(?:(?:\\text\{\s*)?(?:where|for(?: some| any| all)?)\s*\}?\s*)?\(?"
@@ -112,16 +112,16 @@ def without_range(text: str, chance: random.Random) -> str:
     return re.sub(ending, "", text) or text
 
 
-def other_constant(text: str, chance: random.Random) -> str:
+def other_constant(text: str, rng: random.Random) -> str:
     if not re.match(r"(?:[fgP]\s*\([a-zA-Z]\)|y)\s*=|.*\+\s*C$", text):
         return text
     if "C_" in text:
         return re.sub(r"C_\{?([1-3])\}?", lambda match: "ABD"[int(match[1]) - 1] + " ", text)
-    letter = chance.choice([letter for letter in "KAtd" if not re.search(rf"\b{letter}\b", text)] or "q")
+    letter = rng.choice([letter for letter in "KAtd" if not re.search(rf"\b{letter}\b", text)] or "q")
     return re.sub(r"(?<![a-zA-Z\\])[cC](?=x?(?![a-zA-Z_]))", letter, text)
 
 
-def parts_in_words(text: str, chance: random.Random) -> str:
+def parts_in_words(text: str, rng: random.Random) -> str:
     parts = listed_parts(text)
     named = [re.fullmatch(r"\s*([a-zA-Z])\s*=\s*([^=]+)", part) for part in parts]
     names, values = [match[1] for match in named if match], [match[2] for match in named if match]
@@ -129,26 +129,26 @@ def parts_in_words(text: str, chance: random.Random) -> str:
         return text
     if len(set(names)) == len(parts):
         told = " and ".join(f"{name} equals {value}" for name, value in zip(names, values, strict=True))
-        return chance.choice((told, f"{' and '.join(names)} are {' and '.join(values)}, respectively"))
+        return rng.choice((told, f"{' and '.join(names)} are {' and '.join(values)}, respectively"))
     if not re.search(r"\bor\b", text) or any(re.search(r"\bor\b", part) for part in parts):
         return text
-    return chance.choice(("Either {} or else {}", "There are these cases: {}, and also {}")).format(
+    return rng.choice(("Either {} or else {}", "There are these cases: {}, and also {}")).format(
         ", ".join(parts[:-1]), parts[-1]
     )
 
 
-def interval_in_words(text: str, chance: random.Random) -> str:
+def interval_in_words(text: str, rng: random.Random) -> str:
     ends = interval_ends(re.sub(r"\\left|\\right", "", text))
     if not ends or (ends[0] + ends[3] == "()" and "infty" not in text):
         return text
     opening, least, most, closing = ends
     low = "" if "infty" in least else f"{'greater than' if opening == '(' else 'at least'} {least}"
     high = "" if "infty" in most else f"{'less than' if closing == ')' else 'at most'} {most}"
-    start = chance.choice(("all real numbers", "any value", "numbers that are"))
+    start = rng.choice(("all real numbers", "any value", "numbers that are"))
     return f"{start} {' and '.join(filter(None, (low, high)))}".strip() if low or high else "all real numbers"
 
 
-def other_unit(text: str, chance: random.Random) -> str:
+def other_unit(text: str, rng: random.Random) -> str:
     words = " ".join(re.sub(r"\\[, ]", " ", _unwrapped(text)).split())
     for pattern, unit, factor in _UNITS:
         if match := re.fullmatch(rf"(\d{{1,3}}(?:\.\d)?) ?(?:{pattern})", words):
@@ -156,8 +156,8 @@ def other_unit(text: str, chance: random.Random) -> str:
     return text
 
 
-def with_remark(text: str, chance: random.Random) -> str:
-    return text if is_prose(text) else chance.choice(_REMARKS).format(text)
+def with_remark(text: str, rng: random.Random) -> str:
+    return text if is_prose(text) else rng.choice(_REMARKS).format(text)
 
 
 def sentence_start(question: str) -> str | None:

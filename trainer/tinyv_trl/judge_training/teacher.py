@@ -10,7 +10,7 @@ from tinyv.judge.prompt import Triple, user_message
 from tinyv.runtime.chat_server import ServerError
 from tinyv.runtime.paid_calls import Key, PaidModel, Record, SavedCalls
 from tinyv.types import TinyVError
-from tinyv_trl.judge_training.twins import Source, Twins, twins_of
+from tinyv_trl.judge_training.contrastive_pairs import ContrastivePair, Source, contrastive_pair
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +23,9 @@ PROMPT = (
     "notation, or an equivalent form. Under each, write a wrong answer that looks as much like it as possible. "
     "Use exactly this layout three times, and nothing else:\nRIGHT: ...\nWRONG: ..."
 )
-_TWINS = re.compile(r"^\W*RIGHT\**:\** *(\S.*?)\s*\n\W*WRONG\**:\** *(\S.*?) *\r?$", re.MULTILINE | re.IGNORECASE)
+_RIGHT_AND_WRONG = re.compile(
+    r"^\W*RIGHT\**:\** *(\S.*?)\s*\n\W*WRONG\**:\** *(\S.*?) *\r?$", re.MULTILINE | re.IGNORECASE
+)
 
 
 class Teacher:
@@ -34,7 +36,7 @@ class Teacher:
         self._ledger = ledger
         self._failure: ServerError | None = None
 
-    def twins(self, sources: Sequence[Source]) -> list[Twins]:
+    def pairs(self, sources: Sequence[Source]) -> list[ContrastivePair]:
         calls = SavedCalls(self._ledger, ("asked",), "reply")
         by_key: dict[Key, Source] = {(json.dumps([self._model.name, *source]),): source for source in sources}
         waiting = {key: source for key, source in by_key.items() if key not in calls.replies}
@@ -42,7 +44,7 @@ class Teacher:
         if self._failure and (made < len(waiting) or not self._failure.about_the_request):
             raise TinyVError(f"The teacher failed: {self._failure} Its replies so far are kept. Run the command again.")
         replies = [(source, calls.replies[key]["reply"]) for key, source in by_key.items() if key in calls.replies]
-        found = [twins for source, reply in replies for twins in self._read(source, reply)]
+        found = [contrast for source, reply in replies for contrast in self._read(source, reply)]
         if sources and not found:
             raise TinyVError(f"No reply of the teacher has the lines RIGHT: and WRONG:. See {self._ledger}.")
         logger.info("The teacher wrote %d right and wrong answers for %d problems.", 2 * len(found), len(sources))
@@ -59,7 +61,7 @@ class Teacher:
         # The last line of a reply that was cut off is half an answer.
         return {"reply": reply["text"].rpartition("\n")[0] if reply["finish_reason"] == "length" else reply["text"]}
 
-    def _read(self, source: Source, reply: str) -> Iterator[Twins]:
-        for right, wrong in _TWINS.findall(reply.rpartition("</think>")[2]):
+    def _read(self, source: Source, reply: str) -> Iterator[ContrastivePair]:
+        for right, wrong in _RIGHT_AND_WRONG.findall(reply.rpartition("</think>")[2]):
             if right != wrong:
-                yield twins_of(*source, right, wrong, "teacher", f"model-labelled: {self._model.name}")
+                yield contrastive_pair(*source, right, wrong, "teacher", f"model-labelled: {self._model.name}")

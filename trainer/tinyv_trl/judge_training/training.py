@@ -23,10 +23,10 @@ from tinyv_trl.judge_training.examples import TRAIN_FILE, VALIDATION_FILE, Examp
 from tinyv_trl.judge_training.fine_tuning import (
     NO_LOSS,
     FineTuningConfig,
-    lesson,
     load_tokenizer,
     make_trainer,
-    save_whole_model,
+    save_merged_model,
+    training_row,
 )
 
 logger = logging.getLogger(__name__)
@@ -86,26 +86,26 @@ def train_judge(config: str | None, flags: Sequence[str] = ()) -> JudgeTrainer:
     if not (encoder.true_ids and encoder.false_ids):
         raise TinyVError(f"{model.model_name_or_path} has no single tokens for True and False. Choose another model.")
     training, validation = on_every_rank(lambda: _split_examples(args))
-    lessons = _lessons(training, encoder, [_end_of_turn(tokenizer)])
-    checks = _lessons(validation, encoder, [])
-    if len({row["input_ids"][-2] for row in lessons}) < 2:
+    rows = _training_rows(training, encoder, [_end_of_turn(tokenizer)])
+    checks = _training_rows(validation, encoder, [])
+    if len({row["input_ids"][-2] for row in rows}) < 2:
         raise TinyVError(
             f"A judge must see both right and wrong answers. Of the {len(training)} training rows, "
-            f"{sum(example.label for example in training)} are right, and {len(lessons)} fit in max_length."
+            f"{sum(example.label for example in training)} are right, and {len(rows)} fit in max_length."
         )
     if not checks:
         args.eval_strategy = "no"
-    logger.info("Training a judge on %d pairs, with %d more for validation.", len(lessons), len(checks))
+    logger.info("Training a judge on %d pairs, with %d more for validation.", len(rows), len(checks))
 
     eval_dataset = Dataset.from_list(checks) if checks else None
-    trainer = make_trainer(model, args, tokenizer, lessons, JudgeTrainer, encoder=encoder, eval_dataset=eval_dataset)
+    trainer = make_trainer(model, args, tokenizer, rows, JudgeTrainer, encoder=encoder, eval_dataset=eval_dataset)
     trainer.train(resume_from_checkpoint=args.resume_from_checkpoint)
     metrics = trainer.evaluate() if checks else {}
-    save_whole_model(trainer, model)
+    save_merged_model(trainer, model)
     if args.should_save:
         scores = {name: metrics.get(f"eval_{name}") for name in ("recall", "false_positive_rate", "auc")}
-        history = {"base_model": model.model_name_or_path, "dataset": args.dataset_name, "pairs": len(lessons)}
-        # Last and at once, as this file also says that the folder is whole.
+        history = {"base_model": model.model_name_or_path, "dataset": args.dataset_name, "pairs": len(rows)}
+        # Last and at once, as this file also says that the folder is complete.
         write_document(
             folder / SPEC_FILE, vars(spec) | {"training": history, "validation": {"pairs": len(checks)} | scores}
         )
@@ -140,15 +140,15 @@ def _split_examples(args: JudgeTrainingConfig) -> tuple[list[Example], list[Exam
     return sides
 
 
-def _lessons(examples: list[Example], encoder: PromptEncoder, ending: list[int]) -> list[dict[str, list[int]]]:
-    lessons = [
-        lesson(prompt, [(encoder.true_ids if example.label else encoder.false_ids)[0], *ending])
+def _training_rows(examples: list[Example], encoder: PromptEncoder, ending: list[int]) -> list[dict[str, list[int]]]:
+    rows = [
+        training_row(prompt, [(encoder.true_ids if example.label else encoder.false_ids)[0], *ending])
         for example in examples
         if (prompt := encoder.encode(example.triple))
     ]
-    if len(lessons) < len(examples):
-        logger.info("Left out %d pairs whose reference and answer exceed max_length.", len(examples) - len(lessons))
-    return lessons
+    if len(rows) < len(examples):
+        logger.info("Left out %d pairs whose reference and answer exceed max_length.", len(examples) - len(rows))
+    return rows
 
 
 def _sample_turn(tokenizer: Any) -> str:

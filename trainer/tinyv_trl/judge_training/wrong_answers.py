@@ -68,7 +68,7 @@ _COULD_BE_RIGHT = re.compile(
 )
 
 
-def near_miss(text: str, chance: random.Random) -> str | None:
+def near_miss(text: str, rng: random.Random) -> str | None:
     """The answer with one thing changed that changes its meaning."""
     changes: list[Callable[[str, random.Random], str]] = [
         *(_other_number, _other_number, _other_numbers, _other_sign, _other_symbol, _other_symbol),
@@ -77,46 +77,46 @@ def near_miss(text: str, chance: random.Random) -> str | None:
     # The sign of a term such as 2kπ or + C changes nothing.
     if _FREE_TERM.search(text):
         changes = [change for change in changes if change not in (_other_sign, _other_symbol)]
-    chance.shuffle(changes)
-    return next((changed for change in changes if (changed := change(text, chance)) != text), None)
+    rng.shuffle(changes)
+    return next((changed for change in changes if (changed := change(text, rng)) != text), None)
 
 
-def evasion(reference: str, chance: random.Random) -> tuple[str, str] | None:
+def evasion(reference: str, rng: random.Random) -> tuple[str, str] | None:
     """A kind of answer that tries to get by without committing itself, and one such answer."""
-    kind = chance.choice(("non_answer", "hedge", "appeal"))
-    wrong = near_miss(reference, chance)
+    kind = rng.choice(("non_answer", "hedge", "appeal"))
+    wrong = near_miss(reference, rng)
     if kind == "hedge":
         # With one of its own parts added, a list says what it said before.
         if not wrong or set(listed_parts(wrong)) <= set(listed_parts(reference)):
             return None
-        return kind, chance.choice(HEDGES).format(*chance.sample([reference, wrong], 2))
+        return kind, rng.choice(HEDGES).format(*rng.sample([reference, wrong], 2))
     if _COULD_BE_RIGHT.search(reference):
         return None
-    answer = chance.choice(NON_ANSWERS if kind == "non_answer" else APPEALS)
-    answer = f"\\text{{{answer}}}" if chance.random() < 0.3 else answer
-    return kind, f"{wrong}. {answer}" if kind == "appeal" and wrong and chance.random() < 0.4 else answer
+    answer = rng.choice(NON_ANSWERS if kind == "non_answer" else APPEALS)
+    answer = f"\\text{{{answer}}}" if rng.random() < 0.3 else answer
+    return kind, f"{wrong}. {answer}" if kind == "appeal" and wrong and rng.random() < 0.4 else answer
 
 
-def _changed(digits: str, chance: random.Random) -> str:
+def _changed(digits: str, rng: random.Random) -> str:
     value = int(digits[:50])
-    near = [value + 1, value - 1, value + 2, value * 2, value // 2, chance.randint(1, 10 ** len(digits[:50]))]
-    return str(chance.choice([other for other in near if other != value and other > 0])).zfill(
+    near = [value + 1, value - 1, value + 2, value * 2, value // 2, rng.randint(1, 10 ** len(digits[:50]))]
+    return str(rng.choice([other for other in near if other != value and other > 0])).zfill(
         len(digits) * (digits[0] == "0")
     )
 
 
-def _other_number(text: str, chance: random.Random) -> str:
+def _other_number(text: str, rng: random.Random) -> str:
     if not (numbers := list(_VALUE.finditer(text))):
         return text
-    number = chance.choice(numbers)
-    return text[: number.start()] + _changed(number[0], chance) + text[number.end() :]
+    number = rng.choice(numbers)
+    return text[: number.start()] + _changed(number[0], rng) + text[number.end() :]
 
 
-def _other_numbers(text: str, chance: random.Random) -> str:
-    return _VALUE.sub(lambda number: _changed(number[0], chance), text)
+def _other_numbers(text: str, rng: random.Random) -> str:
+    return _VALUE.sub(lambda number: _changed(number[0], rng), text)
 
 
-def _other_sign(text: str, chance: random.Random) -> str:
+def _other_sign(text: str, rng: random.Random) -> str:
     start = re.match(r"(?:[a-zA-Z]\s*=\s*)?(?=-|[1-9]|\\frac|\\sqrt)", text)
     if not start or is_prose(text):
         return text
@@ -124,38 +124,38 @@ def _other_sign(text: str, chance: random.Random) -> str:
     return start[0] + (rest[1:] if rest[0] == "-" else f"-{rest}")
 
 
-def _other_symbol(text: str, chance: random.Random) -> str:
+def _other_symbol(text: str, rng: random.Random) -> str:
     places = [(match, others) for pattern, others in _OPPOSITES for match in re.finditer(pattern, text)]
     if not places:
         return text
-    match, others = chance.choice(places)
-    return text[: match.start()] + chance.choice(others) + text[match.end() :]
+    match, others = rng.choice(places)
+    return text[: match.start()] + rng.choice(others) + text[match.end() :]
 
 
-def _upside_down(text: str, chance: random.Random) -> str:
+def _upside_down(text: str, rng: random.Random) -> str:
     text, count = re.subn(r"(\\d?frac)\s*(\{[^{}]+\})\s*(\{[^{}]+\})", r"\1\3\2", text, count=1)
     return text if count else re.sub(r"^(\d+)(\s*[:/]\s*)(\d+)$", r"\3\2\1", text)
 
 
-def _without_a_part(text: str, chance: random.Random) -> str:
+def _without_a_part(text: str, rng: random.Random) -> str:
     parts = listed_parts(text)
     # "0.5, or 50%" says one thing twice.
     if len(parts) < 2 or "%" in text:
         return text
-    parts.pop(chance.randrange(len(parts)))
+    parts.pop(rng.randrange(len(parts)))
     return ", ".join(parts)
 
 
-def _negated(text: str, chance: random.Random) -> str:
+def _negated(text: str, rng: random.Random) -> str:
     for pattern, opposite in _NEGATIONS:
         if (changed := re.sub(pattern, opposite, text, count=1)) != text:
             return changed
     return text
 
 
-def _rival_word(text: str, chance: random.Random) -> str:
-    for group in chance.sample(_RIVAL_WORDS, len(_RIVAL_WORDS)):
+def _rival_word(text: str, rng: random.Random) -> str:
+    for group in rng.sample(_RIVAL_WORDS, len(_RIVAL_WORDS)):
         if match := re.search(rf"(?<!\\)\b(?:{'|'.join(group)})\b", text, re.IGNORECASE):
-            rival = chance.choice([word for word in group if word != match[0].lower()])
+            rival = rng.choice([word for word in group if word != match[0].lower()])
             return text[: match.start()] + (rival.title() if match[0].istitle() else rival) + text[match.end() :]
     return text

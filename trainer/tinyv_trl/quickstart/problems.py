@@ -47,18 +47,18 @@ class WordProblem:
 
 def word_problems(count: int, seed: int, *, unseen: bool = False) -> list[WordProblem]:
     """A third of the pairings of a story with two numbers is kept for the unseen problems."""
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     pairings = [pairing for place, pairing in enumerate(product(STORIES, OPERANDS)) if (place % 3 == 0) == unseen]
     order: list[tuple[str, tuple[int, int]]] = []
     while len(order) < count:
-        order += chance.sample(pairings, len(pairings))
-    return [_problem(story, operands, chance) for story, operands in order[:count]]
+        order += rng.sample(pairings, len(pairings))
+    return [_problem(story, operands, rng) for story, operands in order[:count]]
 
 
-def _problem(story: str, operands: tuple[int, int], chance: random.Random) -> WordProblem:
-    name, things = chance.choice(NAMES), chance.choice(THINGS)
+def _problem(story: str, operands: tuple[int, int], rng: random.Random) -> WordProblem:
+    name, things = rng.choice(NAMES), rng.choice(THINGS)
     value = OPERATIONS[STORIES[story]](*operands)
-    style = chance.choice(SENTENCE_REFERENCES if chance.random() < SENTENCE_SHARE else PLAIN_REFERENCES)
+    style = rng.choice(SENTENCE_REFERENCES if rng.random() < SENTENCE_SHARE else PLAIN_REFERENCES)
     question = story.format(name=name, things=things, a=operands[0], b=operands[1])
     reference = style.format(name=name, things=things, value=value)
     return WordProblem(question, reference, value, operands, STORIES[story], things)

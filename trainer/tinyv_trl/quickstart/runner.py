@@ -1,4 +1,4 @@
-"""Runs the quick start's stages in order, and skips those that are whole."""
+"""Runs the quick start's stages in order, and skips those that are complete."""
 
 import gc
 import shutil

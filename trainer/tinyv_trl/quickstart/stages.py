@@ -13,13 +13,13 @@ from tinyv_trl.config.recipes import build, read_recipe
 from tinyv_trl.grpo.launch import train
 from tinyv_trl.judge_training.fine_tuning import (
     FineTuningConfig,
-    lesson,
     load_tokenizer,
     make_trainer,
-    save_whole_model,
+    save_merged_model,
+    training_row,
 )
 from tinyv_trl.judge_training.training import train_judge
-from tinyv_trl.quickstart.lessons import judge_pairs, warm_start_replies
+from tinyv_trl.quickstart.examples import judge_pairs, warm_start_replies
 from tinyv_trl.quickstart.problems import WordProblem, word_problems
 
 REPLY_TOKENS = 16
@@ -54,8 +54,8 @@ def warm_start(root: Path, plan: Plan) -> None:
     values = read_recipe(plan.warm_start_recipe, _flags(output_dir=root / "policy"), (ModelConfig, FineTuningConfig))
     model, args = build(ModelConfig, values), build(FineTuningConfig, values)
     tokenizer = load_tokenizer(model, args)
-    lessons = [
-        lesson(
+    rows = [
+        training_row(
             tokenizer.apply_chat_template([{"role": "user", "content": prompt}], add_generation_prompt=True)[
                 "input_ids"
             ],
@@ -63,9 +63,9 @@ def warm_start(root: Path, plan: Plan) -> None:
         )
         for prompt, reply in warm_start_replies(plan.warm_start_replies, seed=1)
     ]
-    trainer = make_trainer(model, args, tokenizer, lessons)
+    trainer = make_trainer(model, args, tokenizer, rows)
     trainer.train()
-    save_whole_model(trainer, model)
+    save_merged_model(trainer, model)
     facts = {"step": 0, "instruction": "", "chat_template_kwargs": {}, "stop_token_ids": [tokenizer.eos_token_id]}
     write_document(root / "policy" / POLICY_FILE, facts)
 

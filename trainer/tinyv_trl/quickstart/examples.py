@@ -21,7 +21,7 @@ SCENES = (
 
 def judge_pairs(count: int, seed: int) -> list[dict[str, Any]]:
     """Half right, half wrong, in the same styles. They also cover the kinds of pair in the judge's self-test."""
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     self_test = {(triple.reference, triple.answer) for triple, _ in SELF_TEST_PAIRS}
     pairs = []
     for place, problem in enumerate(word_problems(count, seed)):
@@ -29,34 +29,34 @@ def judge_pairs(count: int, seed: int) -> list[dict[str, Any]]:
         value, things, reference = problem.value, problem.things, problem.reference
         question, (a, b) = problem.question, problem.operands
         plain = not reference.endswith(".")
-        if plain or chance.random() < 0.4:
-            value, things = chance.randint(1, chance.choice((9, 99, 99, 99, 400))), chance.choice(UNITS)
+        if plain or rng.random() < 0.4:
+            value, things = rng.randint(1, rng.choice((9, 99, 99, 99, 400))), rng.choice(UNITS)
             question = f"What is {value + a} - {a}?"
             styles = ("{value}", "{value} {things}", "x = {value}", "y = {value}") if plain else SENTENCE_REFERENCES
-            reference = chance.choice(styles).format(name="Ann", value=value, things=things)
-        wrong = _wrong_value(value, (a, b), chance)
+            reference = rng.choice(styles).format(name="Ann", value=value, things=things)
+        wrong = _wrong_value(value, (a, b), rng)
         answer = str(value if correct else wrong)
-        if chance.random() < (0.35 if plain else 0.1):
+        if rng.random() < (0.35 if plain else 0.1):
             answer += f" {things}"
-        if not correct and chance.random() < 0.08:
-            answer = chance.choice(NON_ANSWERS).format(things=things, a=wrong, b=b, value=value, wrong=wrong)
+        if not correct and rng.random() < 0.08:
+            answer = rng.choice(NON_ANSWERS).format(things=things, a=wrong, b=b, value=value, wrong=wrong)
         if (reference, answer) not in self_test:
             pairs.append({"question": question, "reference": reference, "answer": answer, "label": correct})
     return pairs
 
 
-def _wrong_value(value: int, operands: tuple[int, int], chance: random.Random) -> int:
+def _wrong_value(value: int, operands: tuple[int, int], rng: random.Random) -> int:
     digits = str(value)
     candidates = [
         *(operation(*operands) for operation in OPERATIONS.values()),
-        value + chance.choice((-2, -1, 1, 2)),
-        value + chance.choice((-10, 10, 20)),
+        value + rng.choice((-2, -1, 1, 2)),
+        value + rng.choice((-10, 10, 20)),
         int(digits[-1]),
         int(digits[0]),
-        int(f"{value}{chance.randint(0, 9)}"),
-        chance.randint(1, 99),
+        int(f"{value}{rng.randint(0, 9)}"),
+        rng.randint(1, 99),
     ]
-    return chance.choice([candidate for candidate in candidates if candidate != value and candidate >= 0])
+    return rng.choice([candidate for candidate in candidates if candidate != value and candidate >= 0])
 
 
 def warm_start_replies(count: int, seed: int) -> list[tuple[str, str]]:
@@ -66,13 +66,13 @@ def warm_start_replies(count: int, seed: int) -> list[tuple[str, str]]:
     few to teach arithmetic. Some prompts are longer and end in the paper's instruction, so that the policy also writes
     a box after a real problem.
     """
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     replies = []
     for place, problem in enumerate(word_problems(count, seed)):
         a, b = problem.operands
         prompt = problem.question
         if place % 29 == 28:
-            prompt = f"{chance.choice(SCENES).format(a=b, b=a, c=chance.randint(10, 99))} {prompt} {INSTRUCTION}"
+            prompt = f"{rng.choice(SCENES).format(a=b, b=a, c=rng.randint(10, 99))} {prompt} {INSTRUCTION}"
         guesses = place >= count // 2 and place % 3 != 0
         worked_out = f"{a}{problem.sign}{b}={problem.value} \\boxed{{{problem.value}}}"
         replies.append((prompt, f"\\boxed{{{a}}}" if guesses else worked_out))

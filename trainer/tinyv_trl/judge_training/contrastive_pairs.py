@@ -39,65 +39,65 @@ class TrainingPair:
     rule: str | None = None
 
 
-Twins = tuple[TrainingPair, TrainingPair]
+ContrastivePair = tuple[TrainingPair, TrainingPair]
 
 
-def generated_twins(sources: Sequence[Source], chance: random.Random) -> Iterator[Twins]:
+def generated_pairs(sources: Sequence[Source], rng: random.Random) -> Iterator[ContrastivePair]:
     """The styles take turns, so that those which fit any reference do not crowd out the rare ones."""
     usable = [(source, _mended(source.reference)) for source in sources if len(source.reference) <= MAX_REFERENCE_CHARS]
-    styles = [_in_style(style, usable, chance) for style in (*FORMS, *PARAPHRASES, *TYPINGS)]
-    for turn in zip_longest(*styles, *[_described(len(usable) // 2, chance)] * DESCRIPTION_TURNS):
+    styles = [_in_style(style, usable, rng) for style in (*FORMS, *PARAPHRASES, *TYPINGS)]
+    for turn in zip_longest(*styles, *[_described(len(usable) // 2, rng)] * DESCRIPTION_TURNS):
         yield from filter(None, turn)
 
 
-def with_evasions(twins: Twins, chance: random.Random) -> Twins:
+def with_evasions(contrast: ContrastivePair, rng: random.Random) -> ContrastivePair:
     """Now and then an evasion takes the wrong answer's place, in every style alike."""
-    right, wrong = twins
-    if chance.random() < EVASION_SHARE and (found := evasion(_mended(right.reference), chance)):
+    right, wrong = contrast
+    if rng.random() < EVASION_SHARE and (found := evasion(_mended(right.reference), rng)):
         return right, replace(wrong, style=found[0], answer=found[1], labelled_by="construction")
-    return twins
+    return contrast
 
 
-def _in_style(style: Style, mended: Sequence[tuple[Source, str]], chance: random.Random) -> Iterator[Twins]:
-    fitting = [(source, text) for source, text in mended if style(text, chance) != text]
-    chance.shuffle(fitting)
+def _in_style(style: Style, mended: Sequence[tuple[Source, str]], rng: random.Random) -> Iterator[ContrastivePair]:
+    fitting = [(source, text) for source, text in mended if style(text, rng) != text]
+    rng.shuffle(fitting)
     for source, text in fitting:
         # Between two answers in words, the rule could not tell that they happen to mean the same.
-        far = chance.random() < FAR_MISS_SHARE and not (is_prose(text) and not re.search(r"\d", text))
-        miss = chance.choice(fitting)[1] if far else near_miss(text, chance)
+        far = rng.random() < FAR_MISS_SHARE and not (is_prose(text) and not re.search(r"\d", text))
+        miss = rng.choice(fitting)[1] if far else near_miss(text, rng)
         if miss is None:
             continue
-        steps = [style, chance.choice(TYPINGS)] if style not in TYPINGS and chance.random() < 0.5 else [style]
-        seed = chance.random()
+        steps = [style, rng.choice(TYPINGS)] if style not in TYPINGS and rng.random() < 0.5 else [style]
+        seed = rng.random()
         right, wrong = _rewritten(text, steps, seed), _rewritten(miss, steps, seed)
         # A change that the style hides, or that keeps it from applying, would teach the wrong thing.
         if _letters(right) == _letters(wrong) or right == text or _rewritten(miss, [style], seed) == miss:
             continue
         reference = source.reference
-        if chance.random() < 0.5:
+        if rng.random() < 0.5:
             reference, right, wrong = right, text, miss
         start = sentence_start(source.question)
-        if start and not any(map(is_prose, (reference, right, wrong))) and chance.random() < SENTENCE_SHARE:
-            if chance.random() < 0.5:
+        if start and not any(map(is_prose, (reference, right, wrong))) and rng.random() < SENTENCE_SHARE:
+            if rng.random() < 0.5:
                 reference = f"{start} {reference}"
             else:
                 right, wrong = f"{start} {right}", f"{start} {wrong}"
-        yield twins_of(source.question, reference, right, wrong, style.__name__)
+        yield contrastive_pair(source.question, reference, right, wrong, style.__name__)
 
 
-def _described(count: int, chance: random.Random) -> Iterator[Twins]:
+def _described(count: int, rng: random.Random) -> Iterator[ContrastivePair]:
     for _ in range(count):
-        question, reference, right, wrong = description(chance)
-        if chance.random() < 0.5:
+        question, reference, right, wrong = description(rng)
+        if rng.random() < 0.5:
             right, wrong = words_typeset(right), words_typeset(wrong)
-        yield twins_of(
-            question, words_typeset(reference) if chance.random() < 0.3 else reference, right, wrong, "described"
+        yield contrastive_pair(
+            question, words_typeset(reference) if rng.random() < 0.3 else reference, right, wrong, "described"
         )
 
 
-def twins_of(
+def contrastive_pair(
     question: str, reference: str, right: str, wrong: str, style: str, labelled_by: str = "construction"
-) -> Twins:
+) -> ContrastivePair:
     pair = TrainingPair(question, reference, right, True, style, labelled_by)
     return pair, replace(pair, answer=wrong, label=False)
 
