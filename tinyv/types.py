@@ -31,7 +31,17 @@ class RuleResult(NamedTuple):
 
 @dataclass(frozen=True)
 class Verdict:
-    """What one response earned, and why. `reward` and `correct` are None only when the judge itself failed."""
+    """What one response earned, and why.
+
+    Args:
+        reward: From 0 to 1. It and `correct` are None only when the judge itself failed.
+        correct: Whether the answer was accepted.
+        answer: The final answer that was extracted.
+        decided_by: What settled the reward.
+        rule: The rule's outcome, None without an answer.
+        judge_probability: P(True), if the judge was asked and could be read.
+        timed_out: Whether the rule ran out of time or memory.
+    """
 
     reward: float | None
     correct: bool | None

@@ -28,9 +28,10 @@ _LAYOUT_COMMAND = re.compile(r"\\(?:text\w*|math[a-z]+|boxed|mbox|q?quad|left|ri
 
 
 class Verifier:
-    """Grades responses. It takes the `verifier_*` options without their prefix, and may be used from any thread.
+    """Grades responses, from any thread. The judge starts here, and closing the verifier ends its processes.
 
-    The judge starts, and takes its self-test, here. Close the verifier to end its processes.
+    Args:
+        options: The `verifier_*` options without their prefix, such as `model` and `rule`.
     """
 
     def __init__(self, **options: Any) -> None:
@@ -58,7 +59,14 @@ class Verifier:
         responses: Sequence[str],
         sources: Sequence[str | None] | None = None,
     ) -> list[Verdict]:
-        """One verdict for each response, in order. `sources` are the rows' `data_source` values."""
+        """One verdict for each response, in order.
+
+        Args:
+            questions: The problems, with or without the instruction.
+            references: Each is text, a number, or a list of the parts of one answer.
+            responses: What the policy wrote, reasoning included.
+            sources: The rows' `data_source` values, which the option `sources` selects from.
+        """
         if self._closed:
             raise TinyVError("This verifier has been closed.")
         sources = [None] * len(responses) if sources is None else sources

@@ -33,10 +33,15 @@ def compute_score(
     extra_info: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> float:
-    """The reward of one response. The judge is shown `extra_info`'s `question` or `problem`.
+    """The reward of one response.
 
-    `options` are `Verifier`'s, and each set of them starts one verifier for the life of the process.
-    When the judge fails this raises JudgeError, unless the option `failure_score` says what to return instead.
+    Args:
+        data_source: The row's source.
+        solution_str: The response.
+        ground_truth: The reference.
+        extra_info: The judge is shown its `question` or `problem`.
+        options: `Verifier`'s, of which each set starts one verifier for the life of the process, and `failure_score`:
+            what to return when the judge fails, in place of raising JudgeError.
     """
     return compute_score_batch([data_source], [solution_str], [ground_truth], [extra_info], **options)[0]
 

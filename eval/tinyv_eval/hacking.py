@@ -55,7 +55,11 @@ class HackingWatch:
         return len(self._signs[0].blocks) >= 2
 
     def add_rollout(self, rows: Iterable[Row]) -> list[str]:
-        """Take the verdict rows of one rollout, and return the new warnings, each with examples."""
+        """Return the new warnings, each with examples.
+
+        Args:
+            rows: One rollout's verdicts, as a run saves them.
+        """
         graded = [row for row in rows if row["correct"] is not None]
         return [warning for sign in self._signs for warning in sign.add(graded)] if graded else []
 

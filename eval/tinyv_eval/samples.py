@@ -17,7 +17,13 @@ Key = tuple[str, str, int]
 
 
 class Completion(NamedTuple):
-    """`finish_reason` is "length" for a response that was cut off."""
+    """One response, before it is graded.
+
+    Args:
+        text: What the policy wrote.
+        finish_reason: "length" if it was cut off.
+        tokens: Its length, if known.
+    """
 
     text: str
     finish_reason: str = "stop"
@@ -65,7 +71,14 @@ _OWN_FIELDS = [field.name for field in fields(Sample) if field.name != "verdict"
 def grade(
     verifier: Verifier, problems: Sequence[Problem], completions: Sequence[Completion | str], benchmark: str = ""
 ) -> list[Sample]:
-    """One sample for each completion, in order. A problem with several completions is listed once for each."""
+    """One sample for each completion, in order.
+
+    Args:
+        verifier: Gives the verdicts.
+        problems: A problem with several completions is listed once for each.
+        completions: Their texts will do.
+        benchmark: The name that the samples get.
+    """
     if len(problems) != len(completions):
         raise TinyVError(f"There are {len(problems)} problems for {len(completions)} completions.")
     seen: Counter[object] = Counter()

@@ -26,6 +26,10 @@ def clustered_interval(hits: Sequence[float], totals: Sequence[float]) -> Interv
     the spread between problems, with one made-up problem that is always right and one that is always wrong:
     without them, a small benchmark that happens to hold no easy problem would claim far too much precision.
     With one sample a problem it is Wilson's interval exactly.
+
+    Args:
+        hits: Each problem's right samples.
+        totals: Each problem's samples.
     """
     sizes = np.asarray(totals, dtype=float)
     if not sizes.sum():

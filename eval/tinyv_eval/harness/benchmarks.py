@@ -23,7 +23,15 @@ def load_benchmarks(
     question_column: str | None = None,
     reference_column: str | None = None,
 ) -> dict[str, list[Problem]]:
-    """The first `limit` problems of each. The split, config and columns apply to files and hub ids only."""
+    """The problems of each benchmark, under its key.
+
+    Args:
+        names: Named sets, groups of them, files or hub ids.
+        limit: Take only this many of the first problems of each.
+        instruction: The sentence after each problem in the prompt.
+        split: Of a hub id or a data set's folder, as is `config`.
+        question_column: Of a file or hub id, if its name is unusual. Likewise `reference_column`.
+    """
     if limit is not None and limit < 1:
         raise TinyVError(f"The limit is {limit}, and must be at least 1 problem.")
     own = {"split": split, "config": config, "question_column": question_column, "reference_column": reference_column}

@@ -14,7 +14,12 @@ Pairs = dict[str, tuple[ProblemTally, ProblemTally]]
 
 
 def compare(a: str | Path, b: str | Path) -> dict[str, Any]:
-    """B minus A on the problems that both have. Of a curve, the last checkpoint is taken."""
+    """B minus A on the problems that both have. Of a curve, the last checkpoint is taken.
+
+    Args:
+        a: The baseline's folder.
+        b: The folder of the evaluation to set against it.
+    """
     folders = [last_evaluation(Path(folder)) for folder in (a, b)]
     first, second = (read_results(folder) for folder in folders)
     left, right = (tally(read_samples(folder)) for folder in folders)

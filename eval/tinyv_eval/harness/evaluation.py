@@ -46,9 +46,13 @@ Benchmarks = Mapping[str, Sequence[Problem]]
 def evaluate(
     model: str | Path | None, benchmarks: Sequence[str] | Benchmarks, out: str | Path, **options: Any
 ) -> dict[str, Any]:
-    """Do what `tinyv eval` does, and return what results.json holds. The options are the command's flags.
+    """Do what `tinyv eval` does, and return what results.json holds.
 
-    `benchmarks` are names, or problems by name. `model` may be None with the `url` of a server that has only one.
+    Args:
+        model: A hub id or a folder. It may be None with the `url` of a server that has only one.
+        benchmarks: Names, or problems by name.
+        out: The evaluation's folder. What it holds is not generated again.
+        options: The command's flags.
     """
     settings, grading = from_keywords(options, EvalOptions, VerifierOptions)
     grading.check_verifier_options()

@@ -18,7 +18,11 @@ MARKDOWN_FILE = "results.md"
 
 
 def read_samples(folder: Path | str) -> Iterator[Sample]:
-    """The graded samples of an evaluation, one at a time, in the order in which they finished."""
+    """The graded samples of an evaluation, one at a time, in the order in which they finished.
+
+    Args:
+        folder: One that `tinyv eval` wrote.
+    """
     read_settings(Path(folder))
     return _samples_in(Path(folder) / SAMPLES_FILE)
 

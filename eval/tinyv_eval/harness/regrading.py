@@ -36,7 +36,13 @@ EARLIER_FOLDER = "earlier"
 
 
 def regrade(folder: str | Path, out: str | Path | None = None, **options: Any) -> dict[str, Any]:
-    """Do what `tinyv regrade` does, and return the new results. The options are the `verifier_*` ones."""
+    """Do what `tinyv regrade` does, and return the new results.
+
+    Args:
+        folder: An evaluation or a curve.
+        out: A new folder. Without it, `folder` is updated and keeps its earlier grading.
+        options: The `verifier_*` options.
+    """
     (grading,) = from_keywords(options, VerifierOptions)
     folder = Path(folder)
     target = folder if out is None or Path(out).resolve() == folder.resolve() else Path(out)

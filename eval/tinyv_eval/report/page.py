@@ -26,7 +26,12 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u
 
 
 def write_report(folders: Sequence[str | Path], out: str | Path) -> Path:
-    """Write one HTML file about training runs, evaluations and audits, and return its path."""
+    """Write one HTML file about training runs, evaluations and audits, and return its path.
+
+    Args:
+        folders: Runs, evaluations and audits, or folders that hold some.
+        out: The file to write.
+    """
     out = Path(out)
     if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
         raise TinyVError(f"The report can't be written to {out}: name a file that ends in .html.")

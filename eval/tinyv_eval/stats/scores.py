@@ -70,6 +70,9 @@ def score(samples: Iterable[Sample]) -> dict[str, Any]:
 
     An ungraded sample stays in the denominator: only answers that the rule rejected can meet a failing judge,
     so leaving them out would raise the score. The truth then lies from `accuracy` to `accuracy_at_most`.
+
+    Args:
+        samples: As `grade` or `read_samples` gives them.
     """
     problems = [problem for problems in tally(samples).values() for problem in problems.values()]
     if not problems:

@@ -5,9 +5,11 @@ from tinyv.verifier import Verifier
 
 
 class TinyVReward:
-    """A reward function for TRL's stock trainers. It takes `Verifier`'s options.
+    """A reward function for TRL's stock trainers. A row on which the judge failed gets None.
 
-    The columns are found as `TinyVGRPOTrainer` finds them. A row on which the judge failed gets None.
+    Args:
+        question_column: Needed only for an unusual name, like `reference_column`.
+        options: `Verifier`'s.
     """
 
     __name__ = "tinyv"

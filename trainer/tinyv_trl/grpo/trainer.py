@@ -39,9 +39,15 @@ class TooManyFailures(JudgeError):
 
 
 class TinyVGRPOTrainer(HookedGRPOTrainer):
-    """TRL's `GRPOTrainer`, whose first reward is TinyV's. `reward_funcs` are further rewards beside it.
+    """TRL's `GRPOTrainer`, whose first reward is TinyV's.
 
-    `train_dataset` and `eval_dataset` hold problems and references, in verl's columns or the usual ones.
+    Args:
+        model: A hub id, a folder or a loaded model.
+        reward_funcs: Further rewards beside TinyV's.
+        args: The run's settings.
+        train_dataset: Problems and references, in verl's columns or the usual ones.
+        eval_dataset: The same, or a mapping of such sets. Each is validated like a benchmark.
+        keywords: As for `GRPOTrainer`, like the other arguments.
     """
 
     def __init__(
