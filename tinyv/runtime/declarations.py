@@ -59,9 +59,10 @@ class Options:
     """Declared options, which get their types and are checked as the object is made."""
 
     def __post_init__(self) -> None:
-        for each in declared(type(self)):
+        kind: type = type(self)
+        for each in declared(kind):
             within, raw = each.metadata["within"], getattr(self, each.name)
-            value = typed_value(each.name, raw, option_types(type(self))[each.name], within and within.words)
+            value = typed_value(each.name, raw, option_types(kind)[each.name], within and within.words)
             if within:
                 within.check(each.name, value)
             setattr(self, each.name, value)
@@ -105,7 +106,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return "".join(f" Did you mean {match!r}?" for match in get_close_matches(name.lower(), list(known), 1, 0.75))
 
 
-def add_flags(parser: argparse.ArgumentParser, *kinds: type[Options]) -> None:
+def add_flags(parser: argparse.ArgumentParser, *kinds: type) -> None:
     """The flags' values stay text until `kind.of(args)` reads them."""
     for kind in kinds:
         group = parser.add_argument_group(str(kind.__doc__).partition("\n")[0].rstrip("."))

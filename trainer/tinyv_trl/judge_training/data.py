@@ -138,7 +138,7 @@ def _benchmarks(names: list[str]) -> dict[str, list[Problem]]:
     """A set that the user named must be there. One of the default sets may be out of reach."""
     if names != BENCHMARKS:
         return load_benchmarks(names) if names else {}
-    reached = {}
+    reached: dict[str, list[Problem]] = {}
     for name in names:
         try:
             reached |= load_benchmarks([name])
