@@ -4,12 +4,13 @@ import logging
 import re
 import threading
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from tinyv.data.instruction import without_instruction
+from tinyv.data.pairs import Pair, in_batches
 from tinyv.data.references import reference_text
 from tinyv.extraction import exceeds_limits, extract_answer
 from tinyv.judge.reading import FAILED, Judgement
@@ -161,6 +162,13 @@ class Verifier:
         answered = correct or (case.answer is not None and _says_something(case.answer))
         decided_by: Literal["rule", "no_answer"] = "rule" if answered else "no_answer"
         return Verdict(reward, correct, case.answer, decided_by, result.outcome, timed_out=result.timed_out)
+
+
+def verify_pairs(verifier: Verifier, pairs: Iterable[Pair], rows: int = 1024) -> Iterator[tuple[Pair, Verdict]]:
+    """Each with its verdict, in order, taking `rows` at a time."""
+    for batch in in_batches(pairs, rows):
+        columns = zip(*[(pair.question, pair.reference, pair.response, pair.source) for pair in batch], strict=True)
+        yield from zip(batch, verifier.verify(*columns), strict=True)
 
 
 def check_lengths(**columns: Sequence[Any]) -> list[Sequence[Any]]:

@@ -18,7 +18,7 @@ from typing import Any
 from tqdm import tqdm
 
 from tinyv.data.cells import LIKELY_REFERENCE_COLUMNS, REFERENCE_COLUMNS
-from tinyv.data.pairs import Pair, PairColumns, in_batches, read_pairs
+from tinyv.data.pairs import Pair, PairColumns, read_pairs
 from tinyv.data.rows import Row, column_key
 from tinyv.data.tables import WrittenNumber
 from tinyv.judge.label_scores import LabelScores
@@ -26,7 +26,7 @@ from tinyv.options import VerifierOptions
 from tinyv.runtime.declarations import add_flags
 from tinyv.runtime.storage import record_line, replacing
 from tinyv.types import JudgeError, TinyVError, Verdict
-from tinyv.verifier import Verifier
+from tinyv.verifier import Verifier, verify_pairs
 
 CLASH_PREFIX = "input_"
 _ANSWER_KEYS = {column_key(column) for column in (*REFERENCE_COLUMNS, *LIKELY_REFERENCE_COLUMNS)}
@@ -47,7 +47,8 @@ def run(args: argparse.Namespace) -> None:
     tally = Tally()
     with replacing(out) as file, Verifier(**options.keywords()) as verifier:
         started = time.perf_counter()
-        for pair, verdict in _graded(verifier, read_pairs(args.file, columns), rows):
+        graded = verify_pairs(verifier, read_pairs(args.file, columns))
+        for pair, verdict in tqdm(graded, "Grading", rows, unit=" rows", leave=False):
             file.write(record_line(_record(pair, verdict)))
             tally.add(pair.label, verdict)
             tally.bare += pair.bare_answer is not None
@@ -67,19 +68,6 @@ def _checked_output(out: Path, source: Path) -> Path:
     if out.suffix.lower() in (".csv", ".tsv", ".parquet"):
         raise TinyVError(f"--out is {out}, but verdicts are written as JSON Lines. End its name in .jsonl.")
     return out.resolve()
-
-
-def _graded(verifier: Verifier, pairs: Iterator[Pair], rows: int) -> Iterator[tuple[Pair, Verdict]]:
-    with tqdm(desc="Grading", total=rows, unit=" rows", leave=False) as progress:
-        for batch in in_batches(pairs):
-            verdicts = verifier.verify(
-                [pair.question for pair in batch],
-                [pair.reference for pair in batch],
-                [pair.response for pair in batch],
-                [pair.source for pair in batch],
-            )
-            yield from zip(batch, verdicts, strict=True)
-            progress.update(len(batch))
 
 
 def _record(pair: Pair, verdict: Verdict) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from tinyv.data.pairs import Pair, in_batches
 from tinyv.data.rows import Row
 from tinyv.extraction import MAX_ANSWER_CHARS
 from tinyv.runtime.storage import digest
+from tinyv.verifier import verify_pairs
 
 # What a teacher is shown of a response in which no final answer was found.
 ENDING_CHARS = 1500
@@ -93,10 +94,7 @@ def _outcomes(pairs: Iterable[Pair], verifier: Verifier, use_recorded: bool) -> 
     for batch in in_batches(pairs):
         recorded = [_recorded(pair) if use_recorded else None for pair in batch]
         new = [pair for pair, outcome in zip(batch, recorded, strict=True) if outcome is None]
-        verdicts = verifier.verify(
-            [pair.question for pair in new], [pair.reference for pair in new], [pair.response for pair in new]
-        )
-        checked = (_Outcome(verdict.answer, verdict.rule, verdict.decided_by) for verdict in verdicts)
+        checked = (_Outcome(each.answer, each.rule, each.decided_by) for _, each in verify_pairs(verifier, new))
         for pair, outcome in zip(batch, recorded, strict=True):
             yield pair, outcome or next(checked), outcome is not None
 

@@ -15,6 +15,7 @@ from tinyv.options import VerifierOptions
 from tinyv.runtime.declarations import SHARE_BELOW_ONE, Options, option
 from tinyv.runtime.storage import read_document, write_document
 from tinyv.types import JudgeError, TinyVError
+from tinyv.verifier import verify_pairs
 
 ROWS_AT_ONCE = 256
 
@@ -82,17 +83,13 @@ def store(calibration: Calibration, folder: Path, asked_rate: float) -> None:
 def _judge(pairs: Sequence[Pair], options: VerifierOptions) -> tuple[list[bool], list[float]]:
     labels, probabilities = [], []
     settings = replace(options, verifier_self_test=False)
-    with Verifier(**settings.keywords()) as verifier, tqdm(total=len(pairs), desc="Judging", unit="pair") as progress:
-        for start in range(0, len(pairs), ROWS_AT_ONCE):
-            batch = pairs[start : start + ROWS_AT_ONCE]
-            columns = zip(*[(pair.question, pair.reference, pair.response, pair.source) for pair in batch], strict=True)
-            for pair, verdict in zip(batch, verifier.verify(*columns), strict=True):
-                if verdict.decided_by == "error":
-                    raise JudgeError(f"{pair.where}: the judge failed on this row, so the threshold stays as it was.")
-                if verdict.judge_probability is not None:
-                    labels.append(bool(pair.label))
-                    probabilities.append(verdict.judge_probability)
-            progress.update(len(batch))
+    with Verifier(**settings.keywords()) as verifier:
+        for pair, verdict in tqdm(verify_pairs(verifier, pairs, ROWS_AT_ONCE), "Judging", len(pairs), unit="pair"):
+            if verdict.decided_by == "error":
+                raise JudgeError(f"{pair.where}: the judge failed on this row, so the threshold stays as it was.")
+            if verdict.judge_probability is not None:
+                labels.append(bool(pair.label))
+                probabilities.append(verdict.judge_probability)
     return labels, probabilities
 
 
