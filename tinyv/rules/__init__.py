@@ -1,7 +1,7 @@
 """Rule checks: is an answer equal to the reference, different from it, or undecided?"""
 
 from tinyv.rules.checker import RuleChecker
-from tinyv.rules.registry import find_rule
+from tinyv.rules.registry import check_rule_name
 from tinyv.types import Case, RuleResult
 
-__all__ = ["Case", "RuleChecker", "RuleResult", "find_rule"]
+__all__ = ["Case", "RuleChecker", "RuleResult", "check_rule_name"]

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from tinyv.rules import prime
 from tinyv.rules.math import shortcuts
 from tinyv.rules.math.hints import MAX_QUESTION_CHARS
-from tinyv.rules.prime import textual as prime
 from tinyv.types import Case, Outcome, TinyVError
 
 Arguments = tuple[Any, ...]
@@ -72,6 +72,11 @@ def find_rule(name: str) -> Rule:
             f"The rule {name!r} must take (reference, answer) or (reference, answer, question): {error}."
         ) from error
     return Rule(name, sys.maxsize if takes_question else 0)
+
+
+def check_rule_name(rule: str) -> None:
+    """Raise TinyVError unless the rule can be used."""
+    find_rule(rule)
 
 
 def load_function(name: str) -> Callable[..., Any]:

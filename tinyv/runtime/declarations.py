@@ -22,7 +22,7 @@ class Range(NamedTuple):
 
 
 SHARE = Range(lambda x: 0 <= x <= 1, "from 0 to 1")
-SHARE_BELOW_ONE = Range(lambda x: 0 <= x < 1, "a fraction of at least 0 and less than 1")
+SHARE_BELOW_ONE = Range(lambda x: 0 <= x < 1, "a fraction below 1, such as 0.02 for 2%")
 POSITIVE = Range(lambda x: x > 0, "more than 0")
 NOT_NEGATIVE = Range(lambda x: x >= 0, "0 or more")
 COUNT = Range(lambda x: x >= 1, "a whole number of at least 1")

@@ -87,7 +87,7 @@ def typed_value(name: str, raw: Any, annotation: Any, expected: str | None = Non
         if isinstance(value, float) and str(raw).isdecimal():
             return int(raw)
         return value.value if isinstance(value, Enum) else value
-    shown = "empty" if raw is None else repr(raw)
+    shown = "empty" if raw is None else raw if str(raw) in ("nan", "inf") else repr(raw)
     raise TinyVError(f"{name} is {shown}, and must be {expected or ' or '.join(map(_description, allowed))}.")
 
 

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from tinyv.rules import Case, RuleChecker, RuleResult, find_rule
+from tinyv.rules import Case, RuleChecker, RuleResult, check_rule_name
 from tinyv.rules.pool import default_worker_count
 from tinyv.types import TinyVError
 
@@ -184,7 +184,7 @@ def test_a_killed_worker_costs_no_verdict(own_rule):
 )
 def test_bad_name(folder, name, message):
     with pytest.raises(TinyVError, match=message):
-        find_rule(name)
+        check_rule_name(name)
 
 
 def test_workers_that_cannot_start_are_an_error(own_rule, folder):

@@ -11,7 +11,7 @@ from trl import GRPOConfig
 
 from tinyv.data.instruction import INSTRUCTION
 from tinyv.options import DEFAULT_JUDGE, Setup, VerifierOptions
-from tinyv.rules import find_rule
+from tinyv.rules import check_rule_name
 from tinyv.runtime.declarations import NOT_NEGATIVE, POSITIVE, SHARE, Range, option
 from tinyv.types import TinyVError
 from tinyv_trl.config.batching import Batching, plan_batches
@@ -85,7 +85,7 @@ class TinyVGRPOConfig(VerifierOptions, GRPOConfig):
         VerifierOptions.__post_init__(self)
         self.verifier_setup = self.verifier_setup or "addon"
         self.check_verifier_options()
-        find_rule(self.verifier_rule)
+        check_rule_name(self.verifier_rule)
         for within, names in RANGES.items():
             for name in names:
                 within.check(name, getattr(self, name))

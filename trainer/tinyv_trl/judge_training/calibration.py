@@ -24,7 +24,7 @@ ROWS_AT_ONCE = 256
 class CalibrationOptions(Options):
     """The calibration."""
 
-    false_positive_rate: float = option(0.02, "A fraction, such as 0.02 for 2%.", SHARE_BELOW_ONE)
+    false_positive_rate: float = option(0.02, "The share of wrong answers that it may accept.", SHARE_BELOW_ONE)
 
 
 @dataclass(frozen=True)
