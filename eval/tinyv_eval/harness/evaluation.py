@@ -186,7 +186,8 @@ def _check_curve(out: Path, settings: dict[str, Any]) -> None:
             raise TinyVError(f"{out.parent} holds the curve of another run, with {saved['model']['name']}.")
         chosen = (*DECODING, "seed", "backend", "dtype")
         old, new = (
-            each | {"generation": {name: each["generation"][name] for name in chosen}} for each in (saved, settings)
+            each | {"generation": {name: value for name, value in each["generation"].items() if name in chosen}}
+            for each in (saved, settings)
         )
         check_same(out.parent, old, new, parts=["generation"])
 
