@@ -1,10 +1,13 @@
 """From responses to rewards: extraction, the rule check, and the judge."""
 
 import logging
+import os
 import re
 import threading
 import unicodedata
+import uuid
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -31,6 +34,8 @@ _LAYOUT_COMMAND = re.compile(r"\\(?:text\w*|math[a-z]+|boxed|mbox|q?quad|left|ri
 class Verifier:
     """Grades responses, from any thread. The judge starts here, and closing the verifier ends its processes.
 
+    A forked or pickled copy starts workers and a judge of its own when it is first used.
+
     Args:
         options: The `verifier_*` options without their prefix, such as `model` and `rule`.
     """
@@ -39,19 +44,8 @@ class Verifier:
         check_names(options, VerifierOptions().keywords(), "Verifier has no option")
         self.options = VerifierOptions(**{f"verifier_{name}": value for name, value in options.items()})
         self.options.check_verifier_options()
-        self._rules = RuleChecker(
-            self.options.verifier_rule,
-            timeout=self.options.verifier_rule_timeout,
-            cache_size=self.options.verifier_cache_size,
-        )
-        self._judge: Judge | None = None
-        self._judge_lock = threading.Lock()
-        self._closed = False
-        self._warned_of_sources = self.options.verifier_sources == "*"
-        if self.options.uses_judge:
-            from tinyv.judge import judge
-
-            self._judge = judge.Judge(self.options)
+        self._prepare(uuid.uuid4().hex)
+        self._graders()
 
     def verify(
         self,
@@ -73,7 +67,7 @@ class Verifier:
         sources = [None] * len(responses) if sources is None else sources
         check_lengths(questions=questions, references=references, responses=responses, sources=sources)
         cases = _cases(questions, references, responses)
-        results = self._rules.check(cases)
+        results = self._graders().rules.check(cases)
         setups = self._setups(sources)
         asked = [row for row, setup in enumerate(setups) if self._needs_judge(setup, cases[row], results[row])]
         judgements = dict(zip(asked, self._ask([cases[row] for row in asked]), strict=True))
@@ -105,15 +99,32 @@ class Verifier:
 
     def close(self) -> None:
         self._closed = True
-        self._rules.close()
-        if self._judge:
-            self._judge.close()
+        self._by_process.get(os.getpid(), _Graders()).close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (type(self), self._token, self.options)
+
+    def _prepare(self, token: str) -> None:
+        self._token = token
+        self._by_process: dict[int, _Graders] = {}
+        self._closed = False
+        self._warned_of_sources = self.options.verifier_sources == "*"
+
+    def _graders(self) -> "_Graders":
+        """A forked copy that used its parent's connections would get the verdicts of other processes' rows."""
+        graders = self._by_process.setdefault(os.getpid(), _Graders())
+        is_original = len(self._by_process) == 1 and _COPIES.get(self._token) is not self
+        return graders.started(self.options, self_test=is_original)
+
+    @property
+    def _judge(self) -> "Judge | None":
+        return self._graders().judge
 
     def _setups(self, sources: Sequence[str | None]) -> list[str]:
         glob = self.options.verifier_sources
@@ -138,8 +149,7 @@ class Verifier:
             return []
         from tinyv.judge.prompt import Triple
 
-        with self._judge_lock:
-            return self._judge.judge([Triple(case.question, case.reference, case.answer or "") for case in cases])
+        return self._judge.judge([Triple(case.question, case.reference, case.answer or "") for case in cases])
 
     def _verdict(self, setup: str, case: Case, result: RuleResult, judgement: Judgement | None) -> Verdict:
         if judgement == FAILED:
@@ -162,6 +172,47 @@ class Verifier:
         answered = correct or (case.answer is not None and _says_something(case.answer))
         decided_by: Literal["rule", "no_answer"] = "rule" if answered else "no_answer"
         return Verdict(reward, correct, case.answer, decided_by, result.outcome, timed_out=result.timed_out)
+
+
+class _Graders:
+    """One process's rule workers and judge."""
+
+    def __init__(self) -> None:
+        self._starting = threading.Lock()
+        self._is_started = False
+        self.judge: Judge | None = None
+
+    def started(self, options: VerifierOptions, self_test: bool) -> Self:
+        with self._starting:
+            if not self._is_started:
+                self.rules = RuleChecker(
+                    options.verifier_rule, timeout=options.verifier_rule_timeout, cache_size=options.verifier_cache_size
+                )
+                if options.uses_judge:
+                    from tinyv.judge import judge
+
+                    self.judge = judge.Judge(options if self_test else replace(options, verifier_self_test=False))
+                self._is_started = True
+        return self
+
+    def close(self) -> None:
+        if self._is_started:
+            self.rules.close()
+        if self.judge:
+            self.judge.close()
+
+
+# A pool pickles its function anew for each task, and each copy would start workers and a judge of its own.
+_COPIES: dict[str, Verifier] = {}
+
+
+def _unpickled(kind: type[Verifier], token: str, options: VerifierOptions) -> Verifier:
+    """It starts when it is first used: an error in here would hang a pool."""
+    if token not in _COPIES or _COPIES[token]._closed:
+        copy = _COPIES[token] = kind.__new__(kind)
+        copy.options = options
+        copy._prepare(token)
+    return _COPIES[token]
 
 
 def verify_pairs(verifier: Verifier, pairs: Iterable[Pair], rows: int = 1024) -> Iterator[tuple[Pair, Verdict]]:

@@ -23,7 +23,8 @@ _VERL_KEYWORDS = (
     "concurrent_semaphore",
     "memory_limit_mb",
 )
-_starting = threading.Lock()
+# By process, as a fork may copy a lock that is held.
+_starting: dict[int, threading.Lock] = {}
 
 
 def compute_score(
@@ -57,8 +58,8 @@ def compute_score_batch(
 ) -> list[float]:
     """The same for verl's `batch` reward manager, which lets the judge take a whole rollout at once."""
     ours = {name.removeprefix("verifier_"): value for name, value in options.items() if name not in _VERL_KEYWORDS}
-    with _starting:
-        verifier = _verifier(os.getpid(), **dict(sorted(ours.items())))
+    with _starting.setdefault(os.getpid(), threading.Lock()):
+        verifier = _verifier(**dict(sorted(ours.items())))
     questions = [_question(info) for info in ([None] * len(solution_strs) if extra_infos is None else extra_infos)]
     if verifier.options.uses_judge and not all(questions):
         _warn_of_missing_questions()
@@ -84,10 +85,9 @@ def compute_score_batch(
 
 
 @cache
-def _verifier(process_id: int, /, **options: Any) -> Verifier:
-    """One for each process: a forked child must neither use nor close its parent's workers."""
+def _verifier(**options: Any) -> Verifier:
     verifier = Verifier(**options)
-    atexit.register(lambda: verifier.close() if os.getpid() == process_id else None)
+    atexit.register(verifier.close)
     return verifier
 
 

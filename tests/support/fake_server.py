@@ -30,19 +30,23 @@ class _Server(ThreadingHTTPServer):
 
 
 class FakeServer:
-    def __init__(self, reply, models=("fake-judge",)):
+    def __init__(self, reply, models=("fake-judge",), keep_alive=False):
         self.reply = reply
         self.requests = []
         self.keys = []
+        self.ports = []
         fake = self
 
         class Handler(BaseHTTPRequestHandler):
+            protocol_version = "HTTP/1.1" if keep_alive else "HTTP/1.0"
+
             def do_GET(self):
                 self.send(200, {"object": "list", "data": [{"id": name, "object": "model"} for name in models]})
 
             def do_POST(self):
                 request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 fake.requests.append(request)
+                fake.ports.append(self.client_address[1])
                 fake.keys.append(self.headers["Authorization"])
                 result = fake.reply(request["messages"][-1]["content"], request)
                 if isinstance(result, int):

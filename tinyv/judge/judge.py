@@ -1,6 +1,7 @@
 """The judge as the verifier sees it: any back end, behind a cache."""
 
 import logging
+import threading
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from tinyv.judge.reading import FAILED, UNREADABLE, Judgement
 from tinyv.judge.self_test import SELF_TEST_PAIRS
 from tinyv.options import VerifierOptions
 from tinyv.runtime.cache import LruCache
+from tinyv.runtime.shared_batches import SharedBatches
 from tinyv.runtime.storage import digest, read_document, write_document
 from tinyv.types import JudgeError
 
@@ -38,6 +40,8 @@ class Judge:
         )
         self._known_as = {self.fingerprint, *self.identity.earlier_fingerprints}
         self._cache: LruCache[str, Judgement] = LruCache(options.verifier_cache_size)
+        self._batches = SharedBatches(self._judge_new)
+        self._counting = threading.Lock()
         self.counts: Counter[str] = Counter()
         logger.info(
             "Judge: %s, %s, with %s, threshold %g",
@@ -57,12 +61,10 @@ class Judge:
         """Only "failed" is the judge's fault. "unreadable" and "too_long" were caused by the row."""
         keys = [digest(*triple) for triple in triples]
         known = {key: judgement for key in keys if (judgement := self._cache.get(key))}
-        new = {key: triple for key, triple in zip(keys, triples, strict=True) if key not in known}
-        for key, judgement in zip(new, self._ask(list(new.values())), strict=True):
-            known[key] = judgement
-            if judgement != FAILED:
-                self._cache.put(key, judgement)
-        self.counts["cache_hits"] += len(keys) - len(new)
+        with self._counting:
+            self.counts["cache_hits"] += sum(key in known for key in keys)
+        new = [(key, triple) for key, triple in zip(keys, triples, strict=True) if key not in known]
+        known |= zip([key for key, _ in new], self._batches.run(new) if new else [], strict=True)
         return [known[key] for key in keys]
 
     def accepts(self, judgement: Judgement) -> bool:
@@ -81,6 +83,18 @@ class Judge:
 
     def close(self) -> None:
         self._backend.close()
+
+    def _judge_new(self, rows: list[tuple[str, Triple]]) -> list[Judgement]:
+        # The batch before may have held the same triples.
+        known = {key: judgement for key, _ in rows if (judgement := self._cache.get(key))}
+        new = {key: triple for key, triple in rows if key not in known}
+        for key, judgement in zip(new, self._ask(list(new.values())), strict=True):
+            known[key] = judgement
+            if judgement != FAILED:
+                self._cache.put(key, judgement)
+        with self._counting:
+            self.counts["cache_hits"] += len(rows) - len(new)
+        return [known[key] for key, _ in rows]
 
     def _ask(self, triples: list[Triple]) -> list[Judgement]:
         """A reply that can't be read is the judge's failure, unless it was the row's own text that derailed it.

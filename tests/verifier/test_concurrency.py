@@ -1,0 +1,116 @@
+"""No verdict goes to the wrong row, from whichever process or thread."""
+
+import multiprocessing
+import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import pytest
+
+from support.fake_server import graded, same_digits
+from support.processes import wait_until
+from support.stand_in import PLAIN_RULE
+from support.tiny_models import save_tiny_model
+from tinyv import Verifier
+from tinyv.judge.spec import JudgeSpec
+from tinyv.runtime.shared_batches import SharedBatches
+from tinyv_trl import TinyVReward
+
+INHERITED = {}
+
+
+def reward_of(verifier, row):
+    """Even rows are right, and only the judge can tell."""
+    return verifier.verify(["How many?"], [str(row)], [rf"\boxed{{{row + row % 2} in all}}"])[0].reward
+
+
+def inherited_reward(row):
+    return reward_of(INHERITED["verifier"], row)
+
+
+@pytest.fixture
+def served(chat_server):
+    server = chat_server(same_digits, keep_alive=True)
+    with Verifier(url=server.url, rule=PLAIN_RULE) as verifier:
+        server.requests.clear()
+        yield verifier, server
+
+
+def test_forked_copies_get_their_own_verdicts_and_leave_the_parent_working(served, monkeypatch):
+    verifier, server = served
+    monkeypatch.setitem(INHERITED, "verifier", verifier)
+    ports_of_parent = set(server.ports)
+    server.ports.clear()
+    with multiprocessing.get_context("fork").Pool(3) as pool:
+        assert pool.map(inherited_reward, range(60), chunksize=1) == [1, 0] * 30
+    assert not ports_of_parent & set(server.ports)
+    assert reward_of(verifier, 100) == 1
+
+
+def test_a_forked_copy_does_not_share_a_local_judge(tmp_path, monkeypatch):
+    replies = [(f"{row}:{row + row % 2} in all", str(row % 2 == 0)) for row in range(2)]
+    JudgeSpec("{{GROUND_TRUTH_ANSWER}}:{{MODEL_ANSWER}}").save(save_tiny_model(tmp_path, lessons=replies, steps=80))
+    with Verifier(model=tmp_path, rule=PLAIN_RULE, self_test=False) as verifier:
+        monkeypatch.setitem(INHERITED, "verifier", verifier)
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            in_child = pool.map_async(inherited_reward, [0, 1])
+            assert reward_of(verifier, 1) == 0
+            verifier.close()
+            assert in_child.get(300) == [1, 0]
+
+
+def test_a_pool_starts_one_copy_of_a_pickled_verifier_in_each_process(served):
+    verifier, server = served
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.map(partial(reward_of, verifier), [0, 1] * 5, chunksize=1) == [1, 0] * 5
+    assert len(server.requests) == 2
+
+
+def test_a_pickled_reward_outlives_its_original(chat_server):
+    with TinyVReward(url=chat_server(same_digits).url, rule=PLAIN_RULE) as reward:
+        pickled = pickle.dumps(reward)
+    for _ in range(2):
+        with pickle.loads(pickled) as copy:
+            assert copy([r"\boxed{3 in all}", r"\boxed{4 in all}"], ["How many?"] * 2, answer=["3"] * 2) == [1, 0]
+
+
+def test_threads_with_one_row_each_are_judged_together(served):
+    verifier, server = served
+    others_have_come = threading.Barrier(7, timeout=30)
+
+    def reply(message, request):
+        if graded(message)[0] == "0":
+            wait_until(lambda: len(verifier._judge._batches._waiting) == 7)
+        else:
+            others_have_come.wait()
+        return same_digits(message, request)
+
+    server.reply = reply
+    with ThreadPoolExecutor(8) as threads:
+        first = threads.submit(reward_of, verifier, 0)
+        wait_until(lambda: server.requests)
+        assert [*threads.map(partial(reward_of, verifier), range(1, 8)), first.result()] == [0, 1] * 4
+
+
+def test_an_error_in_a_shared_batch_is_its_callers_alone():
+    started, go_on = threading.Event(), threading.Event()
+    sizes = []
+
+    def work(items):
+        sizes.append(len(items))
+        started.set()
+        go_on.wait(30)
+        if len(sizes) == 2:
+            raise RuntimeError
+        return [-item for item in items]
+
+    batches = SharedBatches(work)
+    with ThreadPoolExecutor(3) as threads:
+        first = threads.submit(batches.run, [1])
+        started.wait(30)
+        later = {item: threads.submit(batches.run, [item, item]) for item in (2, 3)}
+        wait_until(lambda: len(batches._waiting) == 2)
+        go_on.set()
+        (survivor,) = [item for item, future in later.items() if not future.exception()]
+    assert (first.result(), later[survivor].result(), sizes) == ([-1], [-survivor] * 2, [1, 4, 2])
