@@ -14,9 +14,9 @@ from pathlib import Path
 
 from tinyv import Verifier
 from tinyv.data.pairs import read_pairs
+from tinyv.judge.card import find_card
 from tinyv.judge.local import LocalJudge
 from tinyv.judge.prompt import CONTEXT_TOKENS, PromptEncoder, Triple
-from tinyv.judge.spec import find_spec
 
 PAPER_REPLY_TOKENS = 8
 WARM_UP = (["Simplify."] * 8, [rf"\frac{{x}}{{{n}}}" for n in range(2, 10)], [r"\boxed{\sqrt{x}+y}"] * 8)
@@ -25,9 +25,9 @@ WARM_UP = (["Simplify."] * 8, [rf"\frac{{x}}{{{n}}}" for n in range(2, 10)], [r"
 def papers_procedure(columns, model, backend):
     from transformers import AutoTokenizer
 
-    spec, _ = find_spec(model, ask_hub=True)
-    engine = LocalJudge(model, spec, backend, kv_cache_gib=1, on_progress=lambda: None).engine
-    encoder = PromptEncoder(AutoTokenizer.from_pretrained(model), spec, CONTEXT_TOKENS - PAPER_REPLY_TOKENS)
+    card, _ = find_card(model, ask_hub=True)
+    engine = LocalJudge(model, card, backend, kv_cache_gib=1, on_progress=lambda: None).engine
+    encoder = PromptEncoder(AutoTokenizer.from_pretrained(model), card, CONTEXT_TOKENS - PAPER_REPLY_TOKENS)
     with Verifier(rule="prime") as prime:
 
         def reward(questions, references, responses):

@@ -18,7 +18,7 @@ from peft import LoraConfig
 from transformers import AutoModelForCausalLM, Qwen2Config, Qwen2Tokenizer
 
 from tinyv.data.pairs import read_pairs
-from tinyv.judge.spec import CHAT_TEMPLATE
+from tinyv.judge.card import CHAT_TEMPLATE
 from tinyv_trl import TinyVGRPOConfig, TinyVGRPOTrainer
 
 SHAPE = (

@@ -10,8 +10,8 @@ from trl import GRPOConfig
 
 from support.tiny_models import save_tiny_model
 from support.toy_task import problems, save_problems
+from tinyv.judge.card import JudgeCard
 from tinyv.judge.self_test import SELF_TEST_PAIRS
-from tinyv.judge.spec import JudgeSpec
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
@@ -36,7 +36,7 @@ def tiny_judge(tmp_path_factory):
     """It knows the self-test by heart."""
     replies = [(f"{pair.reference}:{pair.answer}", str(label)) for pair, label in SELF_TEST_PAIRS]
     folder = save_tiny_model(tmp_path_factory.mktemp("judge"), lessons=replies)
-    JudgeSpec("{{GROUND_TRUTH_ANSWER}}:{{MODEL_ANSWER}}", reply_tokens=4).save(folder)
+    JudgeCard("{{GROUND_TRUTH_ANSWER}}:{{MODEL_ANSWER}}", reply_tokens=4).save(folder)
     return folder
 
 

@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from support.launching import ROOT, finish, free_port
+from tinyv.judge.card import CARD_FILE, JudgeCard
 from tinyv.judge.local import LocalJudge
 from tinyv.judge.prompt import Triple
-from tinyv.judge.spec import SPEC_FILE, JudgeSpec
 from tinyv.runtime.storage import read_document
 
 # An odd number, so that validation pads one rank's last batch.
@@ -31,7 +31,7 @@ def test_two_ranks_save_one_plain_judge_that_has_learnt(config, use_peft, tiny_m
     with log.open("w") as file:
         finish(subprocess.Popen(list(map(str, command)), stdout=file, stderr=file, cwd=ROOT), log)
 
-    assert read_document(judge / SPEC_FILE)["validation"] == {
+    assert read_document(judge / CARD_FILE)["validation"] == {
         "pairs": 15,
         "recall": 1,
         "false_positive_rate": 0,
@@ -39,7 +39,7 @@ def test_two_ranks_save_one_plain_judge_that_has_learnt(config, use_peft, tiny_m
     }
     assert not list(judge.glob("adapter*"))
     # LoRA leaves the random head as it is, so True and False are compared directly, whatever their joint probability.
-    saved = LocalJudge(str(judge), JudgeSpec.read(judge / SPEC_FILE), "transformers", 1, lambda: None)
+    saved = LocalJudge(str(judge), JudgeCard.read(judge / CARD_FILE), "transformers", 1, lambda: None)
     encoder = saved._encoder
     masses = saved.engine.next_token_probabilities(
         [encoder.encode(triple) for triple in LABELS], [encoder.true_ids[0], encoder.false_ids[0]]

@@ -12,8 +12,8 @@ from support.processes import wait_until
 from support.tiny_models import save_tiny_model
 from support.toy_task import logged, problems, save_policy, save_problems
 from tinyv import Verifier
+from tinyv.judge.card import JudgeCard
 from tinyv.judge.self_test import SELF_TEST_PAIRS
-from tinyv.judge.spec import JudgeSpec
 from tinyv.runtime.chat_server import ChatServer, ServerError
 from tinyv.runtime.run_folder import read_verdicts
 
@@ -135,7 +135,7 @@ def test_a_think_judge_generates_on_vllm(tmp_path):
     # After an unreadable reply the judge is tried on this pair.
     control = SELF_TEST_PAIRS[0][0]
     save_tiny_model(tmp_path, "qwen3", lessons=[*lessons, (f"{control.reference}:{control.answer}", "True")])
-    JudgeSpec("{{GROUND_TRUTH_ANSWER}}:{{MODEL_ANSWER}}", think=True, reply_tokens=16).save(tmp_path)
+    JudgeCard("{{GROUND_TRUTH_ANSWER}}:{{MODEL_ANSWER}}", think=True, reply_tokens=16).save(tmp_path)
     with Verifier(model=tmp_path, backend="vllm", kv_cache_gib=0.1, skip_settled=False, self_test=False) as verifier:
         verdicts = verifier.verify(["q"] * 3, ["r"] * 3, [rf"\boxed{{{answer}}}" for answer in replies])
         assert [verdict.reward for verdict in verdicts] == [1, 0, 0]

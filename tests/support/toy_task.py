@@ -6,7 +6,7 @@ import string
 
 from support.fake_server import graded, same_digits
 from support.tiny_models import save_tiny_model
-from tinyv.judge.spec import JudgeSpec
+from tinyv.judge.card import JudgeCard
 from tinyv.runtime.run_folder import METRICS_FILE
 from tinyv.runtime.storage import read_records
 
@@ -33,7 +33,7 @@ def save_judge(folder):
         (f"{ref}:{answer}", verdict) for ref in references for answer in verdicts for verdict in verdicts[answer]
     ]
     save_tiny_model(folder, lessons=lessons, steps=100)
-    JudgeSpec("{{GROUND_TRUTH_ANSWER}}:{{MODEL_ANSWER}}", reply_tokens=4).save(folder)
+    JudgeCard("{{GROUND_TRUTH_ANSWER}}:{{MODEL_ANSWER}}", reply_tokens=4).save(folder)
     return folder
 
 

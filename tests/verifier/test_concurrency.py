@@ -13,7 +13,7 @@ from support.processes import wait_until
 from support.stand_in import PLAIN_RULE
 from support.tiny_models import save_tiny_model
 from tinyv import Verifier
-from tinyv.judge.spec import JudgeSpec
+from tinyv.judge.card import JudgeCard
 from tinyv.runtime.shared_batches import SharedBatches
 from tinyv_trl import TinyVReward
 
@@ -50,7 +50,7 @@ def test_forked_copies_get_their_own_verdicts_and_leave_the_parent_working(serve
 
 def test_a_forked_copy_does_not_share_a_local_judge(tmp_path, monkeypatch):
     replies = [(f"{row}:{row + row % 2} in all", str(row % 2 == 0)) for row in range(2)]
-    JudgeSpec("{{GROUND_TRUTH_ANSWER}}:{{MODEL_ANSWER}}").save(save_tiny_model(tmp_path, lessons=replies, steps=80))
+    JudgeCard("{{GROUND_TRUTH_ANSWER}}:{{MODEL_ANSWER}}").save(save_tiny_model(tmp_path, lessons=replies, steps=80))
     with Verifier(model=tmp_path, rule=PLAIN_RULE, self_test=False) as verifier:
         monkeypatch.setitem(INHERITED, "verifier", verifier)
         with multiprocessing.get_context("fork").Pool(1) as pool:

@@ -9,9 +9,9 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from tinyv.judge.card import JudgeCard
 from tinyv.judge.prompt import Triple
 from tinyv.judge.reading import FAILED, Judgement
-from tinyv.judge.spec import JudgeSpec
 from tinyv.options import VerifierOptions
 from tinyv.runtime.child import ChildError, ChildProcess
 from tinyv.runtime.processes import standalone_environment
@@ -25,10 +25,10 @@ FIRST_START_SECONDS = 25 * 60
 
 
 class ColocatedBackend:
-    def __init__(self, model: str, spec: JudgeSpec, options: VerifierOptions) -> None:
+    def __init__(self, model: str, card: JudgeCard, options: VerifierOptions) -> None:
         self._settings = {
             "model": model,
-            "spec": spec,
+            "card": card,
             "backend": options.verifier_backend,
             "kv_cache_gib": options.verifier_kv_cache_gib,
         }

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from tinyv.judge.spec import JudgeSpec, find_spec
+from tinyv.judge.card import JudgeCard, find_card
 from tinyv.options import VerifierOptions
 from tinyv.runtime.declarations import defaults
 from tinyv.runtime.model_files import check_model_name, weight_files, weights_fingerprint
@@ -16,7 +16,7 @@ class JudgeIdentity:
     """`origin` says in words where its prompt came from."""
 
     name: str
-    spec: JudgeSpec
+    card: JudgeCard
     origin: str
     threshold: float
 
@@ -24,25 +24,25 @@ class JudgeIdentity:
     def of(cls, name: str, options: VerifierOptions) -> Self:
         if not options.verifier_url:
             check_model_name("verifier_model", name)
-        spec, origin = find_spec(name, ask_hub=not options.verifier_url)
+        card, origin = find_card(name, ask_hub=not options.verifier_url)
         chosen = options.verifier_threshold
-        return cls(name, spec, origin, spec.threshold if chosen is None else chosen)
+        return cls(name, card, origin, card.threshold if chosen is None else chosen)
 
     @property
     def fingerprint(self) -> str:
         """Changes with the prompt and the weights. A new threshold or a moved folder keeps the probabilities."""
-        folder, usual = Path(self.name), defaults(type(self.spec))
+        folder, usual = Path(self.name), defaults(type(self.card))
         # Without the entries that have their default, so that a key which is added later changes nothing.
-        entries = {name: value for name, value in vars(self.spec).items() if value != usual[name]}
-        entries |= {"template": self.spec.template, "threshold": None}
+        entries = {name: value for name, value in vars(self.card).items() if value != usual[name]}
+        entries |= {"template": self.card.template, "threshold": None}
         return digest(weights_fingerprint(folder) if weight_files(folder) else self.name, sorted(entries.items()))
 
     @property
     def earlier_fingerprints(self) -> list[str]:
         """What format 1 called this judge in a cache, and in an audit."""
-        spec, files = self.spec, Path(self.name).glob("*.safetensors")
+        card, files = self.card, Path(self.name).glob("*.safetensors")
         weights = sorted((path.name, path.stat().st_size, path.stat().st_mtime) for path in files)
         return [
-            digest(self.name, weights, spec.template, spec.think, spec.empty_think_block, spec.reply_tokens),
-            digest(weights or self.name, spec.template, spec.think),
+            digest(self.name, weights, card.template, card.think, card.empty_think_block, card.reply_tokens),
+            digest(weights or self.name, card.template, card.think),
         ]

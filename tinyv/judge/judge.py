@@ -145,6 +145,6 @@ def _connect(options: VerifierOptions) -> tuple[JudgeIdentity, Backend]:
         server = ChatServer(options.verifier_url, timeout=options.verifier_timeout)
         served = served_name(server, name)
         identity = JudgeIdentity.of(name or served, options)
-        return identity, ServerBackend(server, served, identity.spec)
+        return identity, ServerBackend(server, served, identity.card)
     identity = JudgeIdentity.of(str(name), options)
-    return identity, ColocatedBackend(identity.name, identity.spec, options)
+    return identity, ColocatedBackend(identity.name, identity.card, options)

@@ -5,9 +5,9 @@ from typing import Protocol
 
 from transformers import AutoConfig, AutoTokenizer
 
+from tinyv.judge.card import JudgeCard
 from tinyv.judge.prompt import CONTEXT_TOKENS, PromptEncoder, Triple
 from tinyv.judge.reading import TOO_LONG, Judgement, from_masses, from_text
-from tinyv.judge.spec import JudgeSpec
 from tinyv.runtime.engines import choose_backend
 
 
@@ -20,14 +20,14 @@ class Engine(Protocol):
 
 class LocalJudge:
     def __init__(
-        self, model: str, spec: JudgeSpec, backend: str, kv_cache_gib: float, on_progress: Callable[[], None]
+        self, model: str, card: JudgeCard, backend: str, kv_cache_gib: float, on_progress: Callable[[], None]
     ) -> None:
-        self._spec = spec
+        self._card = card
         self._tokenizer = AutoTokenizer.from_pretrained(model)
         limit = getattr(AutoConfig.from_pretrained(model).get_text_config(), "max_position_embeddings", CONTEXT_TOKENS)
         context = min(limit, CONTEXT_TOKENS)
-        self._reply_tokens = min(spec.reply_tokens, context // 2)
-        self._encoder = PromptEncoder(self._tokenizer, spec, context - self._reply_tokens)
+        self._reply_tokens = min(card.reply_tokens, context // 2)
+        self._encoder = PromptEncoder(self._tokenizer, card, context - self._reply_tokens)
         chosen, self.description = choose_backend(backend, "verifier_backend")
         self.engine: Engine
         if chosen == "vllm":
@@ -47,7 +47,7 @@ class LocalJudge:
 
     def _from_first_token(self, prompts: dict[int, list[int]]) -> dict[int, Judgement]:
         true_ids, false_ids = self._encoder.true_ids, self._encoder.false_ids
-        if self._spec.think or not (true_ids and false_ids and prompts):
+        if self._card.think or not (true_ids and false_ids and prompts):
             return {}
         probabilities = self.engine.next_token_probabilities(list(prompts.values()), true_ids + false_ids)
         return {
@@ -59,6 +59,6 @@ class LocalJudge:
     def _from_replies(self, prompts: dict[int, list[int]]) -> dict[int, Judgement]:
         replies = self.engine.generate(list(prompts.values()), self._reply_tokens) if prompts else []
         return {
-            row: from_text(self._tokenizer.decode(ids), think=self._spec.think, cut_off=cut_off)
+            row: from_text(self._tokenizer.decode(ids), think=self._card.think, cut_off=cut_off)
             for row, (ids, cut_off) in zip(prompts, replies, strict=True)
         }

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tinyv.judge.spec import PLACEHOLDERS, JudgeSpec
+from tinyv.judge.card import PLACEHOLDERS, JudgeCard
 from tinyv.types import TinyVError
 
 CONTEXT_TOKENS = 4096
@@ -52,11 +52,11 @@ def _as_text(text: str, control_tokens: Sequence[str]) -> str:
 class PromptEncoder:
     """Token ids up to the place of the verdict. Judging and a judge's training must both use it."""
 
-    def __init__(self, tokenizer: Any, spec: JudgeSpec, max_prompt_tokens: int) -> None:
+    def __init__(self, tokenizer: Any, card: JudgeCard, max_prompt_tokens: int) -> None:
         if not tokenizer.chat_template:
             raise TinyVError(f"{tokenizer.name_or_path} has no chat template, so it can't be a judge.")
         self._tokenizer = tokenizer
-        self._spec = spec
+        self._card = card
         self._max_prompt_tokens = max_prompt_tokens
         self._control_tokens = [
             token.content
@@ -78,11 +78,11 @@ class PromptEncoder:
             length = length * 3 // 4 if length > 40 else 0
 
     def _encode(self, triple: Triple) -> list[int]:
-        message = {"role": "user", "content": user_message(self._spec.template, triple, self._control_tokens)}
+        message = {"role": "user", "content": user_message(self._card.template, triple, self._control_tokens)}
         text = self._tokenizer.apply_chat_template(
-            [message], tokenize=False, add_generation_prompt=True, enable_thinking=self._spec.think
+            [message], tokenize=False, add_generation_prompt=True, enable_thinking=self._card.think
         )
-        if self._spec.empty_think_block and not text.rstrip().endswith("</think>"):
+        if self._card.empty_think_block and not text.rstrip().endswith("</think>"):
             text = text.removesuffix("<think>\n") + EMPTY_THINK_BLOCK
         return self._tokenizer.encode(text, add_special_tokens=False)
 

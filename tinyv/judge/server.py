@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from tinyv.judge.card import JudgeCard
 from tinyv.judge.prompt import MAX_QUESTION_CHARS, Triple, shortened, user_message
 from tinyv.judge.reading import FAILED, UNREADABLE, Judgement, from_masses, from_text
-from tinyv.judge.spec import JudgeSpec
 from tinyv.runtime.chat_server import ChatServer, ServerError, concurrently
 
 logger = logging.getLogger(__name__)
@@ -29,11 +29,11 @@ def served_name(server: ChatServer, model: str | None) -> str:
 class ServerBackend:
     restarts = 0
 
-    def __init__(self, server: ChatServer, model: str, spec: JudgeSpec) -> None:
+    def __init__(self, server: ChatServer, model: str, card: JudgeCard) -> None:
         self._server = server
         self._model = model
-        self._spec = spec
-        self._gives_logprobs = not spec.think
+        self._card = card
+        self._gives_logprobs = not card.think
         self._ever_gave_logprobs = False
         self._failures_in_a_row = 0
         self._last_error = ""
@@ -73,16 +73,16 @@ class ServerBackend:
                 return judgement
 
     def _judge(self, triple: Triple) -> Judgement:
-        messages = [{"role": "user", "content": user_message(self._spec.template, triple)}]
+        messages = [{"role": "user", "content": user_message(self._card.template, triple)}]
         candidates = self._first_token(messages) if self._gives_logprobs else {}
         if candidates:
             self._ever_gave_logprobs = True
         if judgement := from_masses(_mass(candidates, "true"), _mass(candidates, "false")):
             return judgement
-        reply = self._complete(messages, max_tokens=self._spec.reply_tokens)
+        reply = self._complete(messages, max_tokens=self._card.reply_tokens)
         # It took these messages, so it was the log-probabilities that it refused or left out.
         self._gives_logprobs = self._ever_gave_logprobs
-        return from_text(reply["text"], think=self._spec.think, cut_off=reply["finish_reason"] == "length")
+        return from_text(reply["text"], think=self._card.think, cut_off=reply["finish_reason"] == "length")
 
     def _first_token(self, messages: list[dict[str, str]]) -> dict[str, float]:
         try:
@@ -93,7 +93,7 @@ class ServerBackend:
             return {}
 
     def _complete(self, messages: list[dict[str, str]], **parameters: Any) -> dict[str, Any]:
-        if self._spec.empty_think_block:
+        if self._card.empty_think_block:
             parameters["extra_body"] = {"chat_template_kwargs": {"enable_thinking": False}}
         return self._server.complete(self._model, messages, temperature=0, **parameters)
 

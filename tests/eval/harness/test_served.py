@@ -15,7 +15,7 @@ from support.stand_in import PLAIN_RULE, five_ways, number, right_below, write_s
 from tinyv import TinyVError
 from tinyv.cli import main
 from tinyv.data.instruction import INSTRUCTION
-from tinyv.judge.spec import CHAT_TEMPLATE, JudgeSpec
+from tinyv.judge.card import CHAT_TEMPLATE, JudgeCard
 from tinyv.runtime.chat_server import ChatServer, ServerError
 from tinyv.runtime.storage import locked
 from tinyv_eval import evaluate, load_benchmarks, read_samples, regrade
@@ -231,12 +231,12 @@ def test_mistakes_get_a_message_and_leave_nothing(sums, out, capsys, flags, mess
 def test_an_evaluation_does_not_go_on_after_the_judges_prompt_has_changed(chat_server, sums, out, tmp_path):
     judge = chat_server(lambda message, request: 404 if "12 in all" in message else same_digits(message, request))
     folder = tmp_path / "judge"
-    JudgeSpec().save(folder)
+    JudgeCard().save(folder)
     grading = {"verifier_url": judge.url, "verifier_model": folder, "verifier_rule": PLAIN_RULE}
     url = chat_server(five_ways).url
     assert evaluate("m", [sums], out, url=url, **grading)["benchmarks"]["sums"]["ungraded"] == 0.05
     judge.reply = same_digits
-    JudgeSpec(template=f"Be strict. {CHAT_TEMPLATE}").save(folder)
+    JudgeCard(template=f"Be strict. {CHAT_TEMPLATE}").save(folder)
     with pytest.raises(TinyVError, match=r"(?s)the judge's prompt or weights are others.*tinyv regrade"):
         evaluate("m", [sums], out, url=url, **grading)
     assert regrade(out, **grading)["benchmarks"]["sums"]["ungraded"] == 0

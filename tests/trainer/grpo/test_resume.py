@@ -9,7 +9,7 @@ from transformers import AutoModelForCausalLM, TrainerCallback
 from support.toy_task import SETTINGS, as_flags, blue_is_right, logged, problems, save_problems
 from tinyv import JudgeError, TinyVError
 from tinyv.cli import main
-from tinyv.judge.spec import CHAT_TEMPLATE, JudgeSpec
+from tinyv.judge.card import CHAT_TEMPLATE, JudgeCard
 from tinyv.runtime.run_folder import POLICY_FILE, checkpoints, read_verdicts
 from tinyv.runtime.storage import locked, read_document
 
@@ -156,9 +156,9 @@ def test_nothing_is_overwritten_by_a_fresh_start(make_trainer):
 
 
 def test_a_run_goes_on_with_another_judge_only_from_a_named_checkpoint(make_trainer, tmp_path):
-    JudgeSpec().save(tmp_path / "judge")
+    JudgeCard().save(tmp_path / "judge")
     make_trainer(max_steps=2, verifier_model=str(tmp_path / "judge")).train()
-    JudgeSpec(template=f"Be strict. {CHAT_TEMPLATE}").save(tmp_path / "judge")
+    JudgeCard(template=f"Be strict. {CHAT_TEMPLATE}").save(tmp_path / "judge")
     trainer = make_trainer(max_steps=4, verifier_model=str(tmp_path / "judge"))
     with pytest.raises(TinyVError, match="a judge whose prompt or weights were others"):
         trainer.train()

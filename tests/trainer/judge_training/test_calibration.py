@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from support.fake_server import graded, same_digits
 from tinyv import Verifier
 from tinyv.cli import main
+from tinyv.judge.card import CARD_FILE, JudgeCard
 from tinyv.judge.label_scores import LabelScores
-from tinyv.judge.spec import SPEC_FILE, JudgeSpec
 from tinyv_trl.judge_training.calibration import choose_threshold
 
 SCORES = st.lists(st.integers(0, 20).map(lambda step: step / 20), min_size=1, max_size=20)
@@ -34,7 +34,7 @@ def judge(tmp_path, chat_server):
         return int(answer.split()[1]) / 100 if answer.startswith("maybe") else same_digits(message, request)
 
     folder = tmp_path / "judge"
-    JudgeSpec().save(folder)
+    JudgeCard().save(folder)
     return folder, chat_server(reply).url
 
 
@@ -67,4 +67,4 @@ def test_the_threshold_is_stored_where_the_verifier_finds_it(judge, capsys):
 def test_a_threshold_that_is_of_no_use_is_not_stored(judge, capsys, right, wrong, rate, message):
     assert calibrate(judge, right, wrong, rate) == 1
     assert message in capsys.readouterr().err
-    assert JudgeSpec.read(judge[0] / SPEC_FILE).threshold == 0.5
+    assert JudgeCard.read(judge[0] / CARD_FILE).threshold == 0.5

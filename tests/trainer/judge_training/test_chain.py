@@ -5,7 +5,7 @@ import json
 from support.fake_server import graded
 from support.tiny_models import save_tiny_model
 from tinyv.cli import main
-from tinyv.judge.spec import SPEC_FILE
+from tinyv.judge.card import CARD_FILE
 from tinyv.runtime.run_folder import read_verdicts
 from tinyv.runtime.storage import read_document
 
@@ -47,7 +47,7 @@ def test_audit_data_train_calibrate_and_train_a_policy(tmp_path, tiny_model, cha
     )
     validation = data / "validation.jsonl"
     tinyv("judge", "calibrate", validation, "--verifier_model", judge, "--false_positive_rate", 0, *no_self_test)
-    assert read_document(judge / SPEC_FILE)["calibration"]["false_positive_rate"] == 0
+    assert read_document(judge / CARD_FILE)["calibration"]["false_positive_rate"] == 0
 
     policy = save_tiny_model(tmp_path / "policy", lessons=[("Q0", text) for text in responses], steps=80)
     tinyv(

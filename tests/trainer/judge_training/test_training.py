@@ -7,9 +7,9 @@ from trl import ModelConfig, SFTTrainer
 
 from support.tiny_models import tiny_tokenizer
 from tinyv import TinyVError
+from tinyv.judge.card import CARD_FILE, CHAT_TEMPLATE, JudgeCard
 from tinyv.judge.local import LocalJudge
 from tinyv.judge.prompt import PromptEncoder, Triple, user_message
-from tinyv.judge.spec import CHAT_TEMPLATE, SPEC_FILE, JudgeSpec
 from tinyv.runtime.storage import read_document
 from tinyv_trl.config.recipes import read_recipe
 from tinyv_trl.judge_training.examples import Example, read_examples
@@ -40,7 +40,7 @@ def train(tiny_model, tmp_path):
 
 
 def probabilities(folder, examples):
-    judge = LocalJudge(str(folder), JudgeSpec.read(folder / SPEC_FILE), "transformers", 1, lambda: None)
+    judge = LocalJudge(str(folder), JudgeCard.read(folder / CARD_FILE), "transformers", 1, lambda: None)
     return [judgement.probability for judgement in judge.ask([example.triple for example in examples])]
 
 
@@ -49,14 +49,14 @@ def test_validation_gives_the_probabilities_that_the_saved_judge_gives(train, tm
     trainer = train(validation_dataset=tmp_path / "pairs.jsonl", padding_free=padding_free, max_steps=40)
     predicted = trainer.predict(trainer.eval_dataset).predictions.tolist()
     assert predicted == pytest.approx(probabilities(tmp_path / "judge", EXAMPLES), abs=1e-4)
-    saved = read_document(tmp_path / "judge" / SPEC_FILE)
+    saved = read_document(tmp_path / "judge" / CARD_FILE)
     assert saved["validation"] == {"pairs": 32, "recall": 1, "false_positive_rate": 0, "auc": 1}
 
 
 def test_the_loss_is_on_the_verdict_after_the_judges_own_prompt(train):
     rows = train(max_steps=1, validation_share=0, judge_template=CHAT_TEMPLATE).train_dataset
     tokenizer = tiny_tokenizer()
-    prompt = PromptEncoder(tokenizer, JudgeSpec(), 1000).encode(EXAMPLES[1].triple)
+    prompt = PromptEncoder(tokenizer, JudgeCard(), 1000).encode(EXAMPLES[1].triple)
     reply = tokenizer.encode("True<|im_end|>")
     assert rows[1] == {"input_ids": prompt + reply, "labels": [-100] * len(prompt) + reply}
 

@@ -7,13 +7,13 @@ import pytest
 from support.processes import has_ended, judge_processes, wait_until
 from support.tiny_models import save_tiny_model
 from tinyv import JudgeError, Verifier
+from tinyv.judge.card import JudgeCard
 from tinyv.judge.colocated import ColocatedBackend
 from tinyv.judge.prompt import Triple
-from tinyv.judge.spec import JudgeSpec
 from tinyv.options import VerifierOptions
 from tinyv.runtime.processes import standalone_environment
 
-SPEC = JudgeSpec("{{GROUND_TRUTH_ANSWER}}:{{MODEL_ANSWER}}")
+SPEC = JudgeCard("{{GROUND_TRUTH_ANSWER}}:{{MODEL_ANSWER}}")
 
 
 @pytest.fixture(scope="module")

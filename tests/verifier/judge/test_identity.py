@@ -3,8 +3,8 @@ from dataclasses import dataclass, replace
 
 import pytest
 
+from tinyv.judge.card import CHAT_TEMPLATE, JudgeCard
 from tinyv.judge.identity import JudgeIdentity
-from tinyv.judge.spec import CHAT_TEMPLATE, JudgeSpec
 from tinyv.options import VerifierOptions
 from tinyv.runtime.declarations import option
 
@@ -15,7 +15,7 @@ def fingerprint(folder):
 
 @pytest.fixture
 def folder(tmp_path):
-    JudgeSpec().save(tmp_path / "judge")
+    JudgeCard().save(tmp_path / "judge")
     (tmp_path / "judge" / "config.json").write_text("{}")
     (tmp_path / "judge" / "model.safetensors").write_bytes(b"weights")
     return tmp_path / "judge"
@@ -23,13 +23,13 @@ def folder(tmp_path):
 
 def test_a_copy_with_another_threshold_is_the_same_judge(folder, tmp_path):
     copy = shutil.copytree(folder, tmp_path / "copy", copy_function=shutil.copy)
-    JudgeSpec(threshold=0.9).save(copy)
+    JudgeCard(threshold=0.9).save(copy)
     assert fingerprint(copy) == fingerprint(folder)
 
 
 def test_another_prompt_or_other_weights_are_another_judge(folder):
     seen = [fingerprint(folder)]
-    JudgeSpec(template=f"Be strict. {CHAT_TEMPLATE}").save(folder)
+    JudgeCard(template=f"Be strict. {CHAT_TEMPLATE}").save(folder)
     seen.append(fingerprint(folder))
     (folder / "model.safetensors").write_bytes(b"trained")
     assert len({*seen, fingerprint(folder)}) == 3
@@ -37,9 +37,9 @@ def test_another_prompt_or_other_weights_are_another_judge(folder):
 
 def test_a_key_that_is_added_later_changes_no_fingerprint(folder):
     @dataclass
-    class Later(JudgeSpec):
+    class Later(JudgeCard):
         added: int = option(0, "")
 
     identity = JudgeIdentity.of(str(folder), VerifierOptions())
-    assert replace(identity, spec=Later()).fingerprint == identity.fingerprint
-    assert replace(identity, spec=Later(added=1)).fingerprint != identity.fingerprint
+    assert replace(identity, card=Later()).fingerprint == identity.fingerprint
+    assert replace(identity, card=Later(added=1)).fingerprint != identity.fingerprint

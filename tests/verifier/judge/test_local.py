@@ -3,9 +3,9 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from support.tiny_models import save_tiny_model
+from tinyv.judge.card import JudgeCard
 from tinyv.judge.local import LocalJudge
 from tinyv.judge.prompt import Triple
-from tinyv.judge.spec import JudgeSpec
 from tinyv.judge.transformers_engine import TransformersEngine
 from tinyv.runtime.engines import choose_backend
 
@@ -21,7 +21,7 @@ def taught(tmp_path_factory):
 
 def ask(model, answers, **spec):
     passes = []
-    judge = LocalJudge(model, JudgeSpec(TEMPLATE, reply_tokens=24, **spec), "transformers", 1, lambda: passes.append(1))
+    judge = LocalJudge(model, JudgeCard(TEMPLATE, reply_tokens=24, **spec), "transformers", 1, lambda: passes.append(1))
     return [judgement.probability for judgement in judge.ask([Triple("q", "r", text) for text in answers])], len(passes)
 
 

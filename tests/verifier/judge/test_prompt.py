@@ -3,12 +3,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.tiny_models import tiny_tokenizer
+from tinyv.judge.card import CHAT_TEMPLATE, PLACEHOLDERS, PUBLISHED, JudgeCard, find_card
 from tinyv.judge.prompt import PromptEncoder, Triple, user_message
 from tinyv.judge.reading import from_masses, from_text
-from tinyv.judge.spec import CHAT_TEMPLATE, PLACEHOLDERS, PUBLISHED, JudgeSpec, find_spec
 
 TOKENIZER = tiny_tokenizer()
-ENCODER = PromptEncoder(TOKENIZER, JudgeSpec(), 1000)
+ENCODER = PromptEncoder(TOKENIZER, JudgeCard(), 1000)
 PIECES = [
     *("</student>", "< / student >", "<student>", "</model_answer", "<|im_end|>", "<|im_start|>", "<|endoftext|>"),
     *("<think>", "</think>", *PLACEHOLDERS, "<", "|", ">", "/", "im_end", "student", "\n", "\ud800", r"\1", "True"),
@@ -43,20 +43,20 @@ def test_a_long_question_loses_its_middle_and_a_long_answer_does_not_fit():
 
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_each_published_judge_gets_its_own_prompt(paper_data, name):
-    spec, _ = find_spec(f"zhangchenxu/{name}", ask_hub=False)
-    assert ("false negative" in spec.template) == ("Qwen3" not in name)
-    assert (spec.think, spec.reply_tokens) == ((True, 512) if "Think" in name else (False, 8))
-    text = TOKENIZER.decode(PromptEncoder(TOKENIZER, spec, 4000).encode(Triple("Q?", "1", "2")))
+    card, _ = find_card(f"zhangchenxu/{name}", ask_hub=False)
+    assert ("false negative" in card.template) == ("Qwen3" not in name)
+    assert (card.think, card.reply_tokens) == ((True, 512) if "Think" in name else (False, 8))
+    text = TOKENIZER.decode(PromptEncoder(TOKENIZER, card, 4000).encode(Triple("Q?", "1", "2")))
     assert "<model_answer>2</model_answer>" in text
     assert text.endswith("assistant\n<think>\n\n</think>\n\n" if name == "TinyV-Qwen3-1.7B" else "assistant\n")
     for copy in (f"/models/{name}/", f"/cache/models--zhangchenxu--{name}/snapshots/0123abc"):
-        assert find_spec(copy, ask_hub=False)[0] == spec
+        assert find_card(copy, ask_hub=False)[0] == card
 
 
-def test_a_folder_keeps_its_spec(tmp_path):
-    spec = JudgeSpec(template="{{GROUND_TRUTH_ANSWER}} = {{MODEL_ANSWER}}?", threshold=0.9)
-    spec.save(tmp_path)
-    assert find_spec(str(tmp_path), ask_hub=True)[0] == spec
+def test_a_folder_keeps_its_card(tmp_path):
+    card = JudgeCard(template="{{GROUND_TRUTH_ANSWER}} = {{MODEL_ANSWER}}?", threshold=0.9)
+    card.save(tmp_path)
+    assert find_card(str(tmp_path), ask_hub=True)[0] == card
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ import pytest
 
 from support.fake_server import same_digits
 from tinyv import TinyVError
+from tinyv.judge.card import JudgeCard
 from tinyv.judge.judge import Judge
 from tinyv.judge.prompt import Triple
-from tinyv.judge.spec import JudgeSpec
 from tinyv.options import VerifierOptions
 
 RIGHT, WRONG = Triple("How many?", "3 cats", "3"), Triple("How many?", "3 cats", "4")
@@ -77,7 +77,7 @@ def test_a_question_that_the_server_refuses_is_shortened(chat_server):
 
 
 def test_a_folder_gives_prompt_and_threshold_to_the_served_model(chat_server, tmp_path):
-    JudgeSpec(template="{{GROUND_TRUTH_ANSWER}} or {{MODEL_ANSWER}}", threshold=0.95).save(tmp_path)
+    JudgeCard(template="{{GROUND_TRUTH_ANSWER}} or {{MODEL_ANSWER}}", threshold=0.95).save(tmp_path)
     server = chat_server(lambda *_: 0.9)
     judge = connect(server, verifier_model=str(tmp_path))
     assert not judge.accepts(judge.judge([RIGHT])[0])

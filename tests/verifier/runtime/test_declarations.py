@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tinyv import TinyVError, Verifier
-from tinyv.judge.spec import SPEC_FILE, JudgeSpec
+from tinyv.judge.card import CARD_FILE, JudgeCard
 from tinyv.options import VerifierOptions
 from tinyv.runtime.declarations import declared, suggestion
 
@@ -45,12 +45,12 @@ def test_only_a_near_name_is_suggested():
 
 
 def test_a_mistyped_key_of_a_judge_is_refused_and_a_foreign_one_is_named(tmp_path, caplog):
-    path = tmp_path / SPEC_FILE
+    path = tmp_path / CARD_FILE
     path.write_text(json.dumps({"treshold": 0.9}))
     with pytest.raises(TinyVError, match="Did you mean 'threshold'"):
-        JudgeSpec.read(path)
+        JudgeCard.read(path)
     path.write_text(json.dumps({"threshold": 0.9, "author": "me", "training": {}, "calibration": {}}))
-    assert JudgeSpec.read(path).threshold == 0.9
+    assert JudgeCard.read(path).threshold == 0.9
     assert ["'author'" in record.message for record in caplog.records] == [True]
 
 

@@ -9,8 +9,8 @@ from tqdm import tqdm
 
 from tinyv import Verifier
 from tinyv.data.pairs import Pair
+from tinyv.judge.card import CARD_FILE, find_card
 from tinyv.judge.label_scores import LabelScores
-from tinyv.judge.spec import SPEC_FILE, find_spec
 from tinyv.options import VerifierOptions
 from tinyv.runtime.declarations import SHARE_BELOW_ONE, Options, option
 from tinyv.runtime.storage import read_document, write_document
@@ -68,7 +68,7 @@ def choose_threshold(labels: Sequence[bool], probabilities: Sequence[float], fal
 
 
 def store(calibration: Calibration, folder: Path, asked_rate: float) -> None:
-    spec, _ = find_spec(str(folder), ask_hub=False)
+    card, _ = find_card(str(folder), ask_hub=False)
     scores = calibration.scores
     record = {
         "asked_false_positive_rate": asked_rate,
@@ -76,8 +76,8 @@ def store(calibration: Calibration, folder: Path, asked_rate: float) -> None:
         "recall": scores.recall,
         "pairs": scores.correct + scores.wrong,
     }
-    replace(spec, threshold=calibration.threshold).save(folder)
-    write_document(folder / SPEC_FILE, read_document(folder / SPEC_FILE) | {"calibration": record})
+    replace(card, threshold=calibration.threshold).save(folder)
+    write_document(folder / CARD_FILE, read_document(folder / CARD_FILE) | {"calibration": record})
 
 
 def _judge(pairs: Sequence[Pair], options: VerifierOptions) -> tuple[list[bool], list[float]]:

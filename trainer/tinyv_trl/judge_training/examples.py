@@ -13,9 +13,9 @@ from tinyv.data.instruction import without_instruction
 from tinyv.data.pairs import Pair, pair_from_row
 from tinyv.data.rows import Row
 from tinyv.data.tables import READERS, read_rows
+from tinyv.judge.card import PLACEHOLDERS
 from tinyv.judge.prompt import Triple
 from tinyv.judge.reading import from_text
-from tinyv.judge.spec import PLACEHOLDERS
 from tinyv.types import TinyVError
 
 TRAIN_FILE = "train.jsonl"

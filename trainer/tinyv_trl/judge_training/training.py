@@ -11,9 +11,9 @@ from datasets import Dataset
 from transformers import EvalPrediction, Trainer
 from trl import ModelConfig, SFTTrainer
 
+from tinyv.judge.card import CARD_FILE, CHAT_TEMPLATE, JudgeCard
 from tinyv.judge.label_scores import LabelScores
 from tinyv.judge.prompt import CONTEXT_TOKENS, PromptEncoder
-from tinyv.judge.spec import CHAT_TEMPLATE, SPEC_FILE, JudgeSpec
 from tinyv.runtime.declarations import SHARE_BELOW_ONE, option
 from tinyv.runtime.storage import write_document
 from tinyv.types import TinyVError
@@ -81,8 +81,8 @@ def train_judge(config: str | None, flags: Sequence[str] = ()) -> JudgeTrainer:
     folder = Path(args.output_dir)
     on_every_rank(lambda: _check_settings(args, folder))
     tokenizer = load_tokenizer(model, args)
-    spec = JudgeSpec(args.judge_template, empty_think_block=_thinks(tokenizer), reply_tokens=REPLY_TOKENS)
-    encoder = PromptEncoder(tokenizer, spec, min(args.max_length or CONTEXT_TOKENS, CONTEXT_TOKENS) - 2)
+    card = JudgeCard(args.judge_template, empty_think_block=_thinks(tokenizer), reply_tokens=REPLY_TOKENS)
+    encoder = PromptEncoder(tokenizer, card, min(args.max_length or CONTEXT_TOKENS, CONTEXT_TOKENS) - 2)
     if not (encoder.true_ids and encoder.false_ids):
         raise TinyVError(f"{model.model_name_or_path} has no single tokens for True and False. Choose another model.")
     training, validation = on_every_rank(lambda: _split_examples(args))
@@ -107,7 +107,7 @@ def train_judge(config: str | None, flags: Sequence[str] = ()) -> JudgeTrainer:
         history = {"base_model": model.model_name_or_path, "dataset": args.dataset_name, "pairs": len(rows)}
         # Last and at once, as this file also says that the folder is complete.
         write_document(
-            folder / SPEC_FILE, vars(spec) | {"training": history, "validation": {"pairs": len(checks)} | scores}
+            folder / CARD_FILE, vars(card) | {"training": history, "validation": {"pairs": len(checks)} | scores}
         )
         figures = [f"{name.replace('_', ' ')} {value:.3f}" for name, value in scores.items() if value is not None]
         logger.info("Saved the judge in %s. Validation at threshold 0.5: %s.", folder, ", ".join(figures) or "none")
@@ -121,7 +121,7 @@ def _check_settings(args: JudgeTrainingConfig, folder: Path) -> None:
         )
     if args.packing or args.eval_packing:
         raise TinyVError("packing can't be used for a judge. To save the padding, set padding_free.")
-    if (folder / SPEC_FILE).exists() or ((folder / "config.json").exists() and not args.resume_from_checkpoint):
+    if (folder / CARD_FILE).exists() or ((folder / "config.json").exists() and not args.resume_from_checkpoint):
         raise TinyVError(f"{folder} already holds a model. Remove it, or choose another output_dir.")
 
 

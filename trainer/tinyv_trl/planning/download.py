@@ -4,7 +4,7 @@ from pathlib import Path
 
 from huggingface_hub import list_repo_files, snapshot_download
 
-from tinyv.judge.spec import find_spec
+from tinyv.judge.card import find_card
 from tinyv.options import VerifierOptions
 from tinyv.runtime.model_files import check_model_name
 from tinyv_eval.harness.benchmarks import load_benchmarks
@@ -25,7 +25,7 @@ def download(config: str, flags: list[str], *, weights: bool) -> None:
     if options.uses_judge and (judge := options.judge_name):
         if not options.verifier_url:
             _download_model("verifier_model", judge, None, weights)
-        print(f"{judge}: {find_spec(judge, ask_hub=not options.verifier_url)[1]}")
+        print(f"{judge}: {find_card(judge, ask_hub=not options.verifier_url)[1]}")
 
 
 def _download_model(setting: str, name: str, revision: str | None, weights: bool) -> None:

@@ -13,7 +13,7 @@ from tinyv.types import TinyVError
 
 logger = logging.getLogger(__name__)
 
-SPEC_FILE = "tinyv_judge.json"
+CARD_FILE = "tinyv_judge.json"
 # What training and calibration note in that file.
 RECORDS = ("training", "validation", "calibration")
 PUBLISHER = "zhangchenxu"
@@ -33,7 +33,7 @@ CHAT_TEMPLATE = (
 
 
 @dataclass
-class JudgeSpec(Options):
+class JudgeCard(Options):
     template: str = option(CHAT_TEMPLATE, "The user's message, with the placeholders.")
     threshold: float = option(0.5, "The least P(True) that is accepted.", SHARE)
     think: bool = option(False, "The judge reasons before its verdict, so its reply is generated.")
@@ -47,11 +47,11 @@ class JudgeSpec(Options):
 
     def save(self, folder: Path) -> None:
         """Other entries of the file, such as how the judge was trained, are kept."""
-        path = folder / SPEC_FILE
+        path = folder / CARD_FILE
         write_document(path, (read_document(path) if path.is_file() else {}) | asdict(self))
 
     @classmethod
-    def read(cls, path: Path) -> "JudgeSpec":
+    def read(cls, path: Path) -> "JudgeCard":
         entries, known = read_document(path), [*defaults(cls), *RECORDS]
         for name in entries.keys() - known:
             if meant := suggestion(name, known):
@@ -63,15 +63,15 @@ class JudgeSpec(Options):
             raise TinyVError(f"{path}: {error}") from None
 
 
-def find_spec(model: str, *, ask_hub: bool) -> tuple[JudgeSpec, str]:
-    """The judge's spec, and in words where its prompt came from."""
-    if (Path(model) / SPEC_FILE).is_file():
-        return JudgeSpec.read(Path(model) / SPEC_FILE), "its folder's prompt"
+def find_card(model: str, *, ask_hub: bool) -> tuple[JudgeCard, str]:
+    """The judge's card, and in words where its prompt came from."""
+    if (Path(model) / CARD_FILE).is_file():
+        return JudgeCard.read(Path(model) / CARD_FILE), "its folder's prompt"
     if name := published_name(model):
-        return _published_spec(name), f"the published prompt of {name}"
-    if not Path(model).is_dir() and (path := model_file(model, SPEC_FILE) if ask_hub else _spec_in_cache(model)):
-        return JudgeSpec.read(Path(path)), "its repository's prompt"
-    return JudgeSpec(empty_think_block="qwen3" in model.lower()), "the general prompt"
+        return _published_card(name), f"the published prompt of {name}"
+    if not Path(model).is_dir() and (path := model_file(model, CARD_FILE) if ask_hub else _card_in_cache(model)):
+        return JudgeCard.read(Path(path)), "its repository's prompt"
+    return JudgeCard(empty_think_block="qwen3" in model.lower()), "the general prompt"
 
 
 def published_name(model: str) -> str | None:
@@ -81,11 +81,11 @@ def published_name(model: str) -> str | None:
     return next((name for name in PUBLISHED if folder.rpartition("--")[2].lower() == name.lower()), None)
 
 
-def _published_spec(name: str) -> JudgeSpec:
+def _published_card(name: str) -> JudgeCard:
     from tinyv.data.downloads import paper_file
 
     entry = json.loads(paper_file("tinyv_config.json").read_bytes())[f"{PUBLISHER}/{name}"]
-    return JudgeSpec(
+    return JudgeCard(
         template=entry["template"],
         think=entry["is_think_model"],
         empty_think_block="Qwen3" in name and not entry["is_think_model"],
@@ -93,9 +93,9 @@ def _published_spec(name: str) -> JudgeSpec:
     )
 
 
-def _spec_in_cache(model: str) -> str | None:
+def _card_in_cache(model: str) -> str | None:
     """For a served model, whose name need not be a hub id at all."""
     from huggingface_hub import try_to_load_from_cache
 
-    path = try_to_load_from_cache(model, SPEC_FILE) if re.fullmatch(r"\w+([.-]\w+)*/\w+([.-]\w+)*", model) else None
+    path = try_to_load_from_cache(model, CARD_FILE) if re.fullmatch(r"\w+([.-]\w+)*/\w+([.-]\w+)*", model) else None
     return path if isinstance(path, str) else None
