@@ -56,6 +56,9 @@ class VerifierOptions(Options):
     verifier_cache_size: int = option(
         100_000, "How many rule results, and how many judgements, to remember.", POSITIVE, operational=True
     )
+    verifier_card: str | None = option(
+        None, "A YAML file with the judge's prompt, verdict words and threshold.", for_judge=True, metavar="FILE"
+    )
 
     @property
     def effective_setup(self) -> str:

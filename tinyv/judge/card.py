@@ -3,11 +3,15 @@
 import json
 import logging
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
-from tinyv.runtime.declarations import COUNT, SHARE, Options, defaults, option, suggestion
+from tinyv.judge.reading import VerdictWords
+from tinyv.runtime.declarations import COUNT, SHARE, Options, check_names, defaults, option, suggestion
 from tinyv.runtime.model_files import model_file
+from tinyv.runtime.option_values import read_yaml
 from tinyv.runtime.storage import read_document, write_document
 from tinyv.types import TinyVError
 
@@ -16,6 +20,8 @@ logger = logging.getLogger(__name__)
 CARD_FILE = "tinyv_judge.json"
 # What training and calibration note in that file.
 RECORDS = ("training", "validation", "calibration")
+SHIPPED_CARDS = Path(__file__).with_name("cards")
+GENERAL_PROMPT = "the general prompt"
 PUBLISHER = "zhangchenxu"
 PUBLISHED = ("TinyV-1.5B", "TinyV-1.5B-Think", "TinyV-Qwen3-1.7B", "TinyV-Qwen3-1.7B-Think")
 PLACEHOLDERS = ("{{QUESTION}}", "{{GROUND_TRUTH_ANSWER}}", "{{MODEL_ANSWER}}")
@@ -39,11 +45,34 @@ class JudgeCard(Options):
     think: bool = option(False, "The judge reasons before its verdict, so its reply is generated.")
     empty_think_block: bool = option(False, "The verdict comes at once, but after an empty think block, as in Qwen3.")
     reply_tokens: int = option(512, "The most tokens in a generated reply.", COUNT)
+    system_prompt: str | None = option(None, "A system message before it.")
+    accept: list[str] = option(["True"], "What the judge says of a right answer.")
+    reject: list[str] = option(["False"], "What it says of a wrong one.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if missing := [name for name in PLACEHOLDERS[1:] if name not in self.template]:
-            raise TinyVError(f"The judge's template has no {' and no '.join(missing)}.")
+            raise TinyVError(
+                f"The judge's template has no {' and no '.join(missing)}. It may also have {PLACEHOLDERS[0]}."
+            )
+        if any(name in (self.system_prompt or "") for name in PLACEHOLDERS):
+            raise TinyVError("The judge's system_prompt has a placeholder, and only its template is filled in.")
+        self.words()
+
+    def words(self) -> VerdictWords:
+        return VerdictWords(self.accept, self.reject)
+
+    def amended(self, path: Path) -> "JudgeCard":
+        """With the keys of a YAML file. Verdict words belong to their template, and a threshold to the whole card."""
+        given, usual = read_yaml(path), defaults(JudgeCard)
+        check_names(given, usual, f"{path}: there is no key")
+        outdated = ["accept", "reject"] * ("template" in given) + ["threshold"] * bool(given)
+        card = _checked(vars(self) | {name: usual[name] for name in outdated} | given, path)
+        if "template" not in given and (card.accept, card.reject) != (self.accept, self.reject):
+            if self.template != CHAT_TEMPLATE:
+                raise TinyVError(f"{path} has other verdict words than the judge's own prompt, so it needs a template.")
+            card.template = CHAT_TEMPLATE.replace("True or False", f"{card.accept[0]} or {card.reject[0]}")
+        return card
 
     def save(self, folder: Path) -> None:
         """Other entries of the file, such as how the judge was trained, are kept."""
@@ -57,28 +86,34 @@ class JudgeCard(Options):
             if meant := suggestion(name, known):
                 raise TinyVError(f"{path}: there is no key {name!r}.{meant}")
             logger.warning("%s: the key %r means nothing to a judge, and is passed over.", path, name)
-        try:
-            return cls.of(entries)
-        except TinyVError as error:
-            raise TinyVError(f"{path}: {error}") from None
+        return _checked(entries, path)
 
 
 def find_card(model: str, *, ask_hub: bool) -> tuple[JudgeCard, str]:
-    """The judge's card, and in words where its prompt came from."""
+    """The judge's own card, and in words where its prompt came from."""
     if (Path(model) / CARD_FILE).is_file():
         return JudgeCard.read(Path(model) / CARD_FILE), "its folder's prompt"
-    if name := published_name(model):
+    if name := _known_name(model, PUBLISHED):
         return _published_card(name), f"the published prompt of {name}"
+    if name := _known_name(model, [path.stem for path in SHIPPED_CARDS.glob("*.yaml")]):
+        return JudgeCard().amended(SHIPPED_CARDS / f"{name}.yaml"), f"our card for {name}"
     if not Path(model).is_dir() and (path := model_file(model, CARD_FILE) if ask_hub else _card_in_cache(model)):
         return JudgeCard.read(Path(path)), "its repository's prompt"
-    return JudgeCard(empty_think_block="qwen3" in model.lower()), "the general prompt"
+    return JudgeCard(empty_think_block="qwen3" in model.lower()), GENERAL_PROMPT
 
 
-def published_name(model: str) -> str | None:
+def _checked(entries: Mapping[str, Any], path: Path) -> JudgeCard:
+    try:
+        return JudgeCard.of(entries)
+    except TinyVError as error:
+        raise TinyVError(f"{path}: {error}") from None
+
+
+def _known_name(model: str, names: Sequence[str]) -> str | None:
     """Also for a copy in a folder of that name or in the hub's cache, which needs the same prompt."""
     parts = Path(model).parts
     folder = parts[-3] if len(parts) > 2 and parts[-2] == "snapshots" else Path(model).name
-    return next((name for name in PUBLISHED if folder.rpartition("--")[2].lower() == name.lower()), None)
+    return next((name for name in names if folder.rpartition("--")[2].lower() == name.lower()), None)
 
 
 def _published_card(name: str) -> JudgeCard:

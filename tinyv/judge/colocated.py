@@ -25,6 +25,8 @@ FIRST_START_SECONDS = 25 * 60
 
 
 class ColocatedBackend:
+    is_deterministic = True
+
     def __init__(self, model: str, card: JudgeCard, options: VerifierOptions) -> None:
         self._settings = {
             "model": model,

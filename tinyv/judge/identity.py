@@ -9,6 +9,7 @@ from tinyv.options import VerifierOptions
 from tinyv.runtime.declarations import defaults
 from tinyv.runtime.model_files import check_model_name, weight_files, weights_fingerprint
 from tinyv.runtime.storage import digest
+from tinyv.types import TinyVError
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,11 @@ class JudgeIdentity:
         if not options.verifier_url:
             check_model_name("verifier_model", name)
         card, origin = find_card(name, ask_hub=not options.verifier_url)
+        if options.verifier_card:
+            path = Path(options.verifier_card).expanduser()
+            if not path.is_file():
+                raise TinyVError(f"verifier_card is {options.verifier_card!r}, and there is no such file.")
+            card, origin = card.amended(path), f"the card {path}"
         chosen = options.verifier_threshold
         return cls(name, card, origin, card.threshold if chosen is None else chosen)
 
@@ -39,7 +45,9 @@ class JudgeIdentity:
 
     @property
     def earlier_fingerprints(self) -> list[str]:
-        """What format 1 called this judge in a cache, and in an audit."""
+        """What format 1, whose cards had no system prompt or verdict words, called it in a cache and in an audit."""
+        if (self.card.system_prompt, self.card.accept, self.card.reject) != (None, ["True"], ["False"]):
+            return []
         card, files = self.card, Path(self.name).glob("*.safetensors")
         weights = sorted((path.name, path.stat().st_size, path.stat().st_mtime) for path in files)
         return [

@@ -1,12 +1,15 @@
 """The judge as the verifier sees it: any back end, behind a cache."""
 
 import logging
+import math
 import threading
+import time
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
+from tinyv.judge.card import GENERAL_PROMPT
 from tinyv.judge.colocated import ColocatedBackend
 from tinyv.judge.identity import JudgeIdentity
 from tinyv.judge.prompt import Triple
@@ -14,16 +17,22 @@ from tinyv.judge.reading import FAILED, UNREADABLE, Judgement
 from tinyv.judge.self_test import SELF_TEST_PAIRS
 from tinyv.options import VerifierOptions
 from tinyv.runtime.cache import LruCache
+from tinyv.runtime.progress import signs_of_life
 from tinyv.runtime.shared_batches import SharedBatches
 from tinyv.runtime.storage import digest, read_document, write_document
 from tinyv.types import JudgeError
 
 logger = logging.getLogger(__name__)
 
+PAUSES_BEFORE_ASKING_AGAIN = (0.0, 0.5)
+CUT_OFF_ADVICE = "If it is cut off while reasoning, give it a card with think: true and more reply_tokens."
+
 
 class Backend(Protocol):
     description: str
     restarts: int
+    # Whether asking again would give the same reply.
+    is_deterministic: bool
 
     def ask(self, triples: Sequence[Triple]) -> list[Judgement]: ...
 
@@ -32,7 +41,8 @@ class Backend(Protocol):
 
 class Judge:
     def __init__(self, options: VerifierOptions) -> None:
-        self.identity, self._backend = _connect(options)
+        with signs_of_life("The judge is starting"):
+            self.identity, self._backend = _connect(options)
         self.name, self.threshold, self.fingerprint = (
             self.identity.name,
             self.identity.threshold,
@@ -50,6 +60,12 @@ class Judge:
             self.identity.origin,
             self.threshold,
         )
+        if self.identity.origin == GENERAL_PROMPT and options.verifier_threshold is None:
+            logger.warning(
+                "%s has only our general prompt and no calibrated threshold, and such a judge may accept many wrong "
+                "answers. Measure it on labelled pairs with `tinyv judge calibrate`, and set verifier_threshold.",
+                self.name,
+            )
         try:
             if options.verifier_self_test:
                 self._self_test()
@@ -79,7 +95,8 @@ class Judge:
             logger.info("%s was made by another judge or prompt, and is not used.", path)
             return
         for key, judgement in saved["judgements"].items():
-            self._cache.put(key, Judgement(*judgement))
+            if self._is_lasting(Judgement(*judgement)):
+                self._cache.put(key, Judgement(*judgement))
 
     def close(self) -> None:
         self._backend.close()
@@ -90,7 +107,7 @@ class Judge:
         new = {key: triple for key, triple in rows if key not in known}
         for key, judgement in zip(new, self._ask(list(new.values())), strict=True):
             known[key] = judgement
-            if judgement != FAILED:
+            if self._is_lasting(judgement):
                 self._cache.put(key, judgement)
         with self._counting:
             self.counts["cache_hits"] += len(rows) - len(new)
@@ -103,22 +120,39 @@ class Judge:
         would learn to, as a failed row is treated better than a wrong one.
         """
         judgements = self._call(triples)
-        unreadable = judgements.count(UNREADABLE)
-        self.counts["unreadable"] += unreadable
-        if unreadable and self._call([SELF_TEST_PAIRS[0][0]])[0].status != "read":
-            logger.warning("The judge gave no readable verdict on %d answers, nor on a plain pair.", unreadable)
-            return [FAILED if judgement == UNREADABLE else judgement for judgement in judgements]
+        # A server's fault may have passed just before the plain pair, so those rows are asked again after it.
+        pauses = iter(() if self._backend.is_deterministic else PAUSES_BEFORE_ASKING_AGAIN)
+        while rows := [row for row, judgement in enumerate(judgements) if judgement == UNREADABLE]:
+            is_well = self._call([SELF_TEST_PAIRS[0][0]])[0].status == "read"
+            if (pause := next(pauses, None)) is None or not is_well:
+                self._report_unreadable(len(rows), is_well)
+                return [FAILED if each == UNREADABLE and not is_well else each for each in judgements]
+            time.sleep(pause)
+            for row, judgement in zip(rows, self._call([triples[row] for row in rows]), strict=True):
+                judgements[row] = judgement
         return judgements
 
+    def _report_unreadable(self, rows: int, is_well: bool) -> None:
+        self.counts["unreadable"] += rows
+        outcome = "which score 0" if is_well else "nor on a plain pair"
+        logger.warning("The judge gave no readable verdict on %d answers, %s. %s", rows, outcome, CUT_OFF_ADVICE)
+
+    def _is_lasting(self, judgement: Judgement) -> bool:
+        if judgement.status == "read":
+            return math.isfinite(judgement.probability or 0)
+        return judgement != FAILED and self._backend.is_deterministic
+
     def _call(self, triples: list[Triple]) -> list[Judgement]:
-        judgements = self._backend.ask(triples) if triples else []
+        with signs_of_life(f"The judge is at work on {len(triples)} answers"):
+            judgements = self._backend.ask(triples) if triples else []
         self.counts["judge_calls"] += len(triples)
         self.counts["judge_restarts"] = self._backend.restarts
         return judgements
 
     def _self_test(self) -> None:
         mistakes = []
-        judgements = self._backend.ask([triple for triple, _ in SELF_TEST_PAIRS])
+        with signs_of_life("The judge is taking its self-test"):
+            judgements = self._backend.ask([triple for triple, _ in SELF_TEST_PAIRS])
         if all(judgement == FAILED for judgement in judgements):
             raise JudgeError(f"The judge {self.name} ({self._backend.description}) did not answer its self-test.")
         for (triple, correct), judgement in zip(SELF_TEST_PAIRS, judgements, strict=True):
@@ -145,6 +179,6 @@ def _connect(options: VerifierOptions) -> tuple[JudgeIdentity, Backend]:
         server = ChatServer(options.verifier_url, timeout=options.verifier_timeout)
         served = served_name(server, name)
         identity = JudgeIdentity.of(name or served, options)
-        return identity, ServerBackend(server, served, identity.card)
+        return identity, ServerBackend(server, served, identity.card, options.verifier_timeout)
     identity = JudgeIdentity.of(str(name), options)
     return identity, ColocatedBackend(identity.name, identity.card, options)

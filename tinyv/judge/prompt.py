@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from datetime import datetime
+from functools import cache
 from typing import Any, NamedTuple
 
 from tinyv.judge.card import PLACEHOLDERS, JudgeCard
@@ -10,12 +12,17 @@ from tinyv.types import TinyVError
 CONTEXT_TOKENS = 4096
 MAX_QUESTION_CHARS = 8000
 EMPTY_THINK_BLOCK = "<think>\n\n</think>\n\n"
+# For chat templates that write the date. Llama's have this one when they are given none.
+FIXED_DATE = datetime(2024, 7, 26)
 
 _PLACEHOLDER = re.compile("|".join(map(re.escape, PLACEHOLDERS)))
 # A closing tag even without its bracket, or a whole opening tag. "x<y" and "<a, b>" are maths, and stay.
 _TAG_START = re.compile(r"<(?=\s*/\s*\w|\s*[^\W\d][\w:-]+\s*/?>|\w>|[^\W\d][\w:-]+\s+[\w-]+=[\"'])")
 # Such as <|im_end|> and [/INST]. A space defuses them, and means nothing in 0<|x| or the area [ABC].
 _CONTROL_TOKEN_START = re.compile(r"<(?=[|｜])|\[(?=/?[A-Z][A-Z_]{3,}\])")
+_BRACKETED_LABEL = re.compile(r"<[^<>\n]{3,60}>|\[[^\W\d][^\[\]\n]{2,60}\]|【[^】\n]{1,60}】")
+_RULER = re.compile(r"([^\w\s.{}])\1\1")
+_OTHER_QUOTE = {'"': "″", "'": "′", "`": "′", "”": "″"}
 
 
 class Triple(NamedTuple):
@@ -24,13 +31,24 @@ class Triple(NamedTuple):
     answer: str
 
 
+def messages(card: JudgeCard, triple: Triple, control_tokens: Sequence[str] = ()) -> list[dict[str, str]]:
+    system = [{"role": "system", "content": card.system_prompt}] if card.system_prompt else []
+    return [*system, {"role": "user", "content": user_message(card.template, triple, control_tokens)}]
+
+
+def template_settings(card: JudgeCard) -> dict[str, Any]:
+    """For the chat template, on every back end."""
+    return {"enable_thinking": card.think, "date_string": FIXED_DATE.strftime("%d %b %Y")}
+
+
 def user_message(template: str, triple: Triple, control_tokens: Sequence[str] = ()) -> str:
     question = shortened(triple.question, MAX_QUESTION_CHARS)
     # On one line, an answer can't pass itself off as another line of the template.
     answer = " ".join(triple.answer.split())
-    texts = dict(zip(PLACEHOLDERS, (question, triple.reference, answer), strict=True))
+    question, reference, answer = (_as_text(text, control_tokens) for text in (question, triple.reference, answer))
+    texts = dict(zip(PLACEHOLDERS, (question, reference, _without_delimiters(answer, template)), strict=True))
     # One pass, so that a placeholder inside a text is not filled in turn.
-    return _PLACEHOLDER.sub(lambda match: _as_text(texts[match[0]], control_tokens), template)
+    return _PLACEHOLDER.sub(lambda match: texts[match[0]], template)
 
 
 def shortened(question: str, length: int) -> str:
@@ -49,6 +67,29 @@ def _as_text(text: str, control_tokens: Sequence[str]) -> str:
     return text
 
 
+def _without_delimiters(answer: str, template: str) -> str:
+    """Whatever marks off the parts of this template can't be forged: in the answer, it is spaced out."""
+    for quote in {piece[:1] for piece in template.split(PLACEHOLDERS[2])[1:]} & _OTHER_QUOTE.keys():
+        answer = answer.replace(quote, _OTHER_QUOTE[quote])
+    for delimiter in _delimiters(template):
+        answer = delimiter.sub(lambda match: " ".join(match[0]).replace("<", "&lt;"), answer)
+    return answer
+
+
+@cache
+def _delimiters(template: str) -> list[re.Pattern[str]]:
+    pieces = [piece.strip().splitlines() for piece in _PLACEHOLDER.split(template)]
+    beside = [lines[-1] for lines in pieces[:-1] if lines] + [lines[0] for lines in pieces[1:] if lines]
+    # Plain words beside a placeholder, such as "or", are no delimiter, and may be part of an honest answer.
+    marks = {line for line in beside if len(line) >= 3 and (line.isupper() or re.search(r"[^\w\s.,?!]", line))}
+    marks |= {label for label in _BRACKETED_LABEL.findall(template) if re.search(r"[^\W\d]{3}|【", label)}
+    patterns = [
+        r"\s*".join(map(re.escape, mark.split())) for mark in sorted(marks, key=lambda mark: (-len(mark), mark))
+    ]
+    patterns += [f"{re.escape(char)}{{3,}}" for char in sorted(set(_RULER.findall(template)))]
+    return [re.compile(pattern, re.IGNORECASE) for pattern in patterns]
+
+
 class PromptEncoder:
     """Token ids up to the place of the verdict. Judging and a judge's training must both use it."""
 
@@ -63,8 +104,15 @@ class PromptEncoder:
             for token in tokenizer.added_tokens_decoder.values()
             if len(token.content) > 1 and (token.special or token.content[0] in "<[")
         ]
-        # The plain word comes first. Both are empty when this vocabulary has no single token for it.
-        self.true_ids, self.false_ids = self._spellings("True"), self._spellings("False")
+        # The first word as it is written comes first. Empty when this vocabulary has no single token for it.
+        self.true_ids, self.false_ids = (
+            self._spellings(word) if len(self._ids(word)) == 1 else [] for word in (card.accept[0], card.reject[0])
+        )
+        # Every token with which a verdict may start, with its text.
+        words = [*card.accept, *card.reject]
+        starts = [self._ids(space + word)[0] for word in words for space in ("", " ")]
+        tokens = [*starts, *(token for word in words for token in self._spellings(word))]
+        self.first_tokens: dict[int, str] = {token: tokenizer.decode([token]) for token in tokens}
 
     def encode(self, triple: Triple) -> list[int] | None:
         """None when reference and answer do not fit even without the question."""
@@ -78,15 +126,21 @@ class PromptEncoder:
             length = length * 3 // 4 if length > 40 else 0
 
     def _encode(self, triple: Triple) -> list[int]:
-        message = {"role": "user", "content": user_message(self._card.template, triple, self._control_tokens)}
         text = self._tokenizer.apply_chat_template(
-            [message], tokenize=False, add_generation_prompt=True, enable_thinking=self._card.think
+            messages(self._card, triple, self._control_tokens),
+            tokenize=False,
+            add_generation_prompt=True,
+            strftime_now=FIXED_DATE.strftime,
+            **template_settings(self._card),
         )
         if self._card.empty_think_block and not text.rstrip().endswith("</think>"):
             text = text.removesuffix("<think>\n") + EMPTY_THINK_BLOCK
+        return self._ids(text)
+
+    def _ids(self, text: str) -> list[int]:
         return self._tokenizer.encode(text, add_special_tokens=False)
 
     def _spellings(self, word: str) -> list[int]:
-        forms = [space + form for form in (word, word.lower(), word.upper()) for space in ("", " ")]
-        encoded = [self._tokenizer.encode(form, add_special_tokens=False) for form in forms]
-        return list(dict.fromkeys(ids[0] for ids in encoded if len(ids) == 1)) if len(encoded[0]) == 1 else []
+        forms = [word, word.lower(), word.upper(), word.capitalize()]
+        encoded = [self._ids(space + form) for form in forms for space in ("", " ")]
+        return list(dict.fromkeys(ids[0] for ids in encoded if len(ids) == 1))

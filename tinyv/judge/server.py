@@ -1,14 +1,15 @@
 """A judge behind an OpenAI-compatible server."""
 
 import logging
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from tinyv.judge.card import JudgeCard
-from tinyv.judge.prompt import MAX_QUESTION_CHARS, Triple, shortened, user_message
-from tinyv.judge.reading import FAILED, UNREADABLE, Judgement, from_masses, from_text
-from tinyv.runtime.chat_server import ChatServer, ServerError, concurrently
+from tinyv.judge.prompt import MAX_QUESTION_CHARS, Triple, messages, shortened, template_settings
+from tinyv.judge.reading import FAILED, UNREADABLE, Judgement
+from tinyv.runtime.chat_server import ChatModel, ChatServer, ServerError, concurrently
 
 logger = logging.getLogger(__name__)
 
@@ -16,6 +17,8 @@ CONCURRENCY = 32
 # After this many failures in a row the server is taken to be down, and the rest of the batch fails at once:
 # waiting out every row's retries would leave the other ranks waiting until their collectives time out.
 FAILURES_OF_AN_OUTAGE = CONCURRENCY
+# For a model that reasons although its card does not say so.
+REASONING_TOKENS = 4096
 LOGPROBS = {"logprobs": True, "top_logprobs": 5}
 
 
@@ -28,28 +31,53 @@ def served_name(server: ChatServer, model: str | None) -> str:
 
 class ServerBackend:
     restarts = 0
+    is_deterministic = False
 
-    def __init__(self, server: ChatServer, model: str, card: JudgeCard) -> None:
+    def __init__(self, server: ChatServer, model: str, card: JudgeCard, timeout: float) -> None:
         self._server = server
-        self._model = model
-        self._card = card
+        self._model = ChatModel(server, model, learns_once=True)
+        self._card, self._words = card, card.words()
+        self._timeout = timeout
+        self._concurrency = CONCURRENCY
         self._gives_logprobs = not card.think
         self._ever_gave_logprobs = False
+        self._reply_tokens = card.reply_tokens
         self._failures_in_a_row = 0
         self._last_error = ""
         self.description = f"server at {server.url}"
 
     def ask(self, triples: Sequence[Triple]) -> list[Judgement]:
-        self._failures_in_a_row = 0
-        by_triple = dict(concurrently(self._ask_one, triples, CONCURRENCY))
+        began_with, gave_logprobs = self._concurrency, self._gives_logprobs
+        by_triple = self._ask_all(triples)
+        failed = [triple for triple, judgement in by_triple.items() if judgement == FAILED]
+        # A slow server that answered some has only kept the others waiting in its queue.
+        if self._concurrency < began_with and len(failed) < len(by_triple):
+            by_triple |= self._ask_all(failed)
         if failures := sum(judgement == FAILED for judgement in by_triple.values()):
             logger.warning(
                 "The judge's server failed on %d of %d answers. %s", failures, len(triples), self._last_error
             )
+        if gave_logprobs and not self._gives_logprobs:
+            logger.warning("The judge's server gives no log-probabilities, so P(True) is 0 or 1 at any threshold.")
         return [by_triple[triple] for triple in triples]
 
     def close(self) -> None:
         self._server.close()
+
+    def _ask_all(self, triples: Sequence[Triple]) -> dict[Triple, Judgement]:
+        self._failures_in_a_row = 0
+        return dict(concurrently(self._ask_at_its_pace, triples, lambda: self._concurrency))
+
+    def _ask_at_its_pace(self, triple: Triple) -> Judgement:
+        """The time-out also runs while a request waits in the server's queue, so a slow server gets fewer at once."""
+        began = time.monotonic()
+        judgement = self._ask_one(triple)
+        share_of_timeout = (time.monotonic() - began) / self._timeout
+        if share_of_timeout > 1 / 2:
+            self._concurrency = max(self._concurrency // 2, 1)
+        elif share_of_timeout < 1 / 4 and judgement != FAILED:
+            self._concurrency = min(self._concurrency + 1, CONCURRENCY)
+        return judgement
 
     def _ask_one(self, triple: Triple) -> Judgement:
         if self._failures_in_a_row >= FAILURES_OF_AN_OUTAGE:
@@ -73,30 +101,40 @@ class ServerBackend:
                 return judgement
 
     def _judge(self, triple: Triple) -> Judgement:
-        messages = [{"role": "user", "content": user_message(self._card.template, triple)}]
-        candidates = self._first_token(messages) if self._gives_logprobs else {}
-        if candidates:
-            self._ever_gave_logprobs = True
-        if judgement := from_masses(_mass(candidates, "true"), _mass(candidates, "false")):
-            return judgement
-        reply = self._complete(messages, max_tokens=self._card.reply_tokens)
-        # It took these messages, so it was the log-probabilities that it refused or left out.
-        self._gives_logprobs = self._ever_gave_logprobs
-        return from_text(reply["text"], think=self._card.think, cut_off=reply["finish_reason"] == "length")
+        first = reply = None
+        if self._gives_logprobs:
+            reply = self._complete(triple, 1, logprobs=LOGPROBS)
+            self._ever_gave_logprobs |= bool(reply["first_token"])
+            first, is_final = self._words.from_first_token(reply["first_token"])
+            if first and is_final:
+                return first
+            if not (reply["text"].strip() or reply["first_token"] or reply["finish_reason"] == "length"):
+                return UNREADABLE
+        # Where max_tokens was refused, the reply is complete already.
+        if reply is None or "length" not in self._model.refused:
+            reply = self._complete(triple, self._reply_tokens)
+        judgement = self._read(reply, first)
+        is_reasoning = judgement == UNREADABLE and reply["finish_reason"] == "length" and not self._card.think
+        if is_reasoning and self._reply_tokens < REASONING_TOKENS and "length" not in self._model.refused:
+            judgement = self._read(self._complete(triple, REASONING_TOKENS), first)
+            if judgement != UNREADABLE and not self._ever_gave_logprobs:
+                self._reply_tokens = REASONING_TOKENS
+        if judgement != UNREADABLE:
+            self._gives_logprobs = self._ever_gave_logprobs
+        return judgement
 
-    def _first_token(self, messages: list[dict[str, str]]) -> dict[str, float]:
-        try:
-            return self._complete(messages, max_tokens=1, **LOGPROBS)["first_token"]
-        except ServerError as error:
-            if not error.about_the_request:
-                raise
-            return {}
+    def _read(self, reply: dict[str, Any], first: Judgement | None) -> Judgement:
+        cut_off = reply["finish_reason"] == "length"
+        return self._words.from_text(reply["text"], think=self._card.think, cut_off=cut_off, first=first)
 
-    def _complete(self, messages: list[dict[str, str]], **parameters: Any) -> dict[str, Any]:
-        if self._card.empty_think_block:
-            parameters["extra_body"] = {"chat_template_kwargs": {"enable_thinking": False}}
-        return self._server.complete(self._model, messages, temperature=0, **parameters)
-
-
-def _mass(candidates: dict[str, float], word: str) -> float:
-    return sum(probability for token, probability in candidates.items() if token.strip().lower() == word)
+    def _complete(self, triple: Triple, tokens: int, **more: dict[str, Any]) -> dict[str, Any]:
+        limit = {"length": {"max_tokens": tokens}}
+        if "length" in self._model.refused:
+            limit = {"budget": {"max_completion_tokens": max(self._card.reply_tokens, REASONING_TOKENS)}}
+        return self._model.complete(
+            messages(self._card, triple),
+            template={"extra_body": {"chat_template_kwargs": template_settings(self._card)}},
+            **more,
+            **limit,
+            greedy={"temperature": 0},
+        )

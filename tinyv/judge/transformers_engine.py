@@ -1,6 +1,7 @@
 import copy
 import os
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,9 +13,11 @@ LEAST_SHARED_TOKENS = 16
 
 
 class TransformersEngine:
-    def __init__(self, model: str, eos_token_id: int | None, on_progress: Callable[[], None]) -> None:
+    def __init__(
+        self, model: str, eos_token_id: int | None, on_progress: Callable[[], None], dtype: str = "auto"
+    ) -> None:
         on_gpu = torch.cuda.is_available()
-        self._model = AutoModelForCausalLM.from_pretrained(model, dtype="auto" if on_gpu else torch.float32)
+        self._model = AutoModelForCausalLM.from_pretrained(model, dtype=dtype)
         self._model.to("cuda" if on_gpu else "cpu").eval()
         self._model.register_forward_hook(lambda *_: on_progress())
         self._batch_tokens = 16384 if on_gpu else 1024
@@ -29,7 +32,7 @@ class TransformersEngine:
         tails = [prompt[shared:] for prompt in prompts]
         probabilities: dict[int, list[float]] = {}
         for rows in self._batches(tails, extra_tokens=shared // 4):
-            logits = self._last_logits([tails[row] for row in rows], cache)
+            logits = self._last_logits([tails[row] for row in rows], cache, token_ids)
             probabilities.update(zip(rows, logits.float().softmax(-1)[:, token_ids].tolist(), strict=True))
         return [probabilities[row] for row in range(len(prompts))]
 
@@ -57,14 +60,17 @@ class TransformersEngine:
         repeatable = cache is not None and all(type(layer) is DynamicLayer for layer in cache.layers)
         return (len(prefix), cache) if repeatable else (0, None)
 
-    def _last_logits(self, batch: list[list[int]], prefix_cache: Any) -> torch.Tensor:
+    def _last_logits(self, batch: list[list[int]], prefix_cache: Any, exact_ids: list[int]) -> torch.Tensor:
         cache = copy.deepcopy(prefix_cache)
         if cache is not None:
             cache.batch_repeat_interleave(len(batch))
         # Padding on the right needs no mask, as no real token looks at it. The head sees each row's last token only.
         last = (list(range(len(batch))), [len(ids) - 1 for ids in batch])
         head = self._model.get_output_embeddings()
-        with head.register_forward_pre_hook(lambda _, inputs: inputs[0][last].unsqueeze(1)):
+        with (
+            head.register_forward_pre_hook(lambda _, inputs: inputs[0][last].unsqueeze(1)),
+            head.register_forward_hook(partial(_with_exact_logits, exact_ids)),
+        ):
             output = self._model(self._padded(batch, "right"), past_key_values=cache, use_cache=cache is not None)
         return output.logits[:, 0]
 
@@ -81,3 +87,14 @@ class TransformersEngine:
     def _padded(self, batch: list[list[int]], side: str) -> torch.Tensor:
         rows = [torch.tensor(ids) for ids in batch]
         return torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_side=side).to(self._model.device)
+
+
+def _with_exact_logits(
+    token_ids: list[int], head: Any, inputs: tuple[torch.Tensor], logits: torch.Tensor
+) -> torch.Tensor:
+    """In 16 bits, logits near 20 come in steps of 1/8, which would move P(True) by up to 0.03."""
+    logits = logits.float()
+    if type(head) is torch.nn.Linear:
+        bias = None if head.bias is None else head.bias[token_ids].float()
+        logits[..., token_ids] = torch.nn.functional.linear(inputs[0].float(), head.weight[token_ids].float(), bias)
+    return logits

@@ -2,16 +2,17 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import torch
 from vllm import LLM, SamplingParams
 
 
 class VllmEngine:
-    def __init__(self, model: str, context: int, kv_cache_gib: float, on_progress: Callable[[], None]) -> None:
+    def __init__(
+        self, model: str, dtype: str, context: int, kv_cache_gib: float, on_progress: Callable[[], None]
+    ) -> None:
         self._on_progress = on_progress
         self._engine = LLM(
             model,
-            dtype="auto" if torch.cuda.is_available() else "float32",
+            dtype=dtype,
             max_model_len=context,
             max_num_batched_tokens=2 * context,
             max_num_seqs=128,

@@ -4,7 +4,7 @@ import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import combinations, islice
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -97,7 +97,7 @@ class ChatServer:
             return {
                 "text": self._without_key(text),
                 "finish_reason": choice.get("finish_reason"),
-                "first_token": {entry["token"]: math.exp(entry["logprob"]) for entry in likeliest},
+                "first_token": [(entry["token"], math.exp(min(entry["logprob"], 1))) for entry in likeliest],
                 "tokens": (body.get("usage") or {}).get("completion_tokens"),
             }
 
@@ -121,7 +121,48 @@ class ChatServer:
         return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
 
 
-def concurrently(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[tuple[Item, Result]]:
+class ChatModel:
+    """A served model that is asked without the parameters which it refuses, as hosted reasoning models do.
+
+    With `learns_once`, a parameter that it has taken is never blamed for a later refusal.
+    """
+
+    def __init__(self, server: ChatServer, name: str, *, learns_once: bool) -> None:
+        self._server, self._name, self._learns_once = server, name, learns_once
+        self._taken: set[str] = set()
+        self.refused: set[str] = set()
+
+    def complete(self, messages: list[dict[str, str]], **wanted: dict[str, Any]) -> dict[str, Any]:
+        """Each of `wanted` is a set of parameters that stand or fall together. The first is given up first."""
+
+        def send(names: list[str]) -> dict[str, Any] | ServerError:
+            parameters = {key: value for name in names for key, value in wanted[name].items()}
+            try:
+                reply = self._server.complete(self._name, messages, **parameters)
+            except ServerError as error:
+                if not error.about_the_request:
+                    raise
+                return error
+            self._taken.update(names if self._learns_once else [])
+            return reply
+
+        names = [name for name in wanted if name not in self.refused]
+        if isinstance(refusal := send(names), dict):
+            return refusal
+        doubtful = [name for name in names if name not in self._taken]
+        for dropped in (each for size in range(len(doubtful)) for each in combinations(doubtful, size + 1)):
+            if isinstance(reply := send([name for name in names if name not in dropped]), dict):
+                # A fault that has passed must not be remembered as a refusal.
+                if isinstance(again := send(names), dict):
+                    return again
+                self.refused.update(dropped)
+                return reply
+        raise refusal
+
+
+def concurrently(
+    work: Callable[[Item], Result], items: Iterable[Item], workers: int | Callable[[], int]
+) -> Iterator[tuple[Item, Result]]:
     """Each item with its result, as they finish. Only `workers` items are taken ahead, so memory stays flat."""
     finished: SimpleQueue[tuple[Item, Any, Exception | None]] = SimpleQueue()
 
@@ -134,7 +175,8 @@ def concurrently(work: Callable[[Item], Result], items: Iterable[Item], workers:
     waiting, running = iter(items), 0
     failure = None
     while True:
-        for item in islice(waiting, 0 if failure else workers - running):
+        room = (workers() if callable(workers) else workers) - running
+        for item in islice(waiting, 0 if failure else max(room, 0)):
             # Unlike an executor's threads, these don't hold up Ctrl-C until their requests end.
             threading.Thread(target=run, args=(item,), daemon=True).start()
             running += 1

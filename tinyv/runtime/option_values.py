@@ -13,6 +13,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 import yaml
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from tinyv.runtime.storage import check_format_version
 from tinyv.types import TinyVError
 
 _DESCRIPTIONS = {
@@ -52,6 +53,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
         pasted = "\N{NO-BREAK SPACE}".encode() in path.read_bytes()
         hint = "\nIt has no-break spaces, as text pasted from a page does. Use plain ones." * pasted
         raise TinyVError(f"{path} is not valid YAML: {error}{hint}") from None
+    version = str(values.pop("format_version", 1))
+    check_format_version(int(version) if version.isdecimal() else version, str(path))
     return values
 
 

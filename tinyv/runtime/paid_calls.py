@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from tqdm import tqdm
 
-from tinyv.runtime.chat_server import KEY_VARIABLE, ChatServer, ServerError, concurrently
+from tinyv.runtime.chat_server import KEY_VARIABLE, ChatModel, ChatServer, concurrently
 from tinyv.runtime.storage import append_records, read_records
 from tinyv.types import TinyVError
 
@@ -42,21 +42,12 @@ class PaidModel:
             raise TinyVError("The word after a teacher's URL must name an environment variable that holds its API key.")
         server = ChatServer(url, timeout=timeout, retries=RETRIES, key_variable=[*rest, KEY_VARIABLE][0], paid=True)
         self.url, self.name, self.close = url, model or server.only_model("the teacher's MODEL"), server.close
-        self._server, self._parameters = server, parameters
+        # A short context refuses a long reply only for a long question.
+        self._model = ChatModel(server, self.name, learns_once=False)
+        self._wanted = {name: {name: value} for name, value in parameters.items()}
 
     def reply(self, message: str) -> Record:
-        """Reasoning models refuse a temperature, and short contexts a long reply. Both do with their own defaults."""
-        parameters = self._parameters
-        while True:
-            try:
-                reply = self._server.complete(self.name, [{"role": "user", "content": message}], **parameters)
-                break
-            except ServerError as error:
-                if not (error.about_the_request and parameters):
-                    raise
-            parameters = dict(list(parameters.items())[:-1])
-        self._parameters = min(self._parameters, parameters, key=len)
-        return reply
+        return self._model.complete([{"role": "user", "content": message}], **self._wanted)
 
 
 class SavedCalls:

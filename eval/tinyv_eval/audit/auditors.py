@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 from tinyv.judge.identity import JudgeIdentity
 from tinyv.judge.judge import Judge
 from tinyv.judge.prompt import Triple, user_message
-from tinyv.judge.reading import from_text
+from tinyv.judge.reading import TRUE_OR_FALSE
 from tinyv.judge.self_test import SELF_TEST_PAIRS
 from tinyv.options import VerifierOptions
 from tinyv.runtime.chat_server import ChatServer, ServerError, concurrently
@@ -98,7 +98,7 @@ class Teacher:
 
     def __init__(self, words: Sequence[str], timeout: float, max_tokens: int) -> None:
         # The temperature is given up last, as without it the labels are sampled.
-        self._model = PaidModel(words, timeout, temperature=0, max_tokens=max_tokens)
+        self._model = PaidModel(words, timeout, max_tokens=max_tokens, temperature=0)
         self.url: str | None = self._model.url
         self.name = self._model.name
         self.keys = [digest(self.name, _TEACHER_PROMPT)]
@@ -148,7 +148,7 @@ class Teacher:
 
 def read_reply(text: str) -> Opinion | None:
     kinds = _KIND_LINE.findall(text.rpartition("</think>")[2])
-    verdict = from_text(_KIND_LINE.sub("", text), think=True, cut_off=False)
+    verdict = TRUE_OR_FALSE.from_text(_KIND_LINE.sub("", text), think=True, cut_off=False)
     if verdict.probability is None:
         return None
     named = "_".join(re.findall("[a-z]+", kinds[-1].lower())) if kinds else ""

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from support.tiny_models import tiny_tokenizer
 from tinyv.judge.card import CHAT_TEMPLATE, PLACEHOLDERS, PUBLISHED, JudgeCard, find_card
 from tinyv.judge.prompt import PromptEncoder, Triple, user_message
-from tinyv.judge.reading import from_masses, from_text
+from tinyv.judge.reading import TRUE_OR_FALSE
 
 TOKENIZER = tiny_tokenizer()
 ENCODER = PromptEncoder(TOKENIZER, JudgeCard(), 1000)
@@ -82,7 +82,7 @@ def test_a_folder_keeps_its_card(tmp_path):
     ],
 )
 def test_reading_a_direct_reply(reply, verdict):
-    assert from_text(reply, think=False, cut_off=False).probability == verdict
+    assert TRUE_OR_FALSE.from_text(reply, think=False, cut_off=False).probability == verdict
 
 
 @pytest.mark.parametrize(
@@ -101,9 +101,9 @@ def test_reading_a_direct_reply(reply, verdict):
     ],
 )
 def test_only_a_think_judges_final_verdict_counts(reply, cut_off, verdict):
-    assert from_text(reply, think=True, cut_off=cut_off).probability == verdict
+    assert TRUE_OR_FALSE.from_text(reply, think=True, cut_off=cut_off).probability == verdict
 
 
 def test_the_first_token_decides_only_when_it_is_mostly_a_verdict():
-    assert from_masses(0.45, 0.15).probability == pytest.approx(0.75)
-    assert from_masses(0.4, 0.05) is None
+    assert TRUE_OR_FALSE.from_first_token([("True", 0.45), ("False", 0.15)])[0].probability == pytest.approx(0.75)
+    assert TRUE_OR_FALSE.from_first_token([("True", 0.4), ("False", 0.05)])[0] is None

@@ -1,15 +1,19 @@
 import json
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from support.fake_server import same_digits
+from support.processes import wait_until
 from tinyv import TinyVError
 from tinyv.judge.card import JudgeCard
 from tinyv.judge.judge import Judge
 from tinyv.judge.prompt import Triple
+from tinyv.judge.reading import FAILED, Judgement
 from tinyv.options import VerifierOptions
+from tinyv.runtime.storage import digest
 
 RIGHT, WRONG = Triple("How many?", "3 cats", "3"), Triple("How many?", "3 cats", "4")
 
@@ -102,3 +106,97 @@ def test_the_key_is_sent_and_never_logged(chat_server, monkeypatch, caplog):
     assert server.keys == ["Bearer sk-very-secret"]
     assert "refused the request" in caplog.text
     assert "very-secret" not in caplog.text
+
+
+def with_logprob(value):
+    top = [{"token": "True", "logprob": value}, {"token": "False", "logprob": -3.0}]
+    return {"message": {"content": "True"}, "logprobs": {"content": [{"top_logprobs": top}]}}
+
+
+@pytest.mark.parametrize("has_answered", [False, True])
+@pytest.mark.parametrize("requests", [1, 2])
+@pytest.mark.parametrize("fault", ["", 400, with_logprob(float("inf")), with_logprob(float("nan"))])
+def test_a_fault_that_passes_is_not_remembered(chat_server, fault, requests, has_answered):
+    server = chat_server(same_digits)
+    judge = connect(server)
+    if has_answered:
+        judge.judge([WRONG])
+    faults = iter([fault] * requests)
+    server.reply = lambda message, request: next(faults, 0.9) if "3 cats" in message else same_digits(message, request)
+    assert probabilities(judge, [RIGHT]) == pytest.approx([0.9])
+    assert probabilities(judge, [RIGHT, RIGHT._replace(answer="three")]) == pytest.approx([0.9, 0.9])
+    assert server.requests[-1].items() >= {"temperature": 0, "max_tokens": 1, "logprobs": True}.items()
+
+
+def test_an_answer_that_stays_unreadable_scores_0_with_a_warning_and_is_saved_nowhere(chat_server, tmp_path, caplog):
+    server = chat_server(lambda message, request: "" if "3 cats" in message else same_digits(message, request))
+    judge = connect(server)
+    assert judge.judge([RIGHT])[0].status == "unreadable"
+    assert "score 0" in caplog.text and "reply_tokens" in caplog.text
+    judge.save_cache(tmp_path / "cache.json")
+    saved = json.loads((tmp_path / "cache.json").read_text())
+    assert not saved["judgements"]
+    faults = {digest(*RIGHT): ["unreadable", None], digest(*WRONG): ["read", float("nan")]}
+    (tmp_path / "cache.json").write_text(json.dumps(saved | {"judgements": faults}))
+    judge.load_cache(tmp_path / "cache.json")
+    server.reply = same_digits
+    assert probabilities(judge) == pytest.approx([0.9, 0.1])
+
+
+def test_a_hosted_reasoning_model_is_asked_without_what_it_refuses(chat_server, caplog):
+    def hosted(message, request):
+        refused = request.keys() & {"max_tokens", "temperature", "logprobs", "chat_template_kwargs"}
+        return 400 if refused else str(same_digits(message, request) > 0.5)
+
+    server = chat_server(hosted)
+    judge = Judge(VerifierOptions(verifier_url=server.url))
+    server.requests.clear()
+    assert probabilities(judge) == [1, 0]
+    assert [request["max_completion_tokens"] for request in server.requests] == [4096] * 2
+    assert "no log-probabilities" in caplog.text
+
+
+def test_a_model_that_reasons_unasked_gets_room_for_it(chat_server):
+    def reasons(message, request):
+        if request["max_tokens"] < 1000:
+            return {"message": {"content": None, "reasoning_content": "Let me"}, "finish_reason": "length"}
+        return str(same_digits(message, request) > 0.5)
+
+    server = chat_server(reasons)
+    judge = connect(server)
+    assert probabilities(judge) == [1, 0]
+    server.requests.clear()
+    assert probabilities(judge, [RIGHT._replace(answer="3 pets")]) == [1]
+    assert len(server.requests) == 1
+
+
+def test_an_answer_that_is_refused_costs_the_other_rows_no_parameter(chat_server):
+    server = chat_server(lambda message, request: 400 if "rude" in message else same_digits(message, request))
+    judge = connect(server)
+    assert probabilities(judge, [RIGHT._replace(answer="rude")]) == [None]
+    assert probabilities(judge) == pytest.approx([0.9, 0.1])
+    assert server.requests[-1]["chat_template_kwargs"]["enable_thinking"] is False
+
+
+def test_a_server_whose_queue_outlasts_the_time_out_gets_fewer_requests_at_once(chat_server, monkeypatch):
+    backend = connect(chat_server(same_digits))._backend
+    clock, asked = threading.local(), []
+    monkeypatch.setattr("tinyv.judge.server.time", SimpleNamespace(monotonic=lambda: getattr(clock, "now", 0)))
+
+    def ask_one(triple):
+        asked.append(backend._concurrency)
+        is_kept_waiting = triple.answer != "0" and backend._concurrency > 8
+        clock.now = 200 if is_kept_waiting else 40
+        return FAILED if is_kept_waiting else Judgement("read", 0.9)
+
+    backend._ask_one = ask_one
+    assert backend.ask([RIGHT._replace(answer=str(n)) for n in range(40)]) == [Judgement("read", 0.9)] * 40
+    assert asked[0] == 32 and asked[-1] <= 8
+
+
+def test_a_slow_judge_shows_that_it_is_alive(chat_server, caplog, monkeypatch):
+    monkeypatch.setattr("tinyv.runtime.progress.FIRST_SIGN_SECONDS", 0.01)
+    caplog.set_level("INFO", "tinyv")
+    server = chat_server(lambda *_: (wait_until(lambda: "at work on 1 answers" in caplog.text), 0.9)[1])
+    assert probabilities(connect(server), [RIGHT]) == pytest.approx([0.9])
+    assert "at work on 1 answers" in caplog.text

@@ -7,7 +7,6 @@ from typing import Any, Literal, TypeVar
 
 from tinyv.runtime.declarations import check_names, option_types
 from tinyv.runtime.option_values import flag_value, read_yaml, typed_value
-from tinyv.runtime.storage import check_format_version
 from tinyv.types import TinyVError
 from tinyv_trl.config.shipped import find_file
 
@@ -76,8 +75,6 @@ def _file_layers(path: Path, extended_by: tuple[Path, ...] = ()) -> Iterator[tup
     if path.resolve() in extended_by:
         raise TinyVError(f"Recipes extend each other in a circle: {' -> '.join(map(str, [*extended_by, path]))}")
     layer = read_yaml(path)
-    version = str(layer.pop("format_version", 1))
-    check_format_version(int(version) if version.isdecimal() else version, str(path))
     parents = layer.pop("extends", None) or []
     for parent in parents if isinstance(parents, list) else [parents]:
         yield from _file_layers(find_file(str(parent), "recipes", path.parent), (*extended_by, path.resolve()))

@@ -15,7 +15,7 @@ from tinyv.data.rows import Row
 from tinyv.data.tables import READERS, read_rows
 from tinyv.judge.card import PLACEHOLDERS
 from tinyv.judge.prompt import Triple
-from tinyv.judge.reading import from_text
+from tinyv.judge.reading import TRUE_OR_FALSE
 from tinyv.types import TinyVError
 
 TRAIN_FILE = "train.jsonl"
@@ -94,7 +94,7 @@ def _from_chat(row: Row, wordings: Iterable[re.Pattern[str]]) -> Example:
         raise row.error(
             "the reference and the answer can't be found in the user's message. Set judge_template to its wording."
         )
-    verdict = from_text(reply, think=True, cut_off=False).probability
+    verdict = TRUE_OR_FALSE.from_text(reply, think=True, cut_off=False).probability
     if verdict is None:
         raise row.error(f"the assistant's reply, {reply[-60:]!r}, does not end in the verdict True or False.")
     question = without_instruction(match.groupdict().get("question", ""))
