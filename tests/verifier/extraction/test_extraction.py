@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -16,7 +18,7 @@ from tinyv.extraction import MAX_ANSWER_CHARS, MAX_NESTING, MAX_RESPONSE_CHARS, 
         (r"\boxed{\boxed{5}}", "5"),
         (r"\boxed{x = \boxed{5}}", r"x = \boxed{5}"),
         (r"\boxed{unclosed, and later \boxed{5}", "5"),
-        (r"\boxed{5}. The answer is 6.", "5"),
+        (r"\boxed{5}. The answer is 6.", "6"),
         (r"<think>\boxed{1}</think> \boxed{2}", "2"),
         (r"opened in the prompt \boxed{1}</think>The answer is 2.", "2"),
         (r"I got \boxed{21}, but it is \boxed{42}.", "42"),
@@ -27,7 +29,7 @@ from tinyv.extraction import MAX_ANSWER_CHARS, MAX_NESTING, MAX_RESPONSE_CHARS, 
         (r"\boxed{7} and again \boxed{7}", "7"),
         (r"$x=\boxed{1}$ and $y=\boxed{1}$", "x = 1, y = 1"),
         (r"The least is \(\boxed{1}\) and the greatest is \(\boxed{5}\).", "1, 5"),
-        ("(a) $\\boxed{1}$.\n(b) $\\boxed{2}$.", "1, 2"),
+        ("(a) $\\boxed{1}$.\n(b) $\\boxed{2}$.", "(a) 1, (b) 2"),
         ("\\[\\boxed{1}\\]\n\\[\\boxed{2}\\]\n\\[\\boxed{3}\\]", "1, 2, 3"),
         (r"\boxed{1} or maybe \boxed{2}", r"1 \text{ or } 2"),
         ("The answer is 3.5.", "3.5"),
@@ -66,6 +68,19 @@ def test_answer(response, answer):
 )
 def test_no_answer(response):
     assert extract_answer(response) is None
+
+
+CASES = [
+    line.replace("⏎", "\n").split(" ;; ")
+    for line in Path(__file__).with_name("cases.txt").read_text("utf-8").splitlines()
+    if " ;; " in line and not line.startswith("# ")
+]
+
+
+@pytest.mark.parametrize(("response", "answer"), CASES)
+def test_formats_and_languages(response, answer):
+    assert extract_answer(response) == (None if answer == "NONE" else answer)
+    assert extract_answer(response.replace("\n", "\r\n") + "<|im_end|>\n") == extract_answer(response)
 
 
 def test_only_the_end_of_a_long_response_is_searched():

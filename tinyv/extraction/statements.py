@@ -1,0 +1,65 @@
+"""A place where a response states an answer, and the prose around it."""
+
+import re
+from typing import NamedTuple
+
+from tinyv.extraction.words import CJK
+
+_LEAD_CHARS = 200
+_MOST_WORDS_IN_A_VALUE = 2
+_LAYOUT = re.compile(
+    r"\\(?:begin|end)\{\w+\*?\}|\\(?:q?quad|text\w*|math(?:rm|bf)|mbox|displaystyle|hline|[()\[\],;:! ])"
+    r"|</?(?:br|p|b|ul|ol|li|t[rd]|answer) ?/?>|[$*&{}~`#\u200b-\u200d]"
+)
+_VALUE_LAYOUT = re.compile(r"[\s$]|\\(?:[()\[\],!]|left|right|displaystyle)|(?<=\\)[dt](?=frac)")
+_LINE_BREAK = re.compile(r"\\\\|\\(?:newline|item|par)\b")
+_SENTENCE_END = re.compile(r"[.!?](?=\s)|[\n。！？．]")
+_COMMAND = re.compile(r"\\[a-zA-Z]+")
+WORD = re.compile(rf"[{CJK}]{{1,2}}|(?<![\\\w])[^\W\d_{CJK}]{{2,}}")
+
+
+class Statement(NamedTuple):
+    """A box, or what a phrase names. `content` is empty if there is nothing to read."""
+
+    start: int
+    end: int
+    content: str
+    # Where the words that announce it begin, and whether they are a label such as "Answer:". A box has none.
+    phrase_start: int | None = None
+    labelled: bool = False
+
+    @property
+    def is_phrase(self) -> bool:
+        return self.phrase_start is not None
+
+
+def plain(text: str) -> str:
+    """Without LaTeX's and Markdown's layout, empty lines and runs of spaces."""
+    lines = _LAYOUT.sub(" ", _LINE_BREAK.sub("\n", text)).split("\n")
+    first, *others = (" ".join(line.split()) for line in lines)
+    return "\n".join([first, *filter(None, others[:-1]), *others[-1:]])
+
+
+def split_lead(prose: str) -> tuple[str, str]:
+    """Plain text before a statement, as its earlier sentences and the one that leads into the statement."""
+    prose = prose.rstrip("\n")
+    ends = [end.end() for end in _SENTENCE_END.finditer(prose, max(len(prose) - _LEAD_CHARS, 0))]
+    start = ends[-1] if ends else max(len(prose) - _LEAD_CHARS, 0)
+    return prose[:start], prose[start:].strip()
+
+
+def lead_before(text: str, position: int, earliest: int = 0) -> str:
+    return split_lead(plain(text[max(position - _LEAD_CHARS, earliest) : position]))[1]
+
+
+def without_layout(value: str) -> str:
+    """For telling whether two statements are the same text."""
+    return _VALUE_LAYOUT.sub("", value)
+
+
+def is_prose(content: str) -> bool:
+    return count_words(content) > _MOST_WORDS_IN_A_VALUE
+
+
+def count_words(text: str) -> int:
+    return len(WORD.findall(_COMMAND.sub(" ", text)))
