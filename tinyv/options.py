@@ -37,6 +37,11 @@ class VerifierOptions(Options):
         None, "The least P(True) that is accepted. Default: the judge's own, else 0.5.", SHARE, for_judge=True
     )
     verifier_rule: str = option("math", f"The rule check: {', '.join(BUILT_IN_RULES)} or module:function.")
+    verifier_prompt_opens_reasoning: bool = option(
+        False,
+        "The policy's chat template opens a reasoning block, so a response that closes none has no answer. "
+        "Needed only where the template can't be seen.",
+    )
     verifier_skip_settled: bool = option(
         True, "Keep answers that the rule found different from the judge, in every set-up.", for_judge=True
     )

@@ -18,6 +18,7 @@ from tinyv.data.references import reference_text
 from tinyv.extraction import exceeds_limits, extract_answer
 from tinyv.judge.reading import FAILED, Judgement
 from tinyv.options import VerifierOptions
+from tinyv.responses import as_opened, lacks_opening
 from tinyv.rules import Case, RuleChecker, RuleResult
 from tinyv.runtime.declarations import check_names
 from tinyv.types import TinyVError, Verdict
@@ -66,7 +67,8 @@ class Verifier:
             raise TinyVError("This verifier has been closed.")
         sources = [None] * len(responses) if sources is None else sources
         check_lengths(questions=questions, references=references, responses=responses, sources=sources)
-        cases = _cases(questions, references, responses)
+        cases = _cases(questions, references, responses, self.options.verifier_prompt_opens_reasoning)
+        self._warn_of_opened_reasoning(responses)
         results = self._graders().rules.check(cases)
         setups = self._setups(sources)
         asked = [row for row, setup in enumerate(setups) if self._needs_judge(setup, cases[row], results[row])]
@@ -115,6 +117,7 @@ class Verifier:
         self._by_process: dict[int, _Graders] = {}
         self._closed = False
         self._warned_of_sources = self.options.verifier_sources == "*"
+        self._warned_of_reasoning = self.options.verifier_prompt_opens_reasoning
 
     def _graders(self) -> "_Graders":
         """A forked copy that used its parent's connections would get the verdicts of other processes' rows."""
@@ -125,6 +128,14 @@ class Verifier:
     @property
     def _judge(self) -> "Judge | None":
         return self._graders().judge
+
+    def _warn_of_opened_reasoning(self, responses: Sequence[str]) -> None:
+        if not self._warned_of_reasoning and 4 * sum(map(lacks_opening, responses)) > len(responses):
+            self._warned_of_reasoning = True
+            logger.warning(
+                "Responses close a reasoning block that they did not open. If the chat template opens it, set "
+                "verifier_prompt_opens_reasoning, or reasoning that was cut off will be graded as an answer."
+            )
 
     def _setups(self, sources: Sequence[str | None]) -> list[str]:
         glob = self.options.verifier_sources
@@ -232,12 +243,15 @@ def check_lengths(**columns: Sequence[Any]) -> list[Sequence[Any]]:
     return list(columns.values())
 
 
-def _cases(questions: Sequence[str], references: Sequence[object], responses: Sequence[str]) -> list[Case]:
+def _cases(
+    questions: Sequence[str], references: Sequence[object], responses: Sequence[str], opened: bool
+) -> list[Case]:
     cases = []
     for row, (question, reference, response) in enumerate(zip(questions, references, responses, strict=True)):
         try:
             if not (isinstance(question, str) and isinstance(response, str)):
                 raise TinyVError(f"question and response must be text, not {question!r:.60} and {response!r:.60}")
+            response = as_opened(response) if opened else response
             cases.append(
                 Case(without_instruction(question), reference_text(reference), extract_answer(response), response)
             )

@@ -7,11 +7,12 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from tinyv.judge.card import PLACEHOLDERS, JudgeCard
+from tinyv.responses import END_THINK, THINK
 from tinyv.types import TinyVError
 
 CONTEXT_TOKENS = 4096
 MAX_QUESTION_CHARS = 8000
-EMPTY_THINK_BLOCK = "<think>\n\n</think>\n\n"
+EMPTY_THINK_BLOCK = f"{THINK}\n\n{END_THINK}\n\n"
 # For chat templates that write the date. Llama's have this one when they are given none.
 FIXED_DATE = datetime(2024, 7, 26)
 
@@ -133,8 +134,8 @@ class PromptEncoder:
             strftime_now=FIXED_DATE.strftime,
             **template_settings(self._card),
         )
-        if self._card.empty_think_block and not text.rstrip().endswith("</think>"):
-            text = text.removesuffix("<think>\n") + EMPTY_THINK_BLOCK
+        if self._card.empty_think_block and not text.rstrip().endswith(END_THINK):
+            text = text.removesuffix(f"{THINK}\n") + EMPTY_THINK_BLOCK
         return self._ids(text)
 
     def _ids(self, text: str) -> list[int]:

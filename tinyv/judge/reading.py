@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
+from tinyv.responses import after_reasoning
 from tinyv.types import TinyVError
 
 LEAST_VERDICT_MASS = 0.5
@@ -69,9 +70,10 @@ class VerdictWords:
 
         `first` is what the first token said. Its probability stands if the reply bears it out.
         """
-        _, reasoned, conclusion = reply.rpartition("</think>")
+        conclusion = after_reasoning(reply)
+        reasoned = conclusion != reply
         # What a reasoning judge said before it was cut off was not yet its verdict.
-        if "<think>" in conclusion or (think and cut_off and not reasoned):
+        if conclusion is None or (think and cut_off and not reasoned):
             return UNREADABLE
         verdicts = [] if self._needs_box else self._in_sentences(conclusion, think and not reasoned, cut_off)
         if not cut_off and (self._needs_box or (think and not verdicts)):

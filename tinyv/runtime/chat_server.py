@@ -33,6 +33,10 @@ class ServerError(TinyVError):
         return self.status in (400, 413, 422)
 
 
+def _content(message: dict[str, Any]) -> str:
+    return message.get("content") or ""
+
+
 class _FinalTimeouts(openai.DefaultHttpxClient):
     def send(self, request: Any, **keywords: Any) -> Any:
         try:
@@ -80,10 +84,13 @@ class ChatServer:
             raise TinyVError(f"{self.url} serves {len(models)} models, so {option} must name one: {models[:10]}")
         return models[0]
 
-    def complete(self, model: str, messages: list[dict[str, str]], **parameters: Any) -> dict[str, Any]:
+    def complete(
+        self, model: str, messages: list[dict[str, str]], *, read: Callable[[Any], str] = _content, **parameters: Any
+    ) -> dict[str, Any]:
         """The reply's first choice: its `text`, `finish_reason` and number of `tokens`.
 
         `first_token` has the probabilities of the likeliest first tokens, if they were asked for and given.
+        `read` takes the text from the reply's message.
         """
 
         def request() -> dict[str, Any]:
@@ -91,7 +98,7 @@ class ChatServer:
             reply = self._client.chat.completions.with_raw_response.create(model=model, messages=sent, **parameters)
             body = reply.http_response.json()
             choice = body["choices"][0]
-            text = choice["message"].get("content") or ""
+            text = read(choice["message"])
             first = ((choice.get("logprobs") or {}).get("content") or [{}])[0]
             likeliest = first.get("top_logprobs") or []
             return {

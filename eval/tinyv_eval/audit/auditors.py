@@ -11,6 +11,7 @@ from tinyv.judge.prompt import Triple, user_message
 from tinyv.judge.reading import TRUE_OR_FALSE
 from tinyv.judge.self_test import SELF_TEST_PAIRS
 from tinyv.options import VerifierOptions
+from tinyv.responses import after_reasoning
 from tinyv.runtime.chat_server import ChatServer, ServerError, concurrently
 from tinyv.runtime.paid_calls import PaidModel
 from tinyv.runtime.storage import digest
@@ -147,7 +148,7 @@ class Teacher:
 
 
 def read_reply(text: str) -> Opinion | None:
-    kinds = _KIND_LINE.findall(text.rpartition("</think>")[2])
+    kinds = _KIND_LINE.findall(after_reasoning(text) or "")
     verdict = TRUE_OR_FALSE.from_text(_KIND_LINE.sub("", text), think=True, cut_off=False)
     if verdict.probability is None:
         return None

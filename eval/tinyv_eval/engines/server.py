@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tinyv.data.problems import Problem
+from tinyv.responses import message_text
 from tinyv.runtime.chat_server import ChatServer, ServerError
 from tinyv.runtime.run_folder import POLICY_FILE
 from tinyv.types import TinyVError
@@ -23,6 +24,8 @@ logger = logging.getLogger(__name__)
 FAILURES_OF_AN_OUTAGE = 16
 # vLLM and SGLang take these from the checkpoint's generation_config unless a request sets them.
 NEUTRAL_SAMPLING = {"repetition_penalty": 1.0, "top_k": -1, "min_p": 0.0}
+# They also drop special tokens, which some models' reasoning markers are.
+OWN_PARAMETERS = NEUTRAL_SAMPLING | {"skip_special_tokens": False, "spaces_between_special_tokens": False}
 _ABOUT_LENGTH = re.compile(r"context (?:length|window|size)|max_model_len|too (?:large|long)", re.IGNORECASE)
 
 
@@ -62,7 +65,7 @@ class ServedModel:
         if self._last_error:
             logger.warning("Some requests failed. The last: %s", self._last_error)
         if not self._takes_neutral_sampling:
-            logger.warning("The server refused %s, so its own settings for them applied.", ", ".join(NEUTRAL_SAMPLING))
+            logger.warning("The server refused %s, so its own settings for them applied.", ", ".join(OWN_PARAMETERS))
 
     def _complete(self, request: Request) -> Completion | None:
         """In an outage nothing more is sent, but the responses under way are still waited for."""
@@ -101,5 +104,7 @@ class ServedModel:
         parameters: dict[str, Any] = {"temperature": options.temperature, "top_p": options.top_p}
         parameters |= {"seed": request.seed} if options.temperature else {}
         parameters |= {"max_tokens": options.max_tokens} if limited else {}
-        extras = self._extras | (NEUTRAL_SAMPLING if neutral else {})
-        return self._server.complete(self._name, request.problem.prompt, extra_body=extras, **parameters)
+        extras = self._extras | (OWN_PARAMETERS if neutral else {})
+        return self._server.complete(
+            self._name, request.problem.prompt, read=message_text, extra_body=extras, **parameters
+        )

@@ -241,3 +241,22 @@ def test_an_evaluation_does_not_go_on_after_the_judges_prompt_has_changed(chat_s
         evaluate("m", [sums], out, url=url, **grading)
     assert regrade(out, **grading)["benchmarks"]["sums"]["ungraded"] == 0
     assert evaluate("m", [sums], out, url=url, **grading)["benchmarks"]["sums"]["accuracy"] == 0.4
+
+
+def test_reasoning_is_not_graded_however_the_server_sends_it(chat_server, sums, out):
+    def reply(message, request):
+        box = f"\\boxed{{{2 * number(message)}}}"
+        marked = "{}" if request.get("skip_special_tokens", True) else "[THINK]Hm.[/THINK]{}"
+        messages = [
+            {"reasoning": "Hm.", "content": box},
+            {"reasoning_content": box, "content": None},
+            {"content": f"Hm.</think>{box}"},
+            {"content": f"Perhaps {box}, but"},
+            {"content": marked.format(box)},
+        ]
+        return {"message": messages[number(message) % 5], "finish_reason": "stop"}
+
+    evaluate("m", [sums], out, url=chat_server(reply).url, verifier_prompt_opens_reasoning=True)
+    samples = {sample.id: sample for sample in read_samples(out)}
+    assert [samples[f"p{n}"].verdict.correct for n in range(5, 10)] == [True, False, True, False, True]
+    assert samples["p5"].response == "<think>Hm.</think>\\boxed{10}"

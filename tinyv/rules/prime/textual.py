@@ -7,6 +7,7 @@ import math
 import re
 
 from tinyv.extraction import MAX_RESPONSE_CHARS
+from tinyv.responses import after_reasoning
 from tinyv.types import Outcome
 
 _ANSWER_MARKERS = ("answer:", "answer is")
@@ -23,8 +24,8 @@ _BRACE = re.compile(r"[{}]")
 
 
 def narrow(response: str) -> str:
-    """Cut a whole response down to what Prime takes for its answer."""
-    text = response[-MAX_RESPONSE_CHARS:]
+    """Cut what follows any reasoning down to what Prime takes for its answer."""
+    text = (after_reasoning(response) or "")[-MAX_RESPONSE_CHARS:]
     for marker in _ANSWER_MARKERS:
         text = _after_last(marker, text)
     text = _last_box(text) or text

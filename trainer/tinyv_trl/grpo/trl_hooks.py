@@ -19,7 +19,7 @@ from transformers.trainer_utils import rotate_checkpoints
 from trl import GRPOTrainer
 from trl.trainer.utils import RepeatSampler
 
-from tinyv.responses import response_text
+from tinyv.responses import message_text, response_text
 from tinyv_eval.samples import Completion
 
 
@@ -140,9 +140,7 @@ class HookedGRPOTrainer(GRPOTrainer):
         prompt_ids, completion_ids, _, completions = generated[:4]
         if self.tools:
             # What a tool printed is not the policy's answer.
-            responses = [
-                turns[-1].get("content") or "" if turns[-1]["role"] == "assistant" else "" for turns in completions
-            ]
+            responses = [message_text(turns[-1]) if turns[-1]["role"] == "assistant" else "" for turns in completions]
         else:
             responses = self._response_texts(prompt_ids, completion_ids)
         self._on_generated(self._rollout_rows, responses)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tinyv.judge.prompt import Triple, user_message
+from tinyv.responses import after_reasoning
 from tinyv.runtime.chat_server import ServerError
 from tinyv.runtime.paid_calls import Key, PaidModel, Record, SavedCalls
 from tinyv.types import TinyVError
@@ -62,6 +63,6 @@ class Teacher:
         return {"reply": reply["text"].rpartition("\n")[0] if reply["finish_reason"] == "length" else reply["text"]}
 
     def _read(self, source: Source, reply: str) -> Iterator[ContrastivePair]:
-        for right, wrong in _RIGHT_AND_WRONG.findall(reply.rpartition("</think>")[2]):
+        for right, wrong in _RIGHT_AND_WRONG.findall(after_reasoning(reply) or ""):
             if right != wrong:
                 yield contrastive_pair(*source, right, wrong, "teacher", f"model-labelled: {self._model.name}")

@@ -14,6 +14,7 @@ from trl import ModelConfig, SFTTrainer
 from tinyv.judge.card import CARD_FILE, CHAT_TEMPLATE, JudgeCard
 from tinyv.judge.label_scores import LabelScores
 from tinyv.judge.prompt import CONTEXT_TOKENS, PromptEncoder
+from tinyv.responses import END_THINK
 from tinyv.runtime.declarations import SHARE_BELOW_ONE, option
 from tinyv.runtime.storage import write_document
 from tinyv.types import TinyVError
@@ -158,7 +159,7 @@ def _sample_turn(tokenizer: Any) -> str:
 
 def _thinks(tokenizer: Any) -> bool:
     """Whether the template puts a think block before each reply, as Qwen3's does."""
-    return "</think>" in _sample_turn(tokenizer)
+    return END_THINK in _sample_turn(tokenizer)
 
 
 def _end_of_turn(tokenizer: Any) -> int:
