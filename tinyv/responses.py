@@ -47,10 +47,10 @@ _OPENING_OF_PROMPT = re.compile(
 )
 _PROMPT_TOKENS, _PROMPT_CHARS = 32, 200
 _REASONING_FIELDS = ("reasoning", "reasoning_content", "thinking")
-_CONTROL_TOKEN = re.compile(
-    r"<[|｜]/?[A-Za-z][\w▁:]{2,40}[|｜]>|</s>|<(?:eos|pad|end_of_turn|turn\||seed:eos|/assistant|/response)>"
-    r"|\[(?:\|endofturn\||EOS|PAD)\]|\[e~\["
+_ANGLED_TOKEN = re.compile(
+    r"<(?:[|｜]/?[A-Za-z][\w▁:]{2,40}[|｜]|/s|eos|pad|end_of_turn|turn\||seed:eos|/assistant|/response)>"
 )
+_SQUARE_TOKEN = re.compile(r"\[(?:(?:\|endofturn\||EOS|PAD)\]|e~\[)")
 
 
 def after_reasoning(response: str) -> str | None:
@@ -94,7 +94,8 @@ def opening_in(prompt: str) -> str:
 
 def without_control_tokens(text: str) -> str:
     """End tokens, padding and the like become line breaks."""
-    return _CONTROL_TOKEN.sub("\n", text)
+    # One pattern for each first character, as a search for a single one is far quicker.
+    return _SQUARE_TOKEN.sub("\n", _ANGLED_TOKEN.sub("\n", text))
 
 
 def completion_text(tokenizer: Any, ids: Sequence[int]) -> str:

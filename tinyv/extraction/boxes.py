@@ -27,7 +27,8 @@ def with_plain_boxes(text: str) -> str:
 
 def find_boxes(text: str) -> list[Statement]:
     """The last boxes that lie in no other. If the very last is unclosed, it alone, with nothing in it."""
-    first = _BOX.search(text)
+    name = text.find("box")
+    first = name >= 0 and _BOX.search(text, max(name - len(r"\\shadow"), 0))
     if not first:
         return []
     spans, last_start = _outermost(text, first.start())
