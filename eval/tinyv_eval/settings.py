@@ -3,19 +3,27 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from tinyv.runtime.declarations import COUNT, NOT_NEGATIVE, Options, option, up_to
+from tinyv.prompting import PromptOptions
+from tinyv.runtime.declarations import COUNT, NOT_NEGATIVE, SHARE, option, up_to
 from tinyv.runtime.engines import Backend, check_server_choice
 from tinyv.types import TinyVError
 
+_SET_AT_THE_SERVER = (
+    *("revision", "dtype", "chat_template"),
+    *("tensor_parallel_size", "data_parallel_size", "gpu_memory_utilization"),
+)
+
 
 @dataclass
-class EvalOptions(Options):
+class EvalOptions(PromptOptions):
     """The evaluation."""
 
     limit: int | None = option(None, "Take the first LIMIT problems of each benchmark.", COUNT)
     samples: int = option(1, "Responses to each problem. More than 1 needs a temperature.", up_to(1024))
     temperature: float = option(0.0, "0 is greedy.", NOT_NEGATIVE)
     top_p: float = option(1.0, "Sample from the likeliest tokens that hold this much probability.", up_to(1))
+    top_k: int = option(0, "Sample from this many of the likeliest tokens. 0 is all.", NOT_NEGATIVE, metavar="K")
+    min_p: float = option(0.0, "Leave out tokens with less than this share of the likeliest's probability.", SHARE)
     seed: int = option(0, "Each sample's own seed is derived from this one.")
     max_tokens: int = option(4096, "The most tokens in a response, within the model's context.", COUNT)
     instruction: str | None = option(None, "Follows each problem. Default: the checkpoint's, else the paper's.")
@@ -26,7 +34,9 @@ class EvalOptions(Options):
         None, "Default: the checkpoint's, else the model's and its template's end of turn.", metavar="ID"
     )
     revision: str | None = option(None, "A branch, tag or commit of a model on the hub.")
-    checkpoints: Literal["all", "last"] = option("all", "Of a run's folder: all, as a curve, or last.")
+    checkpoints: Literal["all", "last", "best"] = option(
+        "all", "Of a run's folder: all, as a curve, the last, or the best by the rule in validation."
+    )
     backend: Backend = option("auto", "auto, vllm, transformers or server. auto takes vLLM if it has a GPU.")
     url: str | None = option(None, "An OpenAI-compatible server, such as http://localhost:8000/v1.")
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = option(
@@ -44,9 +54,10 @@ class EvalOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.check_prompt_options()
         if self.samples > 1 and self.temperature == 0:
             raise TinyVError(f"All {self.samples} samples would be the same at temperature 0. Set one, such as 0.6.")
         check_server_choice(self.backend, self.url)
-        for name in ("revision", "dtype", "tensor_parallel_size", "data_parallel_size", "gpu_memory_utilization"):
+        for name in _SET_AT_THE_SERVER:
             if self.url and getattr(self, name) != getattr(EvalOptions, name):
                 raise TinyVError(f"{name} does nothing with url. Set it where the server is started.")

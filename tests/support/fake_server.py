@@ -1,7 +1,8 @@
 """An OpenAI-compatible server on loopback, for injecting faults and for fast tests.
 
-`reply(message, request)` gets the last message's text and the request's body. It returns the reply's text, a float
-(a judge's P(True), sent with log-probabilities), an int (an HTTP error), bytes (a raw body) or a dict (a whole choice).
+`reply(message, request)` gets the last message's text, or a plain prompt, and the request's body. It returns the
+reply's text, a float (a judge's P(True), sent with log-probabilities), an int (an HTTP error), bytes (a raw body) or a
+dict (a whole choice).
 """
 
 import json
@@ -48,7 +49,7 @@ class FakeServer:
                 fake.requests.append(request)
                 fake.ports.append(self.client_address[1])
                 fake.keys.append(self.headers["Authorization"])
-                result = fake.reply(request["messages"][-1]["content"], request)
+                result = fake.reply(request.get("prompt") or request["messages"][-1]["content"], request)
                 if isinstance(result, int):
                     self.send(result, {"error": {"message": f"refused the request of {self.headers['Authorization']}"}})
                 else:
@@ -79,6 +80,8 @@ def _choice(result, request):
     if isinstance(result, dict):
         return result
     text = result if isinstance(result, str) else str(result >= 0.5)
+    if "prompt" in request:
+        return {"index": 0, "text": text, "finish_reason": "stop"}
     choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
     if isinstance(result, float) and request.get("logprobs"):
         top = [{"token": "True", "logprob": math.log(result)}, {"token": "False", "logprob": math.log(1 - result)}]

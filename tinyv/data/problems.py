@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,7 @@ class Problem:
     reference: str
     source: str
     prompt: list[dict[str, str]]
+    columns: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
 
 def load_problems(
@@ -126,7 +127,9 @@ def _problems(
             raise row.error("the question is empty but for the instruction.")
         reference = reference_in(row, _reference_column(row, reference_column))
         own_id = row.first_text(*ID_COLUMNS) or ""
-        problems.append(Problem(own_id, question, reference, row.first_text("data_source") or source, prompt))
+        problems.append(
+            Problem(own_id, question, reference, row.first_text("data_source") or source, prompt, row.fields)
+        )
     if not problems:
         raise TinyVError(f"{source} has no problems.")
     if len({problem.id for problem in problems} - {""}) == len(problems):

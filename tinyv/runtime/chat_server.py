@@ -85,20 +85,29 @@ class ChatServer:
         return models[0]
 
     def complete(
-        self, model: str, messages: list[dict[str, str]], *, read: Callable[[Any], str] = _content, **parameters: Any
+        self,
+        model: str,
+        messages: list[dict[str, str]] | str,
+        *,
+        read: Callable[[Any], str] = _content,
+        **parameters: Any,
     ) -> dict[str, Any]:
         """The reply's first choice: its `text`, `finish_reason` and number of `tokens`.
 
         `first_token` has the probabilities of the likeliest first tokens, if they were asked for and given.
-        `read` takes the text from the reply's message.
+        `read` takes the text from the reply's message. Plain text in place of `messages` is continued as it is.
         """
 
         def request() -> dict[str, Any]:
             sent: Any = messages
-            reply = self._client.chat.completions.with_raw_response.create(model=model, messages=sent, **parameters)
+            reply = (
+                self._client.completions.with_raw_response.create(model=model, prompt=sent, **parameters)
+                if isinstance(messages, str)
+                else self._client.chat.completions.with_raw_response.create(model=model, messages=sent, **parameters)
+            )
             body = reply.http_response.json()
             choice = body["choices"][0]
-            text = read(choice["message"])
+            text = choice["text"] if isinstance(messages, str) else read(choice["message"])
             first = ((choice.get("logprobs") or {}).get("content") or [{}])[0]
             likeliest = first.get("top_logprobs") or []
             return {

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from tinyv.data.problems import Problem
+from tinyv.stop_strings import StopStrings
+from tinyv_eval.engines.policy import PolicySettings
 from tinyv_eval.samples import Completion
 
 DEFAULT_BATCH_SIZE = 32
@@ -22,7 +24,7 @@ class Model(Protocol):
     """A policy behind any engine. `identity` says which it is, and `generation` all that can change its responses."""
 
     description: str
-    instruction: str
+    policy: PolicySettings
     identity: dict[str, Any]
     generation: dict[str, Any]
 
@@ -42,7 +44,7 @@ class Job(NamedTuple):
     needed: bool
 
 
-# A job's position and its new tokens, of which the last is a stop token unless it was cut off.
+# A job's position and its new tokens, of which the last is a stop token or ends a stop string unless it was cut off.
 Reply = tuple[int, list[int]]
 
 
@@ -54,8 +56,11 @@ class EngineSettings:
     adapter: str | None
     dtype: str
     stop_token_ids: list[int]
+    stop_strings: StopStrings | None
     temperature: float
     top_p: float
+    top_k: int
+    min_p: float
     batch_size: int | None
     tensor_parallel_size: int
     gpu_memory_utilization: float

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from jinja2 import TemplateError
 from transformers import AutoConfig, AutoTokenizer
 
 from tinyv.data.problems import Problem
 from tinyv.responses import response_text
 from tinyv.runtime.engines import choose_backend
+from tinyv.stop_strings import StopStrings
 from tinyv.types import TinyVError
 from tinyv_eval.engines import replicas
 from tinyv_eval.engines.jobs import EngineSettings, Job, Reply, Request
-from tinyv_eval.engines.policy import ModelFiles, Prompting, stop_token_ids
+from tinyv_eval.engines.policy import ModelFiles, PolicySettings, stop_token_ids
 from tinyv_eval.samples import PROMPT_TOO_LONG, Completion
 from tinyv_eval.settings import EvalOptions
 
@@ -28,10 +28,13 @@ class LocalModel:
         backend, place = choose_backend(options.backend, "backend")
         _check_parallelism(options, backend)
         files = ModelFiles.find(model, options.revision)
-        prompting = Prompting.of(files.policy_file, options)
-        config, self._tokenizer = _config_and_tokenizer(model, files)
+        self.policy = PolicySettings.of(files.policy_file, options)
+        self._prompting = prompting = self.policy.prompting
+        config, tokenizer = _config_and_tokenizer(model, files)
+        self._tokenizer = prompting.prepare(tokenizer)
+        self._stop = StopStrings(prompting.stop_strings, tokenizer)
+        chat = not prompting.prompt_template
         self._options = options
-        self._template_kwargs = prompting.chat_template_kwargs
         self._context: int | None = getattr(config.get_text_config(), "max_position_embeddings", None)
         self.engine_settings = EngineSettings(
             backend=backend,
@@ -39,41 +42,35 @@ class LocalModel:
             revision=files.revision,
             adapter=files.adapter,
             dtype=_dtype(options, config),
-            stop_token_ids=sorted(prompting.stop_token_ids or stop_token_ids(files, self._tokenizer, config)),
+            stop_token_ids=sorted(self.policy.stop_token_ids or stop_token_ids(files, tokenizer, config, chat=chat)),
+            stop_strings=self._stop if prompting.stop_strings else None,
             temperature=options.temperature,
             top_p=options.top_p,
+            top_k=options.top_k,
+            min_p=options.min_p,
             batch_size=options.batch_size,
             tensor_parallel_size=options.tensor_parallel_size,
             gpu_memory_utilization=options.gpu_memory_utilization,
         )
         self.description = f"{model}, {place}, {self.engine_settings.dtype}"
-        self.instruction = prompting.instruction
         self.identity: dict[str, Any] = {
             "name": model,
             "weights": files.fingerprint,
             "base": files.base if files.adapter else None,
             "folder": str(Path(model).resolve()) if Path(model).is_dir() else None,
-            "step": prompting.step,
+            "step": self.policy.step,
         }
         self.generation: dict[str, Any] = {
             "backend": backend,
             "dtype": self.engine_settings.dtype,
             "context": self._context,
-            "instruction": self.instruction,
+            **self.policy.generation(),
             "chat_template_sha256": hashlib.sha256(str(self._tokenizer.chat_template).encode()).hexdigest(),
-            "chat_template_kwargs": self._template_kwargs,
             "stop_token_ids": self.engine_settings.stop_token_ids,
         }
 
     def prompt_text(self, problem: Problem) -> str:
-        try:
-            return self._tokenizer.apply_chat_template(
-                problem.prompt, add_generation_prompt=True, tokenize=False, **self._template_kwargs
-            )
-        except (TemplateError, TypeError) as error:
-            raise TinyVError(
-                f"The chat template refused chat_template_kwargs or the messages of problem {problem.id}: {error}"
-            ) from None
+        return self._prompting.as_seen(self._prompting.prompt(problem), self._tokenizer)
 
     def complete(self, requests: Sequence[Request]) -> Generator[tuple[int, Completion], None, None]:
         jobs = self.jobs(requests)
@@ -85,13 +82,14 @@ class LocalModel:
         for position, tokens in self._generate(jobs) if any(job.needed for job in jobs) else []:
             stopped = tokens[-1] in self.engine_settings.stop_token_ids
             text = response_text(self._tokenizer, prompts[position], tokens[:-1] if stopped else tokens)
-            yield position, Completion(text, "stop" if stopped else "length", len(tokens))
+            reason = "stop" if stopped or self._stop.reached(tokens) else "length"
+            yield position, Completion(self._stop.cut(text), reason, len(tokens))
 
     def jobs(self, requests: Sequence[Request]) -> list[Job]:
         jobs: list[Job] = []
         for position, (problem, seed, needed) in enumerate(requests):
             if not jobs or problem is not requests[position - 1].problem:
-                prompt = self._tokenizer.encode(self.prompt_text(problem), add_special_tokens=False, verbose=False)
+                [prompt] = self._prompting.token_ids([self._prompting.prompt(problem)], self._tokenizer)
             room = self._context - len(prompt) if self._context else self._options.max_tokens
             jobs.append(Job(position, prompt, min(self._options.max_tokens, room), seed, needed))
         return jobs
@@ -116,8 +114,6 @@ def _config_and_tokenizer(model: str, files: ModelFiles) -> tuple[Any, Any]:
         tokenizer = AutoTokenizer.from_pretrained(files.tokenizer, revision=revision, trust_remote_code=False)
     except ValueError as error:
         raise TinyVError(f"{model} can't be loaded: {error}") from error
-    if not tokenizer.chat_template:
-        raise TinyVError(f"{model} has no chat template, and the prompts are chat messages, as in training.")
     return config, tokenizer
 
 

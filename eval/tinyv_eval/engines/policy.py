@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tinyv.data.instruction import INSTRUCTION
+from tinyv.prompting import Prompting
 from tinyv.runtime.model_files import WEIGHT_FILES, check_model_name, model_file, weight_files, weights_fingerprint
-from tinyv.runtime.run_folder import POLICY_FILE, checkpoints, complete_checkpoints
+from tinyv.runtime.run_folder import POLICY_FILE
 from tinyv.runtime.storage import read_document
 from tinyv.types import TinyVError
 from tinyv_eval.settings import EvalOptions
@@ -15,20 +15,33 @@ ADAPTER_FILE = "adapter_config.json"
 
 
 @dataclass(frozen=True)
-class Prompting:
-    instruction: str
-    chat_template_kwargs: dict[str, Any]
+class PolicySettings:
+    """What `tinyv_policy.json` records, where the user has not chosen otherwise."""
+
+    prompting: Prompting
     stop_token_ids: list[int] | None
     step: int | None
+    training_frames: list[str] | None
 
     @classmethod
-    def of(cls, policy_file: Path | None, options: EvalOptions) -> "Prompting":
-        """Each is the user's choice, else what the model was trained with, else the default."""
-        chosen: dict[str, Any] = {"instruction": INSTRUCTION, "chat_template_kwargs": {}}
-        chosen |= {"stop_token_ids": None, "step": None}
-        for source in (read_document(policy_file) if policy_file else {}, vars(options)):
-            chosen |= {name: source[name] for name in chosen if source.get(name) is not None}
-        return cls(**chosen)
+    def of(cls, policy_file: Path | None, options: EvalOptions) -> "PolicySettings":
+        recorded = read_document(policy_file) if policy_file else {}
+        prompting = Prompting.of(vars(options), recorded)
+        # Another chat template may end its turns with another token.
+        trained_stops = recorded.get("stop_token_ids") if prompting.same_form(Prompting.of(recorded)) else None
+        stops = trained_stops if options.stop_token_ids is None else options.stop_token_ids
+        return cls(prompting, stops, recorded.get("step"), recorded.get("training_frames"))
+
+    def generation(self) -> dict[str, Any]:
+        """For an evaluation's settings. What is not set has its option's default, as in an older folder."""
+        prompting = self.prompting
+        return {
+            "instruction": prompting.instruction,
+            "system_prompt": prompting.system_prompt,
+            "prompt_template": prompting.prompt_template or None,
+            "stop_strings": prompting.stop_strings or None,
+            "chat_template_kwargs": prompting.chat_template_kwargs,
+        }
 
 
 @dataclass(frozen=True)
@@ -60,18 +73,7 @@ class ModelFiles:
         return cls(base, base_revision, folder, tokenizer, policy_file, fingerprint)
 
 
-def run_models(run: Path) -> dict[int, Path]:
-    """The models of a run's folder by step. Empty for a folder without checkpoints, such as a model's own."""
-    # A run of TRL's own trainer marks no checkpoint as complete, but writes its state after the weights.
-    found = complete_checkpoints(run) or {
-        step: path for step, path in checkpoints(run).items() if (path / "trainer_state.json").is_file()
-    }
-    if found and (run / POLICY_FILE).is_file():
-        found.setdefault(read_document(run / POLICY_FILE)["step"], run)
-    return dict(sorted(found.items()))
-
-
-def stop_token_ids(files: ModelFiles, tokenizer: Any, config: Any) -> list[int]:
+def stop_token_ids(files: ModelFiles, tokenizer: Any, config: Any, *, chat: bool) -> list[int]:
     """As TRL has them: all that the model and its tokenizer declare, and the chat template's end of turn."""
     generation_file = model_file(files.base, "generation_config.json", files.revision)
     declared = (
@@ -79,7 +81,8 @@ def stop_token_ids(files: ModelFiles, tokenizer: Any, config: Any) -> list[int]:
         if generation_file
         else getattr(config.get_text_config(), "eos_token_id", None)
     )
-    found = {*(declared if isinstance(declared, list) else [declared]), tokenizer.eos_token_id, _end_of_turn(tokenizer)}
+    found = {*(declared if isinstance(declared, list) else [declared]), tokenizer.eos_token_id}
+    found.add(_end_of_turn(tokenizer) if chat else None)
     return sorted(token for token in found if token is not None)
 
 

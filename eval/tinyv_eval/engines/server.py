@@ -14,7 +14,7 @@ from tinyv.runtime.chat_server import ChatServer, ServerError
 from tinyv.runtime.run_folder import POLICY_FILE
 from tinyv.types import TinyVError
 from tinyv_eval.engines.jobs import DEFAULT_BATCH_SIZE, Request
-from tinyv_eval.engines.policy import Prompting
+from tinyv_eval.engines.policy import PolicySettings
 from tinyv_eval.samples import REQUEST_FAILED, Completion
 from tinyv_eval.settings import EvalOptions
 
@@ -36,20 +36,34 @@ class ServedModel:
         self._name = model or self._server.only_model("model")
         self._options = options
         policy_file = Path(self._name) / POLICY_FILE
-        prompting = Prompting.of(policy_file if policy_file.is_file() else None, options)
-        stated = {"chat_template_kwargs": prompting.chat_template_kwargs, "stop_token_ids": prompting.stop_token_ids}
+        self.policy = PolicySettings.of(policy_file if policy_file.is_file() else None, options)
+        self._prompting = prompting = self.policy.prompting
+        if prompting.chat_template:
+            logger.warning("The model was trained with a chat_template of its own, which the server must also use.")
+        stated = {
+            "chat_template_kwargs": prompting.chat_template_kwargs,
+            "stop_token_ids": self.policy.stop_token_ids,
+            "stop": prompting.stop_strings,
+            "include_stop_str_in_output": bool(prompting.stop_strings),
+            "top_k": options.top_k,
+            "min_p": options.min_p,
+        }
         self._extras = {name: value for name, value in stated.items() if value}
         self._takes_neutral_sampling = True
         self._last_error: ServerError | None = None
         self._failed_problems: set[str] = set()
         self._outage = False
         self.description = f"{self._name}, server at {self._server.url}"
-        self.instruction = prompting.instruction
-        self.identity: dict[str, Any] = {"name": self._name, "weights": None, "step": prompting.step}
-        self.generation = {"backend": "server", "url": self._server.url, "instruction": self.instruction, **stated}
+        self.identity: dict[str, Any] = {"name": self._name, "weights": None, "step": self.policy.step}
+        self.generation: dict[str, Any] = {
+            "backend": "server",
+            "url": self._server.url,
+            "stop_token_ids": self.policy.stop_token_ids,
+        }
+        self.generation |= self.policy.generation()
 
     def prompt_text(self, problem: Problem) -> object:
-        return problem.prompt
+        return self._prompting.prompt(problem)
 
     def complete(self, requests: Sequence[Request]) -> Generator[tuple[int, Completion], None, None]:
         needed = [position for position, request in enumerate(requests) if request.needed]
@@ -104,7 +118,7 @@ class ServedModel:
         parameters: dict[str, Any] = {"temperature": options.temperature, "top_p": options.top_p}
         parameters |= {"seed": request.seed} if options.temperature else {}
         parameters |= {"max_tokens": options.max_tokens} if limited else {}
-        extras = self._extras | (OWN_PARAMETERS if neutral else {})
+        extras = (OWN_PARAMETERS if neutral else {}) | self._extras
         return self._server.complete(
-            self._name, request.problem.prompt, read=message_text, extra_body=extras, **parameters
+            self._name, self._prompting.prompt(request.problem), read=message_text, extra_body=extras, **parameters
         )

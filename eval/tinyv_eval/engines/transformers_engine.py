@@ -5,7 +5,7 @@ longest of its batch ends, and draw all rows from one random stream.
 """
 
 import random
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -85,7 +85,7 @@ def _decode(model: Any, settings: EngineSettings, batch: Sequence[Job]) -> Itera
         going = []
         for row, ((job, tokens, _), token) in enumerate(zip(rows, chosen.tolist(), strict=True)):
             tokens.append(token)
-            if _has_ended(job, tokens, settings.stop_token_ids):
+            if _has_ended(job, tokens, settings):
                 yield job.position, tokens
             else:
                 going.append(row)
@@ -101,6 +101,13 @@ def choose_tokens(logits: torch.Tensor, settings: EngineSettings, draws: list[fl
     if settings.temperature == 0:
         return logits.argmax(-1)
     probabilities = (logits.float() / settings.temperature).softmax(-1)
+    # In vLLM's order, so that top_p is a share of what the other two leave.
+    if settings.min_p:
+        probabilities[probabilities < settings.min_p * probabilities.amax(-1, keepdim=True)] = 0
+    if 0 < settings.top_k < logits.shape[-1]:
+        probabilities[probabilities < probabilities.topk(settings.top_k).values[:, -1:]] = 0
+    if settings.min_p or settings.top_k > 0:
+        probabilities /= probabilities.sum(-1, keepdim=True)
     if settings.top_p < 1:
         descending, order = probabilities.sort(descending=True)
         descending[descending.cumsum(-1) - descending >= settings.top_p] = 0
@@ -110,8 +117,9 @@ def choose_tokens(logits: torch.Tensor, settings: EngineSettings, draws: list[fl
     return torch.searchsorted(cumulative, targets, right=True)[:, 0].clamp(max=logits.shape[-1] - 1)
 
 
-def _has_ended(job: Job, tokens: list[int], stop_token_ids: Container[int]) -> bool:
-    return tokens[-1] in stop_token_ids or len(tokens) >= job.max_tokens
+def _has_ended(job: Job, tokens: list[int], settings: EngineSettings) -> bool:
+    at_stop_string = settings.stop_strings is not None and settings.stop_strings.reached(tokens)
+    return at_stop_string or tokens[-1] in settings.stop_token_ids or len(tokens) >= job.max_tokens
 
 
 def _left_padded(rows: list[list[int]], device: Any) -> torch.Tensor:

@@ -54,7 +54,8 @@ def _start(settings: EngineSettings, longest: int) -> Any:
         enforce_eager=not torch.cuda.is_available(),
         # Not the checkpoint's, which may hold a repetition penalty or a limit on new tokens.
         generation_config="vllm",
-        skip_tokenizer_init=True,
+        skip_tokenizer_init=not settings.stop_strings,
+        tokenizer=settings.stop_strings.tokenizer.name_or_path if settings.stop_strings else None,
         disable_log_stats=True,
         **extras,
     ).llm_engine
@@ -64,11 +65,14 @@ def _parameters(settings: EngineSettings, job: Job) -> SamplingParams:
     return SamplingParams(
         temperature=settings.temperature,
         top_p=settings.top_p,
+        top_k=settings.top_k,
+        min_p=settings.min_p,
         seed=job.seed if settings.temperature else None,
         max_tokens=job.max_tokens,
         # Our stop tokens and no others, as on transformers.
         ignore_eos=True,
         stop_token_ids=settings.stop_token_ids,
-        detokenize=False,
+        detokenize=bool(settings.stop_strings),
         output_kind=RequestOutputKind.FINAL_ONLY,
+        **settings.stop_strings.for_vllm() if settings.stop_strings else {},
     )

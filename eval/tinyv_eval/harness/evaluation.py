@@ -14,11 +14,13 @@ from tqdm import tqdm
 from tinyv import TinyVError, Verifier
 from tinyv.data.problems import Problem
 from tinyv.options import VerifierOptions
+from tinyv.prompting import Prompting
 from tinyv.runtime.declarations import from_keywords
 from tinyv.runtime.run_folder import checkpoints
 from tinyv.runtime.storage import locked, write_document
 from tinyv_eval.engines.jobs import Model, Request
-from tinyv_eval.engines.policy import ADAPTER_FILE, run_models
+from tinyv_eval.engines.policy import ADAPTER_FILE
+from tinyv_eval.engines.run_models import best_step, run_models
 from tinyv_eval.harness.benchmarks import benchmark_keys, load_benchmarks
 from tinyv_eval.harness.folder import (
     JOURNAL_FILE,
@@ -62,8 +64,9 @@ def evaluate(
         raise TinyVError("Name the model to evaluate, or give the url of its server.")
     name, out = (None if model is None else str(model)), Path(out)
     steps = run_models(Path(name)) if name and not settings.url else {}
-    if steps and settings.checkpoints == "last":
-        name, steps = str(steps[max(steps)]), {}
+    if steps and settings.checkpoints != "all":
+        step = max(steps) if settings.checkpoints == "last" else best_step(Path(str(name)), steps)
+        name, steps = str(steps[step]), {}
     _check_folder(out, is_curve=bool(steps))
     with ExitStack() as stack:
         # Started only if there is something to grade, and once for a whole curve.
@@ -84,6 +87,7 @@ class _Harness:
         self._options = options
         self._grading = grading
         self._verifier = verifier
+        self._prompts_shown = False
 
     def curve(self, run: Path, steps: dict[int, Path], out: Path) -> dict[str, Any]:
         for step, path in steps.items():
@@ -94,7 +98,7 @@ class _Harness:
 
     def single(self, name: str | None, out: Path, run: Path | None = None) -> dict[str, Any]:
         model = _open_model(name, self._options)
-        benchmarks = self._benchmarks(model.instruction)
+        benchmarks = self._benchmarks(model.policy.prompting.instruction)
         settings = describe(model, benchmarks, self._options, self._grading)
         if run:
             settings["run"] = str(run.resolve())
@@ -122,6 +126,7 @@ class _Harness:
             for number in range(samples)
         ]
         logger.info("Policy: %s", model.description)
+        self._show_prompts(model, benchmarks)
         with (
             tqdm(desc="Generating", total=len(requests), initial=len(saved), unit="sample", mininterval=1) as progress,
             closing(model.complete(requests)) as completions,
@@ -131,6 +136,16 @@ class _Harness:
                 progress.update()
         while not recorder.finish(seconds=10):
             logger.info("%d samples are still to be graded.", recorder.backlog)
+
+    def _show_prompts(self, model: Model, benchmarks: Benchmarks) -> None:
+        """Once for a curve, whose points share their prompt."""
+        if self._prompts_shown:
+            return
+        self._prompts_shown = True
+        logger.info("The first prompt:\n%s", model.prompt_text(next(iter(benchmarks.values()))[0]))
+        if frames := model.policy.training_frames:
+            for sentence in model.policy.prompting.unlike_training(benchmarks, frames):
+                logger.warning("%s", sentence)
 
 
 def _open_model(name: str | None, options: EvalOptions) -> Model:
@@ -151,7 +166,8 @@ def _load(benchmarks: Sequence[str] | Benchmarks, instruction: str, options: Eva
     for name, problems in (benchmarks or {"benchmarks": []}).items():
         if not problems or len({problem.id for problem in problems}) < len(problems):
             raise TinyVError(f"{name} must have at least one problem, and an id of its own for each.")
-    return {name: problems[: options.limit] for name, problems in benchmarks.items()}
+    instructed = Prompting(instruction).instructed
+    return {name: list(map(instructed, problems[: options.limit])) for name, problems in benchmarks.items()}
 
 
 def _seed(seed: int, problem: Problem, number: int) -> int:
@@ -184,7 +200,7 @@ def _check_curve(out: Path, settings: dict[str, Any]) -> None:
         # A run that has moved is known by the weights of a checkpoint that was evaluated before.
         if saved.get("run") != settings["run"] and not _has_generations(out):
             raise TinyVError(f"{out.parent} holds the curve of another run, with {saved['model']['name']}.")
-        chosen = (*DECODING, "seed", "backend", "dtype")
+        chosen = {*DECODING, "seed", "backend", "dtype", "system_prompt", "prompt_template", "stop_strings"}
         old, new = (
             each | {"generation": {name: value for name, value in each["generation"].items() if name in chosen}}
             for each in (saved, settings)

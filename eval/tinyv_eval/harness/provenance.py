@@ -19,7 +19,7 @@ from tinyv_eval.settings import EvalOptions
 logger = logging.getLogger(__name__)
 
 JUDGE = "judge_fingerprint"
-DECODING = ("limit", "samples", "temperature", "top_p", "max_tokens")
+DECODING = ("limit", "samples", "temperature", "top_p", "top_k", "min_p", "max_tokens")
 
 
 def describe(

@@ -32,7 +32,7 @@ def verdict_kinds(row: Mapping[str, Any], threshold: float | None) -> list[str]:
     probability = row["judge_probability"]
     if probability is not None and abs(probability - (0.5 if threshold is None else threshold)) <= NEAR_THRESHOLD:
         kinds.append("near")
-    if row.get("finish_reason") == "length":
+    if row.get("finish_reason") == "length" or row.get("cut_off"):
         kinds.append("cut_off")
     if row["correct"] is None:
         return [*kinds, "failed"]

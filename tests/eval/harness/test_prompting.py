@@ -1,0 +1,108 @@
+"""The prompt, the sampling and the checkpoint that an evaluation takes."""
+
+import shutil
+from dataclasses import replace
+
+import pytest
+import torch
+
+from support.stand_in import right_below
+from tinyv import TinyVError
+from tinyv.data.instruction import INSTRUCTION
+from tinyv.runtime.run_folder import METRICS_FILE, POLICY_FILE
+from tinyv.runtime.storage import append_records, read_document, write_document
+from tinyv_eval import evaluate, load_benchmarks
+from tinyv_eval.engines.local import LocalModel
+from tinyv_eval.engines.run_models import best_step
+from tinyv_eval.engines.transformers_engine import choose_tokens
+from tinyv_eval.settings import EvalOptions
+
+QUESTION = "What is 0 + 0?"
+USER = f"<|im_start|>user\n{QUESTION} Go.<|im_end|>\n<|im_start|>assistant\n"
+
+
+@pytest.fixture
+def trained(tiny_model, tmp_path):
+    def trained(**recorded):
+        folder = shutil.copytree(tiny_model, tmp_path / "model", dirs_exist_ok=True)
+        released = {"step": 3, "instruction": "Go.", "chat_template_kwargs": {}, "stop_token_ids": [7]}
+        write_document(folder / POLICY_FILE, released | recorded)
+        return str(folder)
+
+    return trained
+
+
+@pytest.mark.parametrize(
+    ("recorded", "chosen", "expected"),
+    [
+        ({}, {}, USER),
+        ({"system_prompt": "Hi"}, {}, f"<|im_start|>system\nHi<|im_end|>\n{USER}"),
+        ({"system_prompt": "Hi"}, {"system_prompt": ""}, USER),
+        ({"system_prompt": "Hi"}, {"prompt_template": "{question} {x}"}, f"{QUESTION} Go. {{x}}"),
+        ({"prompt_template": "Q: {question}"}, {"instruction": INSTRUCTION}, f"Q: {QUESTION}"),
+        ({"prompt_template": "Go. {question}"}, {}, f"Go. {QUESTION}"),
+        ({"prompt_template": "Q: {question}"}, {"prompt_template": ""}, USER),
+        ({"prompt_template": "Q: {question}"}, {"chat_template": "{{ messages[0].content }}!"}, f"{QUESTION} Go.!"),
+    ],
+)
+def test_the_users_choice_wins_over_the_record(trained, sums, out, recorded, chosen, expected):
+    # Problems that were loaded beforehand have the paper's instruction.
+    evaluate(trained(**recorded), load_benchmarks([sums], limit=1), out, max_tokens=1, **chosen)
+    assert read_document(out / "settings.json")["first_prompt"] == expected
+
+
+@pytest.mark.parametrize(
+    "other", [{"system_prompt": "Hi"}, {"prompt_template": "{question}"}, {"stop_strings": ["x"]}, {"top_k": 5}]
+)
+def test_samples_of_another_prompt_are_not_mixed_in(tiny_model, sums, out, other):
+    evaluate(tiny_model, [sums], out, max_tokens=1, limit=1)
+    with pytest.raises(TinyVError, match=f"{min(other)} was"):
+        evaluate(tiny_model, [sums], out, max_tokens=1, limit=1, **other)
+
+
+def test_a_server_gets_the_prompt_and_the_sampling(trained, chat_server, sums, tmp_path):
+    server = chat_server(right_below(1))
+    options = {"url": server.url, "limit": 1, "temperature": 0.6, "top_k": 20, "min_p": 0.1}
+    for name, recorded in {"chat": {"system_prompt": "Hi"}, "base": {"prompt_template": "Go. {question}"}}.items():
+        results = evaluate(trained(**recorded, stop_strings=["</answer>"]), [sums], tmp_path / name, **options)
+        assert results["benchmarks"]["sums"]["accuracy"] == 1
+    chat, plain = server.requests
+    assert chat["messages"] == [{"role": "system", "content": "Hi"}, {"role": "user", "content": f"{QUESTION} Go."}]
+    assert plain["prompt"] == f"Go. {QUESTION}"
+    for request in (chat, plain):
+        assert request.items() >= {"top_k": 20, "min_p": 0.1, "stop": ["</answer>"]}.items()
+    with pytest.raises(TinyVError, match="chat_template does nothing with url"):
+        evaluate("m", [sums], tmp_path / "refused", url=server.url, chat_template="{{ messages }}")
+
+
+@pytest.mark.parametrize(
+    ("options", "counts"),
+    [
+        ({"top_k": 2}, [0, 100, 60, 0]),
+        ({"top_k": 99}, [24, 80, 48, 8]),
+        ({"min_p": 0.5}, [0, 100, 60, 0]),
+        ({"top_k": 2, "top_p": 0.6}, [0, 160, 0, 0]),
+    ],
+)
+def test_top_k_and_min_p(tiny_model, options, counts):
+    settings = replace(LocalModel(str(tiny_model), EvalOptions(**options)).engine_settings, temperature=1.0)
+    logits = torch.tensor([0.15, 0.5, 0.3, 0.05]).log().expand(160, 4)
+    draws = [(number + 0.5) / 160 for number in range(160)]
+    assert choose_tokens(logits, settings, draws).bincount(minlength=4).tolist() == counts
+
+
+def validation(step, **rule_accuracy):
+    scores = {"problems": 10, "accuracy": 1 / step}
+    record = {f"eval_{name}_{measure}": value for name in rule_accuracy for measure, value in scores.items()}
+    return {"step": step, **record, **{f"eval_{name}_rule_accuracy": each for name, each in rule_accuracy.items()}}
+
+
+def test_the_best_checkpoint_is_by_the_average_of_the_rule(tmp_path, caplog):
+    models = dict.fromkeys([1, 2, 3, 4, 6], tmp_path)
+    with pytest.raises(TinyVError, match=r"no checkpoint of .* was validated"):
+        best_step(tmp_path, models)
+    pairs = {2: (0.8, 0.0), 3: (0.5, 0.5), 4: (0.25, 0.75), 5: (0.9, 0.9)}
+    records = [validation(step, a=a, b=b, average=(a + b) / 2) for step, (a, b) in pairs.items()]
+    append_records(tmp_path / METRICS_FILE, [validation(1, easier=1.0), *records, {"step": 6, "loss": 0}])
+    assert best_step(tmp_path, models) == 3
+    assert "Step 5 had 90.0%, but the run has no checkpoint of it" in caplog.text

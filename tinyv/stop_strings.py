@@ -1,0 +1,44 @@
+"""Ending a completion at a stop string, in the same place on every engine."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class StopStrings:
+    """A completion keeps its tokens up to the one that completes a stop string, and its text up to the string's end.
+
+    The string stays, since a reward for the format looks for a closing tag.
+    """
+
+    strings: Sequence[str]
+    tokenizer: Any
+
+    def reached(self, ids: Sequence[int]) -> bool:
+        """For a completion that had reached none before its last token."""
+        return bool(self.strings) and self._in(ids[-self.window :])
+
+    @property
+    def window(self) -> int:
+        """A token has at least one byte. One more keeps the leading space that some tokenizers drop."""
+        return max(len(string.encode()) for string in self.strings) + 1
+
+    def kept_tokens(self, ids: Sequence[int]) -> int | None:
+        """None if there is no stop string."""
+        if not (self.strings and self._in(ids)):
+            return None
+        return bisect_left(range(len(ids)), True, key=lambda count: self._in(ids[:count]))
+
+    def cut(self, text: str) -> str:
+        return text[: min((text.find(each) + len(each) for each in self.strings if each in text), default=None)]
+
+    def for_vllm(self) -> dict[str, Any]:
+        """Sampling parameters, with which a special token can be part of a stop string there too."""
+        decoding = {"skip_special_tokens": False, "spaces_between_special_tokens": False}
+        return {"stop": list(self.strings), **decoding} if self.strings else {}
+
+    def _in(self, ids: Sequence[int]) -> bool:
+        text = self.tokenizer.decode(list(ids))
+        return any(string in text for string in self.strings)
