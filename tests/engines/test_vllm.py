@@ -7,7 +7,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from support.launching import free_port, job, launch, reports
+from support.launching import ROOT, free_port, job, launch, reports
 from support.processes import wait_until
 from support.tiny_models import save_tiny_model
 from support.toy_task import logged, problems, save_policy, save_problems
@@ -140,3 +140,10 @@ def test_a_think_judge_generates_on_vllm(tmp_path):
         verdicts = verifier.verify(["q"] * 3, ["r"] * 3, [rf"\boxed{{{answer}}}" for answer in replies])
         assert [verdict.reward for verdict in verdicts] == [1, 0, 0]
         assert verifier.counts["unreadable"] == 1
+
+
+def test_training_validation_and_evaluation_give_vllm_the_same_tokens(tmp_path):
+    command = [sys.executable, "-m", "support.one_prompt", str(tmp_path)]
+    done = subprocess.run(command, cwd=ROOT / "tests", capture_output=True, text=True, timeout=900)
+    assert done.returncode == 0, done.stderr[-6000:]
+    assert (tmp_path / "base/eval/results.json").is_file()

@@ -60,10 +60,10 @@ def run(job):
             }
         return output
 
-    def on_rewards(trainer, rewards):
+    def on_rewards(trainer, *arguments):
         counts = trainer._grading.graded.counts
         report["judge_calls"].append(counts["judge_calls"] + counts["cache_hits"])
-        return real_on_rewards(trainer, rewards)
+        return real_on_rewards(trainer, *arguments)
 
     with (
         patch.multiple(TinyVGRPOTrainer, train=train, _on_rewards=on_rewards),

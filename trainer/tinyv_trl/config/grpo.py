@@ -11,10 +11,12 @@ from trl import GRPOConfig
 
 from tinyv.data.instruction import INSTRUCTION
 from tinyv.options import DEFAULT_JUDGE, Setup, VerifierOptions
+from tinyv.prompting import PromptOptions
 from tinyv.rules import check_rule_name
-from tinyv.runtime.declarations import NOT_NEGATIVE, POSITIVE, SHARE, Range, option
+from tinyv.runtime.declarations import NOT_NEGATIVE, POSITIVE, SHARE, Range, option, up_to
 from tinyv.types import TinyVError
 from tinyv_trl.config.batching import Batching, plan_batches
+from tinyv_trl.config.rewards import RewardOptions
 
 logger = logging.getLogger(__name__)
 
@@ -31,11 +33,11 @@ RANGES = {
 
 
 @dataclass
-class TinyVGRPOConfig(VerifierOptions, GRPOConfig):
+class TinyVGRPOConfig(PromptOptions, RewardOptions, VerifierOptions, GRPOConfig):
     """TRL's `GRPOConfig`, the verifier's options, and what a maths run needs beside them."""
 
     logging_steps: float = option(1, "Log after this many updates.")
-    num_generations_eval: int | None = option(1, "Validation is greedy, so it takes one sample of each problem.")
+    num_generations_eval: int | None = option(1, "Not used. See validation_samples.")
     verifier_setup: Setup | None = option("addon", "rule_only, addon, tinyv_only or mixed.")
     verifier_max_failure_share: float = option(
         0.2,
@@ -55,8 +57,11 @@ class TinyVGRPOConfig(VerifierOptions, GRPOConfig):
     stop_at_end_of_turn: bool = option(
         True, "Also stop at the chat template's end of turn, as TRL does. If false, only at the model's declared token."
     )
-    validation_benchmarks: list[str] | None = option(None, "Benchmarks or files to validate on, greedily.")
+    validation_benchmarks: list[str] | None = option(None, "Benchmarks or files to validate on.")
     validation_limit: int | None = option(None, "Validate on this many problems of each benchmark.", POSITIVE)
+    validation_samples: int = option(1, "Samples of each problem, for avg@k. Over 1 needs a temperature.", up_to(1024))
+    validation_temperature: float = option(0.0, "0 is greedy.", NOT_NEGATIVE)
+    validation_top_p: float = option(1.0, "As top_p, in validation.", up_to(1))
 
     def __post_init__(self) -> None:
         self._check_own_settings()
@@ -85,12 +90,18 @@ class TinyVGRPOConfig(VerifierOptions, GRPOConfig):
         VerifierOptions.__post_init__(self)
         self.verifier_setup = self.verifier_setup or "addon"
         self.check_verifier_options()
+        self.check_prompt_options()
         check_rule_name(self.verifier_rule)
         for within, names in RANGES.items():
             for name in names:
                 within.check(name, getattr(self, name))
         if self.num_generations_eval not in (1, None):
-            raise TinyVError("Validation is greedy, so num_generations_eval must be 1. `tinyv eval` can sample.")
+            raise TinyVError("num_generations_eval must be 1. Set validation_samples and validation_temperature.")
+        if self.validation_samples > 1 and not self.validation_temperature:
+            raise TinyVError(
+                f"All {self.validation_samples} validation_samples would be the same. "
+                "Set validation_temperature, such as to 0.6."
+            )
         if self.max_completion_length is None:
             raise TinyVError(
                 "max_completion_length must be set, so that it can be checked against the model's context."

@@ -9,6 +9,7 @@ import yaml
 from transformers import TrainerCallback
 from trl import ModelConfig
 
+from tinyv.prompting import chat_template_text
 from tinyv.runtime.declarations import Options, declared, defaults, option
 from tinyv.runtime.run_folder import RECIPE_FILE
 from tinyv.runtime.storage import FORMAT_VERSION, replacing
@@ -20,6 +21,7 @@ from tinyv_trl.config.recipes import read_recipe
 MAY_CHANGE_ON_RESUME = (
     *("max_steps", "num_train_epochs", "output_dir", "run_name", "project", "resume_", "report_to", "disable_tqdm"),
     *("save_", "eval_", "validation_", "log", "num_completions_to_print", "hub_", "push_to_hub", "trackio_"),
+    "wandb_",
     *("per_device_", "gradient_checkpointing", "ddp_", "dataloader_", "torch_", "ds3_", "use_cpu", "attn_", "debug"),
     *("vllm_gpu_", "vllm_tensor_", "vllm_enable_sleep", "vllm_server_", "vllm_group_", "vllm_max_model_length"),
     *(each.name for each in declared(TinyVGRPOConfig) if each.metadata["operational"]),
@@ -32,7 +34,10 @@ class ScriptSettings(Options):
     dataset_name: str = option("bigmath", "The problems: one of the named sets, a hub id or a file.")
     dataset_config: str | None = option(None, "The configuration of a hub data set.")
     dataset_train_split: str | None = option(None, "The split of a hub data set.")
-    reward_funcs: list[str] | None = option(None, "Further reward functions, each as module:function.")
+    reward_funcs: list[str] | None = option(None, "Rewards, by open-r1's names or as module:function.")
+    wandb_entity: str | None = option(None, "The team on Weights & Biases.")
+    wandb_project: str | None = option(None, "The project there.")
+    wandb_run_group: str | None = option(None, "The group of runs there.")
 
 
 SETTING_CLASSES = (ScriptSettings, ModelConfig, TinyVGRPOConfig)
@@ -46,6 +51,7 @@ def read_settings(config: str | None, flags: list[str]) -> dict[str, Any]:
         raise TinyVError("No model is named. Give a recipe with --config, or set model_name_or_path.")
     name = Path(config).name.removesuffix(".yaml").removesuffix(".yml") if config else "train"
     settings["output_dir"] = str(Path(settings["output_dir"] or f"runs/{name}").expanduser())
+    settings["chat_template"] = chat_template_text(settings["chat_template"])
     return settings
 
 

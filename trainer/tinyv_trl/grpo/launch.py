@@ -1,9 +1,8 @@
 """From a recipe to a trained model."""
 
 import logging
-import pkgutil
-import sys
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -13,12 +12,12 @@ from trl import ModelConfig, get_peft_config, get_quantization_config
 from tinyv.data.problems import Problem, load_problems
 from tinyv.runtime.model_files import check_model_name
 from tinyv.runtime.storage import locked
-from tinyv.types import TinyVError
 from tinyv_trl.config.grpo import TinyVGRPOConfig
 from tinyv_trl.config.recipes import build
 from tinyv_trl.config.run_settings import KeepRecipe, check_same_experiment, read_settings
 from tinyv_trl.grpo.checkpoints import starting_point
 from tinyv_trl.grpo.ranks import on_every_rank
+from tinyv_trl.grpo.reward_list import rewards_of_recipe
 from tinyv_trl.grpo.trainer import TinyVGRPOTrainer
 
 logger = logging.getLogger(__name__)
@@ -27,9 +26,13 @@ logger = logging.getLogger(__name__)
 def train(config: str | None, flags: Sequence[str] = ()) -> TinyVGRPOTrainer:
     settings = read_settings(config, list(flags))
     check_model_name("model_name_or_path", settings["model_name_or_path"])
+    for name in ("wandb_entity", "wandb_project", "wandb_run_group"):
+        if settings[name]:
+            os.environ[name.upper()] = settings[name]
     model = build(ModelConfig, settings)
     loading = {"revision": model.model_revision, "dtype": model.dtype, "attn_implementation": model.attn_implementation}
     args = build(TinyVGRPOConfig, settings | {"model_init_kwargs": loading | (settings["model_init_kwargs"] or {})})
+    rewards = rewards_of_recipe(settings["reward_funcs"])
     with ExitStack() as held:
         on_every_rank(lambda: held.enter_context(locked(Path(args.output_dir))) if args.process_index == 0 else None)
         on_every_rank(lambda: check_output_folder(settings))
@@ -37,15 +40,16 @@ def train(config: str | None, flags: Sequence[str] = ()) -> TinyVGRPOTrainer:
             model=model.model_name_or_path,
             args=args,
             train_dataset=on_every_rank(lambda: training_problems(settings)),
-            reward_funcs=further_rewards(settings),
+            reward_funcs=rewards,
             peft_config=get_peft_config(model),
             quantization_config=get_quantization_config(model),
         )
         trainer.add_callback(KeepRecipe(settings))
+        trainer.name_origin(recipe=config, data=settings["dataset_name"])
         trainer.train()
         if not trainer.stopped_by_signal:
             trainer.save_model()
-            logger.info("Saved the model of step %d in %s", trainer.state.global_step, args.output_dir)
+            logger.info("Saved the model of step %d in %s", trainer.model_step, args.output_dir)
     return trainer
 
 
@@ -65,17 +69,3 @@ def training_problems(settings: dict[str, Any]) -> list[Problem]:
         instruction=settings["instruction"],
         usual_split="train",
     )
-
-
-def further_rewards(settings: dict[str, Any]) -> list[Callable[..., Any]]:
-    # `tinyv train` should find a module in the working folder, as `python train.py` does.
-    sys.path.append(str(Path.cwd()))
-    functions = []
-    for name in settings["reward_funcs"] or []:
-        try:
-            functions.append(pkgutil.resolve_name(name))
-        except (ImportError, AttributeError, ValueError) as error:
-            raise TinyVError(
-                f"reward_funcs has {name!r}, which is no module:function that can be imported: {error}"
-            ) from None
-    return functions

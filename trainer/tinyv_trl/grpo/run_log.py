@@ -1,6 +1,7 @@
 """A run's verdicts and metrics on disk. Only the first rank writes them."""
 
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime
@@ -22,6 +23,24 @@ logger = logging.getLogger(__name__)
 GAVE_UP = "tinyv/gave_up"
 
 
+def row_scores(
+    names: Sequence[str], weights: Sequence[float], rewards: Sequence[float], tokens: int, cut_off: bool
+) -> dict[str, Any]:
+    """What a verdict's row says beside the verdict. A reward that was not given is NaN, and then saved as None."""
+    given = [weight * reward for weight, reward in zip(weights, rewards, strict=True) if not math.isnan(reward)]
+    return {
+        "rewards": dict(zip(names, map(_rounded, rewards), strict=True)),
+        "total_reward": _rounded(sum(given)) if given else None,
+        "tokens": tokens,
+        "cut_off": cut_off,
+    }
+
+
+def _rounded(value: float) -> float | None:
+    """To the digits that float32 holds."""
+    return None if math.isnan(value) else float(f"{value:.7g}")
+
+
 class RunLog(TrainerCallback):
     def __init__(self, run: Path) -> None:
         self._run = run
@@ -37,11 +56,18 @@ class RunLog(TrainerCallback):
         started = datetime.now().astimezone().isoformat(timespec="seconds")
         write_document(path, {"started": started, "versions": library_versions(), **facts, "earlier_starts": history})
 
-    def add_rollout(self, step: int, group_size: int, graded: Sequence[tuple[Problem, str, Verdict]]) -> None:
+    def add_rollout(
+        self,
+        step: int,
+        group_size: int,
+        graded: Sequence[tuple[Problem, str, Verdict]],
+        scores: Sequence[dict[str, Any]],
+    ) -> None:
+        """The rows wait for `write_rollout`, as their advantages are known last."""
         # An update can take several rollouts.
         first_group = self._groups_in_step if step == self._step else 0
         self._step, self._groups_in_step = step, first_group + len(graded) // group_size
-        rows = [
+        self._rows = [
             {
                 "step": step,
                 "group": first_group + row // group_size,
@@ -52,10 +78,16 @@ class RunLog(TrainerCallback):
                 "reference": problem.reference,
                 "response": response,
                 **asdict(verdict),
+                **scores[row],
             }
             for row, (problem, response, verdict) in enumerate(graded)
         ]
-        append_records(verdict_file(self._run, step), rows)
+
+    def write_rollout(self, advantages: Sequence[float] | None) -> None:
+        """Without advantages, the rollout was not trained on."""
+        given = [_rounded(each) for each in advantages] if advantages else [None] * len(self._rows)
+        rows = [row | {"advantage": advantage} for row, advantage in zip(self._rows, given, strict=True)]
+        append_records(verdict_file(self._run, self._step), rows)
         for warning in self._hacking.add_rollout(rows):
             logger.warning("%s", warning)
 

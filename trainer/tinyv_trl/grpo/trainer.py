@@ -10,7 +10,7 @@ from transformers.trainer_utils import TrainOutput
 
 from tinyv.options import VerifierOptions
 from tinyv.runtime.run_folder import POLICY_FILE
-from tinyv.runtime.storage import read_document, write_document
+from tinyv.runtime.storage import read_document
 from tinyv.types import JudgeError, TinyVError
 from tinyv.verifier import COUNTS, Verifier
 from tinyv_trl.config.grpo import TinyVGRPOConfig
@@ -18,14 +18,15 @@ from tinyv_trl.grpo.boundaries import RolloutBoundaries
 from tinyv_trl.grpo.checkpoints import defect, seal, starting_point
 from tinyv_trl.grpo.grading import Grading
 from tinyv_trl.grpo.ranks import on_every_rank
+from tinyv_trl.grpo.reward_columns import OwnColumns
+from tinyv_trl.grpo.reward_list import RewardList
 from tinyv_trl.grpo.rollout_metrics import FailureBudget, rollout_metrics
-from tinyv_trl.grpo.run_log import GAVE_UP, RunLog
+from tinyv_trl.grpo.run_log import GAVE_UP, RunLog, row_scores
+from tinyv_trl.grpo.saving import SavingTrainer
 from tinyv_trl.grpo.training_data import PROBLEM_COLUMN, training_data
-from tinyv_trl.grpo.trl_hooks import HookedGRPOTrainer
 from tinyv_trl.grpo.validation import Validation
 from tinyv_trl.planning.preflight import (
     check_context,
-    check_reward_weights,
     context_length,
     missing_libraries,
     rollout_context,
@@ -38,12 +39,12 @@ class TooManyFailures(JudgeError):
     """Raised on all ranks at once, before the rollout is trained on."""
 
 
-class TinyVGRPOTrainer(HookedGRPOTrainer):
+class TinyVGRPOTrainer(SavingTrainer):
     """TRL's `GRPOTrainer`, whose first reward is TinyV's.
 
     Args:
         model: A hub id, a folder or a loaded model.
-        reward_funcs: Further rewards beside TinyV's.
+        reward_funcs: Further rewards beside TinyV's: what `GRPOTrainer` takes, or open-r1's names.
         args: The run's settings.
         train_dataset: Problems and references, in verl's columns or the usual ones.
         eval_dataset: The same, or a mapping of such sets. Each is validated like a benchmark.
@@ -69,31 +70,32 @@ class TinyVGRPOTrainer(HookedGRPOTrainer):
         attention = (args.model_init_kwargs or {}).get("attn_implementation")
         if missing := missing_libraries(vars(args) | {"attn_implementation": attention}):
             raise TinyVError(" ".join(missing))
-        further = _as_list(reward_funcs)
-        check_reward_weights(vars(args), len(further))
-        self._read_problems(model, args, train_dataset, eval_dataset, processing_class)
+        self._grading = Grading()
+        rewards = RewardList(reward_funcs, vars(args), self._grading)
+        tokenizer = self._read_problems(model, args, train_dataset, eval_dataset, processing_class)
 
         # The judge comes first: a bad one is found before the policy loads, and vLLM sizes the policy's engine
         # by a measurement that fails if another engine starts meanwhile.
         self._verifier: Verifier | None = None
-        self._grading = Grading()
         os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
         try:
             on_every_rank(lambda: self._start_verifier(args))
             super().__init__(
                 model=model,
-                reward_funcs=[self._grading, *further],
+                reward_funcs=rewards.functions,
                 args=args,
                 train_dataset=self._data.dataset,
                 eval_dataset=self._validation.sets or None,
-                processing_class=processing_class,
-                reward_processing_classes=reward_processing_classes and [None, *_as_list(reward_processing_classes)],
+                processing_class=tokenizer if args.chat_template else processing_class,
+                reward_processing_classes=rewards.processing_classes(reward_processing_classes),
                 stop_at_end_of_turn=args.stop_at_end_of_turn,
                 **keywords,
             )
         except BaseException:
             self.close()
             raise
+        self.reward_weights[: len(rewards.weights)] = torch.tensor(rewards.weights)
+        self._columns = OwnColumns(self._data.problems)
         self._run_log = RunLog(Path(args.output_dir))
         self._boundaries = RolloutBoundaries(self._at_rollout_boundary, self._log_reward_share)
         self._reward_seconds = self._seconds_waited = 0.0
@@ -128,20 +130,16 @@ class TinyVGRPOTrainer(HookedGRPOTrainer):
     def evaluate(
         self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
     ) -> dict[str, float]:
-        """Greedy accuracy on each validation set, from the live weights."""
+        """The accuracy on each validation set, from the live weights."""
         sets = self._validation.sets if eval_dataset is None else self._validation.read(eval_dataset)
         verifier = on_every_rank(lambda: self._start_verifier(self.args))
         self.model.eval()
-        scores = self._validation.scores(sets, verifier, self._generate_greedily)
+        with self._validating():
+            scores = self._validation.scores(sets, verifier, self._generate_for_validation)
         metrics = {f"{metric_key_prefix}_{name}": value for name, value in scores.items()}
         self._log_alone(dict(metrics))
         self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         return metrics
-
-    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
-        super().save_model(output_dir, _internal_call)
-        if self.args.should_save and not _internal_call:
-            write_document(Path(output_dir or self.args.output_dir) / POLICY_FILE, self._policy_facts())
 
     def close(self) -> None:
         """End the judge and the rule's workers. `train()` does so itself, and they start again when needed."""
@@ -151,22 +149,28 @@ class TinyVGRPOTrainer(HookedGRPOTrainer):
 
     def _read_problems(
         self, model: Any, args: TinyVGRPOConfig, train_dataset: Any, eval_dataset: Any, tokenizer: Any
-    ) -> None:
+    ) -> Any:
+        """Returns the tokenizer, with the run's chat template."""
         name = model if isinstance(model, str) else model.config.name_or_path
         source = {
             "revision": (args.model_init_kwargs or {}).get("revision"),
             "trust_remote_code": args.trust_remote_code,
         }
         context = context_length(AutoConfig.from_pretrained(name, **source) if isinstance(model, str) else model.config)
-        tokenizer = tokenizer or AutoTokenizer.from_pretrained(name, **source)
+        tokenizer = tokenizer or AutoTokenizer.from_pretrained(
+            name, padding_side="left", truncation_side="left", **source
+        )
         self._data = training_data(train_dataset, tokenizer, args)
         check_context(vars(args), self._data.longest_prompt, context)
-        context = rollout_context(vars(args), context)
-        self._validation = on_every_rank(lambda: Validation(args, tokenizer, context, eval_dataset))
+        context, prompts = rollout_context(vars(args), context), self._data.prompts
+        self._validation = on_every_rank(lambda: Validation(args, prompts.prompting, tokenizer, context, eval_dataset))
+        if args.process_index == 0:
+            prompts.announce(self._data.dataset[0]["prompt"], tokenizer, self._validation.sets)
         if args.use_vllm and not args.vllm_max_model_length:
             # vLLM would otherwise demand memory for the model's whole context.
             needed = max(self._data.longest_prompt, self._validation.longest_prompt) + args.max_completion_length
             args.vllm_max_model_length = min(needed, context or needed)
+        return tokenizer
 
     def _start_verifier(self, args: TinyVGRPOConfig) -> Verifier:
         self._verifier = self._verifier or Verifier(**VerifierOptions.of(args).keywords())
@@ -220,7 +224,13 @@ class TinyVGRPOTrainer(HookedGRPOTrainer):
         problems = [self._data.problems[row[PROBLEM_COLUMN]] for row in rows]
         self._grading.start(self._start_verifier(self.args), problems, responses, self.args.verifier_overlap)
 
-    def _on_rewards(self, rewards: torch.Tensor) -> torch.Tensor:
+    def _row_for_rewards(self, row: dict[str, Any]) -> dict[str, Any]:
+        return self._columns.added(row, self._data.problems[row[PROBLEM_COLUMN]])
+
+    def _on_rewards(self, rewards: torch.Tensor, completion_ids: list[list[int]]) -> torch.Tensor:
+        # Beside another function's score TRL would count our None as 0, as if the answer were wrong.
+        rewards = rewards.masked_fill(rewards[:, :1].isnan(), torch.nan)
+        endings = gather_object([(len(ids), self._was_cut_off(ids)) for ids in completion_ids])
         ranks, waits = zip(*gather_object([(self._grading.graded, self._grading.seconds_waited)]), strict=True)
         rows = [row for rank in ranks for row in rank.rows]
         verdicts = [verdict for _, _, verdict in rows]
@@ -232,11 +242,17 @@ class TinyVGRPOTrainer(HookedGRPOTrainer):
         metrics |= {name: sum(rank.counts[name] for rank in ranks) for name in COUNTS}
         self._add_metrics({f"tinyv/{name}": value for name, value in metrics.items()})
         if self.is_world_process_zero():
-            self._run_log.add_rollout(self.state.global_step, self.num_generations, rows)
+            functions = self._reward_names(), self.reward_weights.tolist()
+            scores = [row_scores(*functions, row, *end) for row, end in zip(rewards.tolist(), endings, strict=True)]
+            self._run_log.add_rollout(self.state.global_step, self.num_generations, rows, scores)
         if overrun := self._failures.overrun(verdicts):
+            self._on_advantages(None)
             raise TooManyFailures(overrun)
-        # Beside another function's score TRL would count our None as 0, as if the answer were wrong.
-        return rewards.masked_fill(rewards[:, :1].isnan(), torch.nan)
+        return rewards
+
+    def _on_advantages(self, advantages: list[float] | None) -> None:
+        if self.is_world_process_zero():
+            self._run_log.write_rollout(advantages)
 
     def _log_reward_share(self, step_seconds: float) -> None:
         self._add_metrics(
@@ -252,15 +268,4 @@ class TinyVGRPOTrainer(HookedGRPOTrainer):
         on_every_rank(lambda: verifier.save_cache(folder / f"judge_cache_{self.args.process_index}.json"))
         facts = self._policy_facts() | self._batch_sizes() | {"judge": verifier.judge_fingerprint}
         on_every_rank(lambda: seal(folder, facts) if self.args.should_save else None)
-
-    def _policy_facts(self) -> dict[str, Any]:
-        return {
-            "step": self.state.global_step,
-            "instruction": self.args.instruction,
-            "chat_template_kwargs": self.chat_template_kwargs,
-            "stop_token_ids": self.eos_token_ids,
-        }
-
-
-def _as_list(given: Any) -> list[Any]:
-    return [] if given is None else given if isinstance(given, list) else [given]
+        self._push_checkpoint(folder)

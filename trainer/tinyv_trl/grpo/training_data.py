@@ -9,6 +9,7 @@ from datasets import Dataset
 from tinyv.data.problems import Problem, problems_from_rows
 from tinyv.types import TinyVError
 from tinyv_trl.config.grpo import TinyVGRPOConfig
+from tinyv_trl.grpo.prompts import TrainingPrompts, training_prompts
 from tinyv_trl.planning.preflight import check_training_problems, prompt_lengths, rows_that_fit
 
 # Each row's place in `TrainingData.problems`.
@@ -19,6 +20,7 @@ PROBLEM_COLUMN = "tinyv_problem"
 class TrainingData:
     dataset: Dataset
     problems: list[Problem]
+    prompts: TrainingPrompts
     longest_prompt: int
     dropped: int
 
@@ -26,18 +28,19 @@ class TrainingData:
 def training_data(given: Dataset | Sequence[Problem], tokenizer: Any, args: TinyVGRPOConfig) -> TrainingData:
     """A data set's own columns stay, for further reward functions. Overlong prompts are dropped."""
     problems = problems_in(given, "train_dataset", args)
-    dataset = given if isinstance(given, Dataset) else _as_dataset(problems)
-    # To TRL a prompt that is plain text is complete, and gets no chat template.
-    plain_text = isinstance(dataset[0].get("prompt"), str)
-    prompts = list(dataset["prompt"]) if plain_text else [problem.prompt for problem in problems]
-    lengths = prompt_lengths(prompts, tokenizer, args.chat_template_kwargs)
+    dataset = given if isinstance(given, Dataset) else as_dataset(problems)
+    texts = list(dataset["prompt"]) if isinstance(dataset[0].get("prompt"), str) else None
+    prompts = training_prompts(vars(args), problems, texts)
+    lengths = prompt_lengths(prompts.prompting, prompts.prompts, tokenizer)
     kept = rows_that_fit(lengths, args.max_prompt_length)
     check_training_problems(
         vars(args), [problems[row] for row in kept], args.generation_batch_size // args.num_generations
     )
     dataset = dataset.remove_columns([name for name in ("prompt", PROBLEM_COLUMN) if name in dataset.column_names])
-    dataset = dataset.add_column("prompt", prompts).add_column(PROBLEM_COLUMN, list(range(len(problems))))
-    return TrainingData(dataset.select(kept), problems, max(lengths[row] for row in kept), len(problems) - len(kept))
+    dataset = dataset.add_column("prompt", prompts.prompts).add_column(PROBLEM_COLUMN, list(range(len(problems))))
+    return TrainingData(
+        dataset.select(kept), problems, prompts, max(lengths[row] for row in kept), len(problems) - len(kept)
+    )
 
 
 def problems_in(given: Any, name: str, args: TinyVGRPOConfig) -> list[Problem]:
@@ -54,7 +57,7 @@ def problems_in(given: Any, name: str, args: TinyVGRPOConfig) -> list[Problem]:
     raise TinyVError(f"{name} must be a datasets.Dataset, not a {type(given).__name__}.")
 
 
-def _as_dataset(problems: Sequence[Problem]) -> Dataset:
+def as_dataset(problems: Sequence[Problem]) -> Dataset:
     return Dataset.from_dict(
         {
             "id": [problem.id for problem in problems],

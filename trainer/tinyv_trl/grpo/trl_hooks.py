@@ -7,7 +7,8 @@ source before allowing another release of either library.
 import copy
 import math
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -20,7 +21,9 @@ from trl import GRPOTrainer
 from trl.trainer.utils import RepeatSampler
 
 from tinyv.responses import message_text, response_text
+from tinyv.stop_strings import StopStrings
 from tinyv_eval.samples import Completion
+from tinyv_trl.grpo.stopping import AtStopStrings, ended_at_stop_strings
 
 
 def mixed_seed(*parts: int) -> int:
@@ -46,13 +49,24 @@ class HookedGRPOTrainer(GRPOTrainer):
             stop_tokens = patch("trl.trainer.grpo_trainer.get_chat_template_end_of_turn_token_id", return_value=None)
         with stop_tokens:
             super().__init__(**arguments)
+        self._stop = StopStrings(self.args.stop_strings or [], self._tokenizer)
+        if self.use_vllm:
+            self.vllm_generation.generation_kwargs |= self._stop.for_vllm()
 
     def _on_generated(self, rows: list[dict[str, Any]], responses: list[str]) -> None:
         """This rank's share of a rollout has been generated. Log-probabilities come next, and then the rewards."""
         raise NotImplementedError
 
-    def _on_rewards(self, rewards: torch.Tensor) -> torch.Tensor:
-        """The rewards of all ranks' rows, with a column for each reward function."""
+    def _row_for_rewards(self, row: dict[str, Any]) -> dict[str, Any]:
+        """The columns that the reward functions get."""
+        raise NotImplementedError
+
+    def _on_rewards(self, rewards: torch.Tensor, completion_ids: list[list[int]]) -> torch.Tensor:
+        """The rewards of all ranks' rows, with a column for each reward function, and this rank's completions."""
+        raise NotImplementedError
+
+    def _on_advantages(self, advantages: list[float]) -> None:
+        """Of all ranks' rows."""
         raise NotImplementedError
 
     def _on_checkpoint(self, folder: Path) -> None:
@@ -74,33 +88,55 @@ class HookedGRPOTrainer(GRPOTrainer):
     def _save_now(self) -> None:
         self._save_checkpoint(self.model_wrapped, None)
 
-    def _generate_greedily(self, prompts: list[Any], max_tokens: int) -> list[Completion]:
-        """From the live weights. Every rank must call it, as often as the others."""
+    @contextmanager
+    def _validating(self) -> Iterator[None]:
+        """Sample as validation's settings say, from a random stream that leaves training's alone."""
+        temperature, top_p = self.args.validation_temperature, self.args.validation_top_p
+        sampling = {"temperature": temperature, "top_p": top_p, "top_k": 0, "min_p": 0.0, "repetition_penalty": 1.0}
+        settings: AbstractContextManager[Any]
         if self.use_vllm:
             engine = self.vllm_generation
-            greedy: AbstractContextManager[Any] = patch.multiple(
-                engine,
-                temperature=0.0,
-                repetition_penalty=1.0,
-                max_completion_length=max_tokens,
-                return_sampling_mask=False,
-                generation_kwargs=engine.generation_kwargs | {"temperature": 0.0},
-            )
+            keywords = engine.generation_kwargs | sampling
+            settings = patch.multiple(engine, generation_kwargs=keywords, return_sampling_mask=False)
         else:
-            settings = copy.deepcopy(self.generation_config)
-            settings.update(do_sample=False, temperature=1.0, top_p=1.0, top_k=None, min_p=None, repetition_penalty=1.0)
-            settings.max_new_tokens = max_tokens
-            greedy = patch.object(self, "generation_config", settings)
-        with greedy:
-            prompt_ids, images, fields = self._tokenize_prompts(prompts)
-            completion_ids = self._generate_single_turn(prompt_ids, images, fields, 1)[0]
+            config = copy.deepcopy(self.generation_config)
+            greedy = {"do_sample": False, "temperature": 1.0, "top_p": 1.0, "top_k": None, "min_p": None}
+            config.update(**sampling | ({"do_sample": True} if temperature else greedy))
+            settings = patch.object(self, "generation_config", config)
+        device = self.accelerator.device
+        with settings, torch.random.fork_rng([device] if device.type == "cuda" else []):
+            torch.manual_seed(mixed_seed(self.args.seed, self.state.global_step, self._engine_number(), 1))
+            yield
+
+    def _generate_for_validation(self, prompts: list[Any], max_tokens: int) -> list[Completion]:
+        """From the live weights, within `_validating`. Every rank must call it, as often as the others."""
+        if self.use_vllm:
+            self.vllm_generation.generation_kwargs["max_tokens"] = max_tokens
+        else:
+            self.generation_config.max_new_tokens = max_tokens
+        prompt_ids, images, fields = self._tokenize_prompts(prompts)
+        completion_ids = self._generate_single_turn(prompt_ids, images, fields, 1)[0]
         return [
-            Completion(text, "stop" if ids[-1] in self.eos_token_ids else "length", len(ids))
+            Completion(text, "length" if self._was_cut_off(ids) else "stop", len(ids))
             for text, ids in zip(self._response_texts(prompt_ids, completion_ids), completion_ids, strict=True)
         ]
 
+    def _was_cut_off(self, completion_ids: list[int]) -> bool:
+        return completion_ids[-1] not in self.eos_token_ids and not self._stop.reached(completion_ids)
+
     def _response_texts(self, prompt_ids: list[list[int]], completion_ids: list[list[int]]) -> list[str]:
-        return [response_text(self._tokenizer, *ids) for ids in zip(prompt_ids, completion_ids, strict=True)]
+        pairs = zip(prompt_ids, completion_ids, strict=True)
+        return [self._stop.cut(response_text(self._tokenizer, *ids)) for ids in pairs]
+
+    def _reward_names(self) -> list[str]:
+        """TRL's, made distinct, as every lambda has one name."""
+        names = self.reward_func_names
+        return [f"{name}_{place}" if name in names[:place] else name for place, name in enumerate(names)]
+
+    def _engine_number(self) -> int:
+        """The ranks of one tensor-parallel engine must draw the same tokens."""
+        colocated = self.use_vllm and self.vllm_mode == "colocate"
+        return self.accelerator.process_index // (self.vllm_tensor_parallel_size if colocated else 1)
 
     def _micro_steps_per_rollout(self) -> int:
         return self.args.steps_per_generation * self.num_iterations
@@ -128,12 +164,20 @@ class HookedGRPOTrainer(GRPOTrainer):
 
     def _generate_and_score_completions(self, inputs: list[dict[str, Any]]) -> dict[str, Any]:
         # Colocated vLLM samples from this process's generators, which TRL leaves seeded by the rank alone.
-        # The ranks of one tensor-parallel engine must draw the same tokens.
-        colocated = self.use_vllm and self.vllm_mode == "colocate"
-        engine = self.accelerator.process_index // (self.vllm_tensor_parallel_size if colocated else 1)
-        set_seed(mixed_seed(self.args.seed, self._step // self._micro_steps_per_rollout(), engine))
+        set_seed(mixed_seed(self.args.seed, self._step // self._micro_steps_per_rollout(), self._engine_number()))
         self._rollout_rows = inputs
-        return super()._generate_and_score_completions(inputs)
+        batch = super()._generate_and_score_completions(inputs)
+        self._on_advantages(list(self._logs["advantages"]))
+        return batch
+
+    def _generate_single_turn(self, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
+        if not self._stop.strings:
+            return super()._generate_single_turn(*arguments, **keywords)
+        generate = partial(self.model.generate, stopping_criteria=[AtStopStrings(self._stop)])
+        with patch.object(self.model, "generate", generate):
+            completion_ids, *per_token = super()._generate_single_turn(*arguments, **keywords)
+        ended = ended_at_stop_strings(self._stop, completion_ids)
+        return ended, *(rows and [row[: len(ids)] for row, ids in zip(rows, ended, strict=True)] for rows in per_token)
 
     def _generate(self, prompts: list[Any]) -> tuple[Any, ...]:
         generated = super()._generate(prompts)
@@ -146,8 +190,12 @@ class HookedGRPOTrainer(GRPOTrainer):
         self._on_generated(self._rollout_rows, responses)
         return generated
 
-    def _calculate_rewards(self, *arguments: Any) -> torch.Tensor:
-        return self._on_rewards(super()._calculate_rewards(*arguments))
+    def _calculate_rewards(self, rows: list[Any], prompts: list[Any], texts: list[Any], ids: list[Any]) -> torch.Tensor:
+        rows = [self._row_for_rewards(row) for row in rows]
+        return self._on_rewards(super()._calculate_rewards(rows, prompts, texts, ids), ids)
+
+    def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
+        """transformers would upload the whole run's folder, and before the checkpoint is complete."""
 
     def _save_checkpoint(self, model: Any, trial: Any) -> None:
         with patch.object(self.args, "save_total_limit", None):

@@ -1,4 +1,4 @@
-"""Greedy validation during training, graded and scored by the evaluation harness."""
+"""Validation during training, graded and scored by the evaluation harness."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -7,6 +7,7 @@ from typing import Any
 from accelerate.utils import gather_object
 
 from tinyv.data.problems import Problem
+from tinyv.prompting import Prompt, Prompting
 from tinyv.types import TinyVError
 from tinyv.verifier import Verifier
 from tinyv_eval.harness.benchmarks import load_benchmarks
@@ -15,19 +16,22 @@ from tinyv_eval.stats.scores import macro_average, score
 from tinyv_trl.config.grpo import TinyVGRPOConfig
 from tinyv_trl.grpo.training_data import problems_in
 from tinyv_trl.planning.preflight import (
-    VALIDATION_MEASURES,
     check_best_metric,
     check_validation_is_possible,
+    default_best_metric,
     longest_validation_prompt,
     prompt_lengths,
+    validation_measures,
 )
 
-Generate = Callable[[list[Any], int], list[Completion]]
+Generate = Callable[[list[Prompt], int], list[Completion]]
 
 
 class Validation:
-    def __init__(self, args: TinyVGRPOConfig, tokenizer: Any, context: int | None, eval_dataset: Any) -> None:
-        self._args, self._tokenizer, self._context = args, tokenizer, context
+    def __init__(
+        self, args: TinyVGRPOConfig, prompting: Prompting, tokenizer: Any, context: int | None, eval_dataset: Any
+    ) -> None:
+        self._args, self._prompting, self._tokenizer, self._context = args, prompting, tokenizer, context
         self.sets: dict[str, list[Problem]] = {}
         if args.validation_benchmarks:
             self.sets = load_benchmarks(
@@ -37,8 +41,11 @@ class Validation:
             self.sets |= self.read(eval_dataset)
         if not self.sets:
             check_validation_is_possible(vars(args))
+        if args.load_best_model_at_end and args.metric_for_best_model == "loss":
+            # transformers' default, which validation does not give.
+            args.metric_for_best_model, args.greater_is_better = default_best_metric(self.sets), True
         check_best_metric(vars(args), self.sets)
-        self.longest_prompt = longest_validation_prompt(vars(args), self.sets, tokenizer, context)
+        self.longest_prompt = longest_validation_prompt(prompting, self.sets, tokenizer, context)
 
     def read(self, given: Any) -> dict[str, list[Problem]]:
         """A data set, a mapping of names to data sets, or the name of one of `sets`."""
@@ -50,21 +57,21 @@ class Validation:
         }
 
     def scores(self, sets: dict[str, list[Problem]], verifier: Verifier, generate: Generate) -> dict[str, float]:
-        """Each rank takes its share of the problems, and all get the same scores."""
-        work = [(name, problem) for name, problems in sets.items() for problem in problems]
+        """Each rank takes its share of the samples, and all get the same scores."""
+        numbers = range(self._args.validation_samples)
+        work = [(name, problem, number) for name, rows in sets.items() for problem in rows for number in numbers]
         if not work:
             raise TinyVError("There is nothing to validate on: set validation_benchmarks or pass an eval_dataset.")
         ours = work[self._args.process_index :: self._args.world_size]
         largest_share = math.ceil(len(work) / self._args.world_size)
-        completions = self._complete([problem for _, problem in ours], largest_share, work[0][1], generate)
-        samples = [Sample.of(*entry, 0, completion) for entry, completion in zip(ours, completions, strict=True)]
+        completions = self._complete([problem for _, problem, _ in ours], largest_share, work[0][1], generate)
+        samples = [Sample.of(*entry, completion) for entry, completion in zip(ours, completions, strict=True)]
         graded = gather_object(with_verdicts(verifier, samples))
         by_set = {name: score(sample for sample in graded if sample.benchmark == name) for name in sets}
         if len(by_set) > 1:
             by_set["average"] = macro_average(by_set)
-        return {
-            f"{name}_{measure}": scores[measure] for name, scores in by_set.items() for measure in VALIDATION_MEASURES
-        }
+        measures = validation_measures(vars(self._args))
+        return {f"{name}_{measure}": scores[measure] for name, scores in by_set.items() for measure in measures}
 
     def _complete(
         self, problems: list[Problem], largest_share: int, filler: Problem, generate: Generate
@@ -74,13 +81,13 @@ class Validation:
         completions: list[Completion] = []
         for start in range(0, largest_share, batch_size):
             batch = problems[start : start + batch_size]
-            prompts = [problem.prompt for problem in batch or [filler]]
+            prompts = [self._prompting.prompt(problem) for problem in batch or [filler]]
             completions += generate(prompts, self._room_after(prompts))[: len(batch)]
         return completions
 
-    def _room_after(self, prompts: list[Any]) -> int:
+    def _room_after(self, prompts: list[Prompt]) -> int:
         # vLLM stops each sequence at the context's end by itself.
         if self._args.use_vllm or self._context is None:
             return self._args.max_completion_length
-        longest = max(prompt_lengths(prompts, self._tokenizer, self._args.chat_template_kwargs))
+        longest = max(prompt_lengths(self._prompting, prompts, self._tokenizer))
         return min(self._args.max_completion_length, self._context - longest)

@@ -25,12 +25,14 @@ from tinyv_trl.config.grpo import TinyVGRPOConfig, derived_settings, launched_de
 from tinyv_trl.config.recipes import build
 from tinyv_trl.config.run_settings import as_yaml, read_settings
 from tinyv_trl.config.shipped import find_file
-from tinyv_trl.grpo.launch import check_output_folder, further_rewards, training_problems
+from tinyv_trl.grpo.grading import Grading
+from tinyv_trl.grpo.launch import check_output_folder, training_problems
+from tinyv_trl.grpo.prompts import training_prompts
+from tinyv_trl.grpo.reward_list import RewardList, rewards_of_recipe
 from tinyv_trl.planning.memory import GIB, Hardware, estimate_memory
 from tinyv_trl.planning.preflight import (
     check_best_metric,
     check_context,
-    check_reward_weights,
     check_training_problems,
     check_validation_is_possible,
     context_length,
@@ -40,6 +42,7 @@ from tinyv_trl.planning.preflight import (
     rollout_context,
     rows_that_fit,
 )
+from tinyv_trl.planning.reward_trial import try_rewards
 
 Loaded = TypeVar("Loaded")
 
@@ -55,9 +58,10 @@ def dry_run(
     batching = plan_batches(settings, hardware.devices)
     resolved = settings | _checked_by_trl(settings, batching) | derived_settings(settings, batching)
     check_output_folder(settings)
-    check_reward_weights(settings, len(further_rewards(settings)))
+    rewards = RewardList(rewards_of_recipe(settings["reward_funcs"]), settings, Grading())
     plan = Plan(resolved, hardware, batching)
-    lines = [*plan.work(), *plan.validation(), *plan.memory(), *(f"WARNING: {warning}" for warning in plan.warnings)]
+    lines = [*plan.work(), *plan.validation(), *plan.rewards(rewards), *plan.memory(), *plan.first_prompt()]
+    lines += [f"WARNING: {warning}" for warning in plan.warnings]
     print(as_yaml(resolved))
     print("\n".join(f"# {line}" for line in "\n".join(lines).splitlines()))
 
@@ -69,6 +73,8 @@ class Plan:
         self._policy = self._at_hand(AutoConfig, "model_name_or_path")
         self._tokenizer = self._policy and self._at_hand(AutoTokenizer, "model_name_or_path")
         self._context = self._policy and context_length(self._policy)
+        self._prompts = training_prompts(settings, [])
+        self._validation_sets: dict[str, list[Problem]] = {}
 
     def work(self) -> list[str]:
         settings, batching = self._settings, self._batching
@@ -107,8 +113,25 @@ class Plan:
         for name in keys:
             sets |= self._data(name, partial(load, [name])) or {}
         if self._tokenizer:
-            longest_validation_prompt(settings, sets, self._tokenizer, rollout_context(settings, self._context))
+            context = rollout_context(settings, self._context)
+            longest_validation_prompt(self._prompts.prompting, sets, self._tokenizer, context)
+        self._validation_sets = sets
         return [f"  Validation: {name}, {len(problems)} problems" for name, problems in sets.items()]
+
+    def rewards(self, rewards: RewardList) -> list[str]:
+        if self._prompts.problems:
+            return try_rewards(rewards, self._prompts, self._tokenizer, self._settings["num_generations"])
+        if len(rewards.functions) > 1:
+            self.warnings.append("Without the data, reward_funcs were not tried.")
+        return []
+
+    def first_prompt(self) -> list[str]:
+        if not self._prompts.problems:
+            return []
+        self.warnings += self._prompts.differences(self._validation_sets)
+        prompt = self._prompts.prompts[0]
+        seen = self._prompts.prompting.as_seen(prompt, self._tokenizer) if self._tokenizer else str(prompt)
+        return ["The first prompt", *(f"  {line}" for line in seen.splitlines())]
 
     def memory(self) -> list[str]:
         options = VerifierOptions.of(self._settings)
@@ -128,10 +151,9 @@ class Plan:
         settings = self._settings
         problems = self._data(settings["dataset_name"], lambda: training_problems(settings))
         longest = settings["max_prompt_length"] or 1
+        self._prompts = prompts = training_prompts(settings, problems or [])
         if problems and self._tokenizer:
-            lengths = prompt_lengths(
-                [problem.prompt for problem in problems], self._tokenizer, settings["chat_template_kwargs"]
-            )
+            lengths = prompt_lengths(prompts.prompting, prompts.prompts, self._tokenizer)
             rows = rows_that_fit(lengths, settings["max_prompt_length"])
             problems, longest = [problems[row] for row in rows], max((lengths[row] for row in rows), default=1)
         if problems is not None:

@@ -9,26 +9,18 @@ from typing import Any
 from transformers.integrations import INTEGRATION_TO_CALLBACK, get_available_reporting_integrations
 
 from tinyv.data.problems import Problem
+from tinyv.prompting import Prompt, Prompting
 from tinyv.types import TinyVError
 
 logger = logging.getLogger(__name__)
-
-VALIDATION_MEASURES = ("accuracy", "rule_accuracy", "cut_off", "no_answer", "ungraded", "problems")
 
 
 def context_length(model_config: Any) -> int | None:
     return getattr(model_config.get_text_config(), "max_position_embeddings", None)
 
 
-def prompt_lengths(prompts: Sequence[Any], tokenizer: Any, chat_template_kwargs: dict[str, Any] | None) -> list[int]:
-    if isinstance(prompts[0], str):
-        return [len(ids) for ids in tokenizer(list(prompts))["input_ids"]]
-    if not tokenizer.chat_template:
-        raise TinyVError(f"{tokenizer.name_or_path} has no chat template, and the prompts are chat messages.")
-    encoded = tokenizer.apply_chat_template(
-        list(prompts), add_generation_prompt=True, return_dict=True, **chat_template_kwargs or {}
-    )
-    return [len(ids) for ids in encoded["input_ids"]]
+def prompt_lengths(prompting: Prompting, prompts: Sequence[Prompt], tokenizer: Any) -> list[int]:
+    return [len(ids) for ids in prompting.token_ids(prompts, prompting.prepare(tokenizer))]
 
 
 def rows_that_fit(lengths: Sequence[int], limit: int | None) -> list[int]:
@@ -65,22 +57,13 @@ def check_training_problems(settings: Mapping[str, Any], problems: Sequence[Prob
         )
 
 
-def check_reward_weights(settings: Mapping[str, Any], further_rewards: int) -> None:
-    weights = settings["reward_weights"]
-    if weights is not None and len(weights) != 1 + further_rewards:
-        raise TinyVError(
-            f"reward_weights has {len(weights)} entries, and needs {1 + further_rewards}: "
-            "TinyV's weight first, then one for each of reward_funcs."
-        )
-
-
 def longest_validation_prompt(
-    settings: Mapping[str, Any], sets: Mapping[str, Sequence[Problem]], tokenizer: Any, context: int | None
+    prompting: Prompting, sets: Mapping[str, Sequence[Problem]], tokenizer: Any, context: int | None
 ) -> int:
     """No benchmark's problem is dropped, since its score would then not be the benchmark's."""
     longest = 0
     for name, problems in sets.items():
-        lengths = prompt_lengths([problem.prompt for problem in problems], tokenizer, settings["chat_template_kwargs"])
+        lengths = prompt_lengths(prompting, [prompting.prompt(problem) for problem in problems], tokenizer)
         longest = max(longest, *lengths)
         if context is not None and longest >= context:
             raise TinyVError(f"{name} has a prompt of {longest} tokens, which fills the context of {context}.")
@@ -97,11 +80,21 @@ def check_validation_is_possible(settings: Mapping[str, Any]) -> None:
         raise TinyVError("eval_strategy or eval_on_start asks for validation, but validation_benchmarks names none.")
 
 
+def validation_measures(settings: Mapping[str, Any]) -> list[str]:
+    k = settings["validation_samples"]
+    at_k = [f"{grader}{measure}@{k}" for grader in ("", "rule_") for measure in ("pass", "maj") if k > 1]
+    return ["accuracy", "rule_accuracy", *at_k, "cut_off", "no_answer", "ungraded", "problems"]
+
+
+def default_best_metric(benchmarks: Collection[str]) -> str:
+    return f"{min(benchmarks) if len(benchmarks) == 1 else 'average'}_rule_accuracy"
+
+
 def check_best_metric(settings: Mapping[str, Any], benchmarks: Collection[str]) -> None:
     """transformers would look for it only at the first validation that is followed by a save."""
     names = [*benchmarks, *(["average"] if len(benchmarks) > 1 else [])]
-    metrics = [f"{name}_{measure}" for name in names for measure in VALIDATION_MEASURES]
-    chosen = settings["metric_for_best_model"] or ("loss" if settings["load_best_model_at_end"] else None)
+    metrics = [f"{name}_{measure}" for name in names for measure in validation_measures(settings)]
+    chosen = settings["metric_for_best_model"]
     if chosen and chosen.removeprefix("eval_") not in metrics:
         known = [metric for metric in metrics if metric.endswith("accuracy")]
         raise TinyVError(f"metric_for_best_model is {chosen!r}, and validation gives no such metric. It gives {known}.")
