@@ -8,6 +8,8 @@ from typing import Any, Literal, TypeVar
 from tinyv.runtime.declarations import check_names, option_types
 from tinyv.runtime.option_values import flag_value, read_yaml, typed_value
 from tinyv.types import TinyVError
+from tinyv_trl.config.open_r1 import translated
+from tinyv_trl.config.rewards import unknown_rewards
 from tinyv_trl.config.shipped import find_file
 
 Settings = TypeVar("Settings")
@@ -31,24 +33,25 @@ CHOICES = {
 
 
 def read_recipe(config: str | None, flags: Sequence[str], classes: Sequence[type]) -> dict[str, Any]:
-    """The settings that the recipe and the flags give, checked against the fields of the dataclasses."""
+    """The settings that the recipe and the flags give, checked against the fields of the dataclasses.
+
+    All that is wrong with them is reported at once.
+    """
     types = _setting_types(classes)
     layers = [*(_file_layers(find_file(config, "recipes")) if config else []), ("The command line", _flags(flags))]
     values: dict[str, Any] = {}
-    for origin, layer in layers:
+    faults: list[str] = []
+    for origin, given in layers:
+        layer = _typed_layer(origin, given, types, faults)
         for names in ALTERNATIVES:
             if any(layer.get(name) is not None for name in names):
                 values = {name: value for name, value in values.items() if name not in names}
-        check_names(layer, types, f"{origin}: there is no setting")
-        for name, raw in layer.items():
-            try:
-                value = typed_value(
-                    name, flag_value(name, raw, types[name]) if isinstance(raw, tuple) else raw, types[name]
-                )
-            except TinyVError as error:
-                raise TinyVError(f"{origin}: {error}") from None
+        for name, value in layer.items():
             earlier = values.get(name)
             values[name] = earlier | value if isinstance(earlier, dict) and isinstance(value, dict) else value
+    faults += unknown_rewards(values.get("reward_funcs") or [])
+    if faults:
+        raise TinyVError("\n  ".join([f"{len(faults)} settings can't be used:"] * (len(faults) > 1) + faults))
     return values
 
 
@@ -61,6 +64,24 @@ def build(settings_class: type[Settings], values: dict[str, Any]) -> Settings:
         raise
     except ValueError as error:
         raise TinyVError(str(error)) from error
+
+
+def _typed_layer(origin: str, given: dict[str, Any], types: dict[str, Any], faults: list[str]) -> dict[str, Any]:
+    """What can't be used is added to `faults`."""
+    layer = {}
+    for key in given:
+        try:
+            if (setting := translated(origin, key, given[key], types)) is None:
+                continue
+            name, raw = setting
+            check_names([name], types, "there is no setting")
+            if name != key and name in given:
+                raise TinyVError(f"{key} and {name} are one setting. Keep one of them.")
+            raw = flag_value(key, raw, types[name]) if isinstance(raw, tuple) else raw
+            layer[name] = typed_value(key, raw, types[name])
+        except TinyVError as error:
+            faults.append(f"{origin}: {error}")
+    return layer
 
 
 def _setting_types(classes: Sequence[type]) -> dict[str, Any]:
