@@ -86,7 +86,7 @@ def test_an_uploaded_checkpoint_resumes_and_an_uploaded_adapter_is_prompted_as_t
     evaluate(copy, [save_problems(tmp_path / "sky.jsonl", problems(1))], tmp_path / "eval", max_tokens=2)
     assert "Be brief." in read_document(tmp_path / "eval/settings.json")["first_prompt"]
     make_trainer(lora, run="resumed", **settings).train(str(copy / "last-checkpoint"))
-    assert list(logged(tmp_path / "resumed", "reward")) == [3, 4]
+    assert list(logged(tmp_path / "resumed", "loss")) == [3, 4]
 
 
 @pytest.mark.parametrize(("strategy", "uploaded_steps"), [("every_save", [2, 6]), ("all_checkpoints", [2, 4, 6])])

@@ -74,13 +74,16 @@ class HubUploads:
         token, revision = token or self._args.hub_token, revision or self._args.hub_revision
 
         def upload() -> Any:
-            if revision not in (None, "main"):
-                hf_api().create_branch(repo, branch=revision, token=token, exist_ok=True)
-            return hf_api().upload_folder(repo_id=repo, folder_path=draft, token=token, revision=revision, **commit)
+            try:
+                if revision not in (None, "main"):
+                    hf_api().create_branch(repo, branch=revision, token=token, exist_ok=True)
+                return hf_api().upload_folder(repo_id=repo, folder_path=draft, token=token, revision=revision, **commit)
+            finally:
+                shutil.rmtree(draft)
 
         self._queue = self._queue or ThreadPoolExecutor(1)
         self._last = self._queue.submit(upload)
-        self._last.add_done_callback(lambda _: shutil.rmtree(draft))
+        self._last.add_done_callback(lambda upload: shutil.rmtree(draft) if upload.cancelled() else None)
         return self._last
 
 

@@ -64,6 +64,14 @@ class SavingTrainer(HookedGRPOTrainer):
         folder = self._save_with_card(None, **card)
         return self._push(folder, blocking, commit_message=commit_message, token=token, revision=revision)
 
+    def init_hf_repo(self, token: str | None = None) -> None:
+        try:
+            super().init_hf_repo(token)
+        except OSError as error:
+            raise TinyVError(
+                f"The repository for push_to_hub could not be made: {error}\nCheck hub_model_id and `hf auth login`."
+            ) from error
+
     def create_model_card(self, model_name: str | None = None, *arguments: Any, **keywords: Any) -> None:
         """TRL's card, with the prompt, the run and its validation."""
         name = model_name or Path(self.args.hub_model_id or self.args.output_dir).absolute().name
@@ -85,6 +93,8 @@ class SavingTrainer(HookedGRPOTrainer):
 
     def _save_with_card(self, output_dir: str | None, **card: Any) -> Path:
         run, folder = Path(self.args.output_dir), Path(output_dir or self.args.output_dir)
+        # An upload that is under way may be reading the files that are now written again.
+        self._uploads.wait()
         super().save_model(str(folder), _internal_call=True)
         self.create_model_card(**card)
         if self.is_world_process_zero():
@@ -100,7 +110,7 @@ class SavingTrainer(HookedGRPOTrainer):
         upload = self._uploads.model(self.hub_model_id, folder, **commit)
         try:
             return upload.result() if blocking else upload
-        except OSError as error:
+        except Exception as error:  # The hub's client and its HTTP library each raise their own kinds.
             raise TinyVError(f"The model is saved in {folder}, and was not uploaded: {error}") from error
 
     def _push_checkpoint(self, folder: Path) -> None:
