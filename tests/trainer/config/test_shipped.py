@@ -9,7 +9,9 @@ from tinyv.runtime.run_folder import POLICY_FILE, read_verdicts
 from tinyv.runtime.storage import read_document
 from tinyv_trl.config.shipped import shipped_files
 
-POLICY_RECIPES = [name for name in shipped_files("recipes") if name.startswith(("paper/", "recommended/", "smoke/"))]
+POLICY_RECIPES = [
+    name for name in shipped_files("recipes") if name.startswith(("paper/", "recommended/", "smoke/", "examples/"))
+]
 # From the models' cards.
 QWEN = {"vocab_size": 152064, "num_hidden_layers": 28, "max_position_embeddings": 4096}
 QWEN_7B = QWEN | {"hidden_size": 3584, "intermediate_size": 18944, "num_attention_heads": 28, "num_key_value_heads": 4}
@@ -94,8 +96,8 @@ def test_a_dry_run_checks_the_context(dry_run, tiny_model):
     assert "the model's context is 4096" in dry_run("qwen2.5-7b-tinyv", "--model_name_or_path", tiny_model)
 
 
-@pytest.mark.parametrize("recipe", [name for name in POLICY_RECIPES if name.startswith("paper/")])
-def test_each_paper_recipe_trains(recipe, tiny_model, chat_server, paper_data, tmp_path, monkeypatch):
+@pytest.mark.parametrize("recipe", [name for name in POLICY_RECIPES if name.startswith(("paper/", "examples/"))])
+def test_each_paper_recipe_and_example_trains(recipe, tiny_model, chat_server, paper_data, tmp_path, monkeypatch):
     # Two of the sets can't be fetched in tests, so stand-ins lie where an offline cluster would keep them.
     for name in ("bigmath", "math500", "amc", "olympiad"):
         (tmp_path / f"{name}.parquet").symlink_to(paper_data / f"{name}.parquet")
