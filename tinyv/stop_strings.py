@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tinyv.responses import response_text
+
 
 @dataclass(frozen=True)
 class StopStrings:
@@ -31,8 +33,12 @@ class StopStrings:
             return None
         return bisect_left(range(len(ids)), True, key=lambda count: self._in(ids[:count]))
 
-    def cut(self, text: str) -> str:
-        return text[: min((text.find(each) + len(each) for each in self.strings if each in text), default=None)]
+    def response_text(self, prompt_ids: Sequence[int], ids: Sequence[int]) -> str:
+        """The text that is graded. A marker that the prompt opened it with is no stop string."""
+        text = response_text(self.tokenizer, prompt_ids, ids)
+        start = len(response_text(self.tokenizer, prompt_ids, [])) if self.strings else 0
+        ends = (text.find(string, start) + len(string) for string in self.strings if string in text[start:])
+        return text[: min(ends, default=None)]
 
     def for_vllm(self) -> dict[str, Any]:
         """Sampling parameters, with which a special token can be part of a stop string there too."""

@@ -10,7 +10,6 @@ import torch
 from transformers import AutoConfig, AutoTokenizer
 
 from tinyv.data.problems import Problem
-from tinyv.responses import response_text
 from tinyv.runtime.engines import choose_backend
 from tinyv.stop_strings import StopStrings
 from tinyv.types import TinyVError
@@ -81,9 +80,9 @@ class LocalModel:
         prompts = {job.position: job.prompt for job in jobs}
         for position, tokens in self._generate(jobs) if any(job.needed for job in jobs) else []:
             stopped = tokens[-1] in self.engine_settings.stop_token_ids
-            text = response_text(self._tokenizer, prompts[position], tokens[:-1] if stopped else tokens)
+            text = self._stop.response_text(prompts[position], tokens[:-1] if stopped else tokens)
             reason = "stop" if stopped or self._stop.reached(tokens) else "length"
-            yield position, Completion(self._stop.cut(text), reason, len(tokens))
+            yield position, Completion(text, reason, len(tokens))
 
     def jobs(self, requests: Sequence[Request]) -> list[Job]:
         jobs: list[Job] = []

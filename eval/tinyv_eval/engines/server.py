@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tinyv.data.problems import Problem
-from tinyv.responses import message_text
+from tinyv.responses import message_text, opening_in
 from tinyv.runtime.chat_server import ChatServer, ServerError
 from tinyv.runtime.run_folder import POLICY_FILE
 from tinyv.types import TinyVError
@@ -119,6 +119,6 @@ class ServedModel:
         parameters |= {"seed": request.seed} if options.temperature else {}
         parameters |= {"max_tokens": options.max_tokens} if limited else {}
         extras = (OWN_PARAMETERS if neutral else {}) | self._extras
-        return self._server.complete(
-            self._name, self._prompting.prompt(request.problem), read=message_text, extra_body=extras, **parameters
-        )
+        prompt = self._prompting.prompt(request.problem)
+        reply = self._server.complete(self._name, prompt, read=message_text, extra_body=extras, **parameters)
+        return reply | {"text": opening_in(prompt) + reply["text"]} if isinstance(prompt, str) else reply

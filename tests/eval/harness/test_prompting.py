@@ -106,3 +106,8 @@ def test_the_best_checkpoint_is_by_the_average_of_the_rule(tmp_path, caplog):
     append_records(tmp_path / METRICS_FILE, [validation(1, easier=1.0), *records, {"step": 6, "loss": 0}])
     assert best_step(tmp_path, models) == 3
     assert "Step 5 had 90.0%, but the run has no checkpoint of it" in caplog.text
+
+
+def test_reasoning_that_a_plain_prompt_opened_must_be_closed_on_a_server_too(chat_server, sums, out):
+    options = {"url": chat_server(right_below(1)).url, "limit": 1, "prompt_template": "{question} <think>"}
+    assert evaluate("m", [sums], out, **options)["benchmarks"]["sums"]["no_answer"] == 1

@@ -20,7 +20,7 @@ from transformers.trainer_utils import rotate_checkpoints
 from trl import GRPOTrainer
 from trl.trainer.utils import RepeatSampler
 
-from tinyv.responses import message_text, response_text
+from tinyv.responses import message_text
 from tinyv.stop_strings import StopStrings
 from tinyv_eval.samples import Completion
 from tinyv_trl.grpo.stopping import AtStopStrings, ended_at_stop_strings
@@ -125,8 +125,7 @@ class HookedGRPOTrainer(GRPOTrainer):
         return completion_ids[-1] not in self.eos_token_ids and not self._stop.reached(completion_ids)
 
     def _response_texts(self, prompt_ids: list[list[int]], completion_ids: list[list[int]]) -> list[str]:
-        pairs = zip(prompt_ids, completion_ids, strict=True)
-        return [self._stop.cut(response_text(self._tokenizer, *ids)) for ids in pairs]
+        return [self._stop.response_text(*ids) for ids in zip(prompt_ids, completion_ids, strict=True)]
 
     def _reward_names(self) -> list[str]:
         """TRL's, made distinct, as every lambda has one name."""
