@@ -1,5 +1,6 @@
 """Real vLLM, for the policy's rollouts and for the judge."""
 
+import os
 import subprocess
 import sys
 
@@ -16,6 +17,9 @@ from tinyv.judge.card import JudgeCard
 from tinyv.judge.self_test import SELF_TEST_PAIRS
 from tinyv.runtime.chat_server import ChatServer, ServerError
 from tinyv.runtime.run_folder import read_verdicts
+from tinyv.runtime.storage import append_records
+from tinyv_eval import evaluate, read_samples
+from tinyv_eval.audit import audit
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +91,7 @@ def vllm_server(toy_judge, tmp_path, monkeypatch):
     # The command looks up its version under the name vllm, and the CPU build is installed under another.
     (tmp_path / "vllm-0.32.0.dist-info").mkdir()
     (tmp_path / "vllm-0.32.0.dist-info/METADATA").write_text("Name: vllm\nVersion: 0.32.0+cpu\n")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     port = free_port()
     command = [
         *(sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", toy_judge, "--served-model-name", "judge"),
@@ -127,6 +131,15 @@ def test_the_three_back_ends_agree(toy_judge, vllm_server, tmp_path):
     assert sum(0.05 < probability < 0.95 for probability in probabilities["transformers"]) >= 8
     assert probabilities["vllm"] == pytest.approx(probabilities["transformers"], abs=0.01)
     assert probabilities["server"] == pytest.approx(probabilities["transformers"], abs=0.01)
+
+    # The same server, for an audit and an evaluation.
+    file = tmp_path / "rows.jsonl"
+    append_records(file, [dict(zip(("question", "reference", "response"), row, strict=True)) for row in rows])
+    summary = audit(file, tmp_path / "audit", judge=[[str(toy_judge), url]], verifier_self_test=False)
+    assert summary["complete"] and summary["rejected"] == len(rows)
+    scores = evaluate("judge", [str(file)], tmp_path / "eval", url=url, max_tokens=4, instruction="")["macro_average"]
+    assert scores["ungraded"] == 0
+    assert all(sample.tokens for sample in read_samples(tmp_path / "eval"))
 
 
 def test_a_think_judge_generates_on_vllm(tmp_path):

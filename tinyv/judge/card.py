@@ -24,6 +24,7 @@ SHIPPED_CARDS = Path(__file__).with_name("cards")
 GENERAL_PROMPT = "the general prompt"
 PUBLISHER = "zhangchenxu"
 PUBLISHED = ("TinyV-1.5B", "TinyV-1.5B-Think", "TinyV-Qwen3-1.7B", "TinyV-Qwen3-1.7B-Think")
+_GGUF_ENDING = re.compile(r"(?:[-.:](?:gguf|i?q\d\w*|b?f16|f32))+$")
 PLACEHOLDERS = ("{{QUESTION}}", "{{GROUND_TRUTH_ANSWER}}", "{{MODEL_ANSWER}}")
 
 # The fixed wording comes first and the answer last, so that prompts share the longest prefix.
@@ -110,10 +111,11 @@ def _checked(entries: Mapping[str, Any], path: Path) -> JudgeCard:
 
 
 def _known_name(model: str, names: Sequence[str]) -> str | None:
-    """Also for a copy in a folder of that name or in the hub's cache, which needs the same prompt."""
+    """Also for a copy in a folder of that name, in the hub's cache or as a GGUF file, which needs the same prompt."""
     parts = Path(model).parts
     folder = parts[-3] if len(parts) > 2 and parts[-2] == "snapshots" else Path(model).name
-    return next((name for name in names if folder.rpartition("--")[2].lower() == name.lower()), None)
+    plain = _GGUF_ENDING.sub("", folder.rpartition("--")[2].lower())
+    return next((name for name in names if plain == name.lower()), None)
 
 
 def _published_card(name: str) -> JudgeCard:

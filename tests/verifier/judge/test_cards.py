@@ -241,3 +241,11 @@ def test_each_card_in_the_docs_reads_its_judges_reply(chat_server, card):
     replies = ["Yes", "A", "Correct", "Both are 3.\nFinal Decision: Yes", r"Equal.</think> \boxed{1}", "YES"]
     for text, reply in zip(re.findall(r"```yaml\n(.*?)```", page, re.DOTALL), replies, strict=True):
         assert served_verdict(chat_server(lambda *_, reply=reply: reply), card(text)).reward == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "is_smollm3"),
+    [("SmolLM3-3B-Q4_K_M.gguf", True), ("ggml-org/SmolLM3-3B-GGUF:Q8_0", True), (f"{SMOL}-Base", False)],
+)
+def test_a_gguf_copy_gets_its_models_card(name, is_smollm3):
+    assert (find_card(name, ask_hub=False) == find_card(SMOL, ask_hub=False)) == is_smollm3
