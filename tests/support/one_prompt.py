@@ -61,12 +61,13 @@ def check(folder, case, backend):
             spies.enter_context(spy)
         assert main(["train", *as_flags(run)]) == 0
         evaluation = {"model": folder / "run", "benchmarks": problem, "out": folder / "eval", "backend": backend}
-        assert main(["eval", *as_flags(evaluation | {"max_tokens": MOST_TOKENS, "gpu_memory_utilization": 0.1})]) == 0
+        evaluation |= {"max_tokens": MOST_TOKENS, "gpu_memory_utilization": 0.1, "temperature": 9}
+        assert main(["eval", *as_flags(evaluation | ({"top_k": 1} if case == "chat" else {"min_p": 1}))]) == 0
 
     training, [validation], [evaluated] = calls
     expected = AutoTokenizer.from_pretrained(model).encode(text, add_special_tokens=False)
     assert [prompt for prompt, _ in [*training, validation, evaluated]] == [expected] * 6
-    # Both are greedy, and the engine itself stops at the same string.
+    # top_k and min_p left only the greedy choice, and the engine itself stops at the same string.
     assert validation == evaluated and len(evaluated[1]) < MOST_TOKENS
     [sample] = read_samples(folder / "eval")
     assert sample.finish_reason == "stop"

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+import yaml
 from trl.rewards import get_cosine_scaled_reward
 
 from support.toy_task import SETTINGS, as_flags, logged, problems, save_problems
@@ -106,6 +107,7 @@ def by_level(completions, level, solution, id, extra, **keywords):
     return [float(each) for each in level]
 
 async def later(completions, **_):
+    print("- Scoring")
     return [1] * len(completions)
 
 def crashes(completions, **keywords):
@@ -137,9 +139,11 @@ def test_from_the_command_line_a_function_gets_the_datas_columns(command, tmp_pa
 
 
 def test_a_dry_run_calls_each_function_once(command):
-    code, out, _ = command("--dry_run", "--reward_funcs", "my_rewards:by_level", "my_rewards:later", *NAMES)
+    functions = ["my_rewards:by_level", "my_rewards:later", *NAMES]
+    code, out, _ = command("--dry_run", "--reward_funcs", *functions, "--instruction", "\boxed")
+    assert yaml.safe_load(out)["reward_funcs"] == functions
     assert code == 0 and "Reward later: [1.0, 1.0]" in out
-    assert "#   <|im_start|>user\n#   Q0?<|im_end|>" in out
+    assert "#   <|im_start|>user\n#   Q0? \\x08oxed<|im_end|>" in out
     assert sys.modules["my_rewards"].calls == [([0] * 4, ["the sky"] * 4, ["0"] * 4, [0] * 4)]
 
 

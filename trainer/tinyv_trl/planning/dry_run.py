@@ -12,6 +12,7 @@ import torch
 import yaml
 from transformers import AutoConfig, AutoTokenizer
 from trl import ModelConfig
+from yaml.reader import Reader
 
 from tinyv.data.named_sets import NAMED_SETS
 from tinyv.data.problems import Problem
@@ -131,6 +132,8 @@ class Plan:
         self.warnings += self._prompts.differences(self._validation_sets)
         prompt = self._prompts.prompts[0]
         seen = self._prompts.prompting.as_seen(prompt, self._tokenizer) if self._tokenizer else str(prompt)
+        # YAML allows no control character, even in a comment.
+        seen = Reader.NON_PRINTABLE.sub(lambda found: ascii(found[0])[1:-1], seen)
         return ["The first prompt", *(f"  {line}" for line in seen.splitlines())]
 
     def memory(self) -> list[str]:

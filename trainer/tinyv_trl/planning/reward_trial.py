@@ -2,7 +2,9 @@
 
 import asyncio
 import inspect
+import sys
 import traceback
+from contextlib import redirect_stdout
 from typing import Any
 
 import torch
@@ -43,8 +45,10 @@ def try_rewards(rewards: RewardList, prompts: TrainingPrompts, tokenizer: Any, g
 def _call(function: Any, arguments: dict[str, Any]) -> list[float | None]:
     name, rows = get_callable_name(function), len(arguments["prompts"])
     try:
-        given = function(**arguments)
-        given = asyncio.run(given) if inspect.iscoroutine(given) else given
+        # A dry run's output is a recipe, which a function's own printing would spoil.
+        with redirect_stdout(sys.stderr):
+            given = function(**arguments)
+            given = asyncio.run(given) if inspect.iscoroutine(given) else given
     except Exception as error:
         where = "".join(traceback.format_exception(type(error), error, error.__traceback__.tb_next))  # type: ignore[union-attr]
         raise TinyVError(
