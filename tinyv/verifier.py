@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from tinyv.data.instruction import without_instruction
 from tinyv.data.pairs import Pair, in_batches
-from tinyv.data.references import reference_text
+from tinyv.data.references import can_be_earned, reference_text
 from tinyv.extraction import exceeds_limits, extract_answer
 from tinyv.judge.reading import FAILED, Judgement
 from tinyv.options import VerifierOptions
@@ -252,9 +252,9 @@ def _cases(
             if not (isinstance(question, str) and isinstance(response, str)):
                 raise TinyVError(f"question and response must be text, not {question!r:.60} and {response!r:.60}")
             response = as_opened(response) if opened else response
-            cases.append(
-                Case(without_instruction(question), reference_text(reference), extract_answer(response), response)
-            )
+            text = reference_text(reference)
+            response = response if can_be_earned(text, question) else ""
+            cases.append(Case(without_instruction(question), text, extract_answer(response), response))
         except TinyVError as error:
             raise TinyVError(f"Row {row}: {error}.") from None
     return cases

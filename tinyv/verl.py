@@ -8,7 +8,10 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from tinyv.data.cells import last_content, question_in
+from tinyv.data.cells import question_text
+from tinyv.data.choices import choices_in
+from tinyv.data.context import whole_question
+from tinyv.data.instruction import without_instruction
 from tinyv.data.rows import Row
 from tinyv.types import JudgeError
 from tinyv.verifier import Verifier, check_lengths
@@ -93,12 +96,8 @@ def _verifier(**options: Any) -> Verifier:
 
 def _question(extra_info: Mapping[str, Any] | None) -> str:
     row = Row(extra_info or {}, "extra_info")
-    if text := row.first_text("question", "problem"):
-        return text
-    if row.get("prompt") is None:
-        return ""
-    prompt = question_in(row, "prompt")
-    return prompt if isinstance(prompt, str) else last_content(prompt, "user")
+    text = row.first_text("question", "problem") or ("" if row.get("prompt") is None else question_text(row, "prompt"))
+    return text and whole_question(row, without_instruction(text), choices_in(row))
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Grade a file of questions, references and responses, in order.
+"""Grade files of questions, references and responses, in order.
 
 Each line of the output is a row's own fields and its verdict. With a `label` column, the command also reports recall,
 the false-positive rate and the AUC.
@@ -18,7 +18,9 @@ from typing import Any
 from tqdm import tqdm
 
 from tinyv.data.cells import LIKELY_REFERENCE_COLUMNS, REFERENCE_COLUMNS
+from tinyv.data.files import matching_files
 from tinyv.data.pairs import Pair, PairColumns, read_pairs
+from tinyv.data.references import is_placeholder
 from tinyv.data.rows import Row, column_key
 from tinyv.data.tables import WrittenNumber
 from tinyv.judge.label_scores import LabelScores
@@ -33,7 +35,9 @@ _ANSWER_KEYS = {column_key(column) for column in (*REFERENCE_COLUMNS, *LIKELY_RE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE", help="Parquet, JSON Lines, JSON, CSV or TSV.")
+    parser.add_argument(
+        "files", nargs="+", metavar="FILE", help="Parquet, JSON Lines, JSON, CSV or TSV files, or globs of them."
+    )
     parser.add_argument("--out", type=Path, required=True, metavar="OUT.jsonl", help="Where the verdicts go.")
     add_flags(parser, PairColumns, VerifierOptions)
 
@@ -41,17 +45,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     options, columns = VerifierOptions.of(args), PairColumns.of(args)
     options.check_verifier_options()
-    out = _checked_output(args.out, args.file)
+    files = [file for name in args.files for file in matching_files(name)]
+    out = _checked_output(args.out, files)
     # A whole pass first, so that a bad last row does not come to light after the judge has loaded and worked.
-    rows = sum(1 for _ in tqdm(read_pairs(args.file, columns), "Reading", unit=" rows", delay=2, leave=False))
+    rows = sum(1 for _ in tqdm(_pairs(files, columns), "Reading", unit=" rows", delay=2, leave=False))
     tally = Tally()
     with replacing(out) as file, Verifier(**options.keywords()) as verifier:
         started = time.perf_counter()
-        graded = verify_pairs(verifier, read_pairs(args.file, columns))
+        graded = verify_pairs(verifier, _pairs(files, columns))
         for pair, verdict in tqdm(graded, "Grading", rows, unit=" rows", leave=False):
             file.write(record_line(_record(pair, verdict)))
             tally.add(pair.label, verdict)
             tally.bare += pair.bare_answer is not None
+            tally.unanswered += is_placeholder(pair.reference)
         seconds = time.perf_counter() - started
         counts = verifier.counts
     print(f"Graded {rows:,} rows in {seconds:.2f} s ({rows / seconds:,.1f} rows a second) and wrote {args.out}")
@@ -60,9 +66,14 @@ def run(args: argparse.Namespace) -> None:
         raise JudgeError(f"The judge failed on all {tally.outcomes['failed']:,} rows that it was given.")
 
 
-def _checked_output(out: Path, source: Path) -> Path:
-    if out.exists() and source.exists() and out.samefile(source):
-        raise TinyVError(f"--out is the input file, {source}. Name another file.")
+def _pairs(files: list[Path], columns: PairColumns) -> Iterator[Pair]:
+    return (pair for file in files for pair in read_pairs(file, columns))
+
+
+def _checked_output(out: Path, sources: list[Path]) -> Path:
+    for source in sources:
+        if out.exists() and source.exists() and out.samefile(source):
+            raise TinyVError(f"--out is the input file, {source}. Name another file.")
     if out.exists() and not out.is_file():
         raise TinyVError(f"--out is {out}, which is a folder or a device. Name a file, such as verdicts.jsonl.")
     if out.suffix.lower() in (".csv", ".tsv", ".parquet"):
@@ -94,7 +105,7 @@ class Tally:
 
     def __init__(self) -> None:
         self.outcomes: Counter[str] = Counter()
-        self.timed_out = self.judged = self.unscored = self.bare = 0
+        self.timed_out = self.judged = self.unscored = self.bare = self.unanswered = 0
         self.verifier, self.rule, self.judge = LabelScores(), LabelScores(), LabelScores()
 
     def add(self, label: bool | None, verdict: Verdict) -> None:
@@ -120,6 +131,8 @@ class Tally:
             yield "The judge gave no verdict on the rows that failed. Their reward is null, not 0."
         if self.bare:
             yield f"{self.bare:,} rows have no response column, so `answer` was graded. --response_column names one."
+        if self.unanswered:
+            yield f'{self.unanswered:,} rows have no reference, only a word such as "proof", and count as no answer.'
         if self.timed_out:
             yield f"The rule ran out of time on {self.timed_out:,} rows."
         if counts["judge_calls"]:

@@ -54,6 +54,10 @@ CONNECT_SECONDS = 5
 READ_SECONDS = 30
 
 
+class NotFetched(TinyVError):
+    """A published file or data set is not on this machine, and could not be downloaded."""
+
+
 def data_dir() -> Path | None:
     folder = os.environ.get(DATA_DIR_VARIABLE)
     return Path(folder).expanduser() if folder else None
@@ -113,4 +117,4 @@ def _sha256(path: Path) -> str:
 def _missing(name: str, url: str, cause: str) -> TinyVError:
     folder = data_dir()
     place = f"{folder / name}" if folder else f"{name} in a folder, and set {DATA_DIR_VARIABLE} to that folder"
-    return TinyVError(f"{name} could not be downloaded ({cause}).\nFetch {url} elsewhere and save it as {place}.")
+    return NotFetched(f"{name} could not be downloaded ({cause}).\nFetch {url} elsewhere and save it as {place}.")

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from tinyv.data.downloads import DATA_DIR_VARIABLE, data_dir
-from tinyv.data.rows import Row
+from tinyv.data.downloads import DATA_DIR_VARIABLE, NotFetched, data_dir
+from tinyv.data.rows import Row, numbered_rows
 from tinyv.types import TinyVError
 
 
-def hub_rows(name: str, split: str | None, config: str | None, usual_split: str) -> Iterator[Row]:
+def hub_rows(name: str, split: str | None, config: str | None, usual_split: str, **selection: Any) -> Iterator[Row]:
     import datasets
 
     folder = data_dir()
@@ -16,17 +17,17 @@ def hub_rows(name: str, split: str | None, config: str | None, usual_split: str)
     if not place.is_dir() and folder and (folder / name).is_dir():
         place = folder / name
     try:
-        if any((place / marker).is_file() for marker in ("dataset_dict.json", "state.json")):
+        if not selection and any((place / marker).is_file() for marker in ("dataset_dict.json", "state.json")):
             loaded = datasets.load_from_disk(str(place))
         else:
-            loaded = datasets.load_dataset(str(place) if place.is_dir() else name, config)
+            loaded = datasets.load_dataset(str(place) if place.is_dir() else name, config, **selection)
     except Exception as error:  # The hub's client, its HTTP library and Arrow each raise their own kinds.
         advice = (
             f"\nOn a machine that can't reach the hub, copy in what `hf download {name} --repo-type dataset "
             f"--local-dir {folder or f'${DATA_DIR_VARIABLE}'}/{name}` fetches."
         )
         cause = f"{type(error).__name__}: {str(error)[:400]}"
-        raise TinyVError(
+        raise (TinyVError if place.is_dir() else NotFetched)(
             f"The data set {name} could not be loaded ({cause}).{'' if place.is_dir() else advice}"
         ) from error
     if isinstance(loaded, datasets.DatasetDict):
@@ -35,5 +36,4 @@ def hub_rows(name: str, split: str | None, config: str | None, usual_split: str)
         if split not in splits:
             raise TinyVError(f"{name} has no split {split!r}. Name one of these as the split: {', '.join(splits)}.")
         name, loaded = f"{name} ({split})", loaded[split]
-    for number, fields in enumerate(loaded, start=1):
-        yield Row(fields, f"{name}, row {number}")
+    yield from numbered_rows(loaded, name)

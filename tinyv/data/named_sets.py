@@ -17,10 +17,12 @@ class NamedSet:
 NAMED_SETS = {
     "bigmath": NamedSet("bigmath.parquet", is_benchmark=False),
     "deepscaler": NamedSet(hub_id="agentica-org/DeepScaleR-Preview-Dataset", only_split="train", is_benchmark=False),
+    "dapo": NamedSet(hub_id="open-r1/DAPO-Math-17k-Processed", only_split="train", config="all", is_benchmark=False),
     "math500": NamedSet("math500.parquet"),
     "amc": NamedSet("amc.parquet"),
     "amc23": NamedSet(hub_id="math-ai/amc23", only_split="test"),
     "aime24": NamedSet("aime24.parquet"),
+    "aime25": NamedSet(hub_id="math-ai/aime25", only_split="test"),
     "minerva": NamedSet("minerva.parquet"),
     "olympiad": NamedSet("olympiad.parquet"),
     "hardverify": NamedSet("hardverify.parquet"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,17 @@ from tinyv.data.cells import (
     LIKELY_REFERENCE_COLUMNS,
     REFERENCE_COLUMNS,
     answer_text,
-    last_content,
-    messages_in,
-    question_in,
+    question_text,
+    reference_column_in,
     reference_in,
 )
+from tinyv.data.chats import CHAT_COLUMNS, is_chat, last_content, messages_in
+from tinyv.data.choices import ChoiceKey, choices_in, settled_references
+from tinyv.data.context import whole_question
+from tinyv.data.files import matching_files
 from tinyv.data.instruction import without_instruction
 from tinyv.data.rows import Row, column_key, is_empty
+from tinyv.data.spreadsheets import spreadsheet_damage
 from tinyv.data.tables import read_rows
 from tinyv.extraction import extract_answer
 from tinyv.runtime.declarations import Options, option
@@ -59,7 +64,8 @@ USUAL_COLUMNS = PairColumns()
 
 
 def read_pairs(path: Path | str, columns: PairColumns = USUAL_COLUMNS) -> Iterator[Pair]:
-    for row in read_rows(path):
+    """`path` is a file or a glob."""
+    for row in chain.from_iterable(map(read_rows, matching_files(path))):
         if not columns.response_column and row.has("fn_output") and row.has("tn_output") and not row.has("response"):
             yield from _hardverify_pairs(row, columns)
         else:
@@ -84,8 +90,9 @@ def pair_from_row(row: Row, columns: PairColumns = USUAL_COLUMNS) -> Pair:
     # `answer` is the reference where nothing else is, and otherwise the answer to grade.
     certain = any(map(row.has, (*REFERENCE_COLUMNS, "decided_by")))
     usual = REFERENCE_COLUMNS if certain else (*REFERENCE_COLUMNS, *LIKELY_REFERENCE_COLUMNS)
-    question = question_in(row, columns.question_column)
-    reference_column = row.choose("reference", usual, columns.reference_column)
+    choices = choices_in(row)
+    question = whole_question(row, without_instruction(question_text(row, columns.question_column)), choices)
+    reference_column = reference_column_in(row, usual, columns.reference_column)
     reference_key = column_key(reference_column)
     # Either would grade each response against itself.
     if reference_key == column_key(columns.response_column or ""):
@@ -97,10 +104,16 @@ def pair_from_row(row: Row, columns: PairColumns = USUAL_COLUMNS) -> Pair:
         bare_answer = "" if is_empty(row.get("answer")) else answer_text(row, "answer", "answer")
         response = f"\\boxed{{{bare_answer}}}"
     else:
-        bare_answer, response = None, _response(row, row.choose("response", RESPONSE_COLUMNS, columns.response_column))
+        bare_answer, response = None, _response(row, _response_column(row, columns.response_column))
+    reference = reference_in(row, reference_column, named=bool(columns.reference_column))
+    # A saved verdict must still open, whatever it was graded against.
+    if not row.has("decided_by") and (
+        damage := spreadsheet_damage(reference, question, in_csv=bool(row.csv_delimiter))
+    ):
+        raise row.error(damage)
     return Pair(
-        question=without_instruction(question if isinstance(question, str) else last_content(question, "user")),
-        reference=reference_in(row, reference_column),
+        question=question,
+        reference=settled_references([ChoiceKey(reference, choices, row.where)])[0] if choices else reference,
         response=response,
         label=None if reference_key == "label" else _label(row),
         source=row.first_text("data_source"),
@@ -115,6 +128,14 @@ def _hardverify_pairs(row: Row, columns: PairColumns) -> Iterator[Pair]:
     for column, label in (("fn_output", True), ("tn_output", False)):
         response = f"\\boxed{{{answer_text(row, column, 'answer')}}}"
         yield pair_from_row(Row({**row.fields, "response": response, "label": label}, row.where), columns)
+
+
+def _response_column(row: Row, named: str | None) -> str:
+    if not (named or any(map(row.has, RESPONSE_COLUMNS))):
+        for column in CHAT_COLUMNS:
+            if row.has(column) and is_chat(row.get(column)) and last_content(messages_in(row, column), "assistant"):
+                return column
+    return row.choose("response", RESPONSE_COLUMNS, named)
 
 
 def _response(row: Row, column: str) -> str:

@@ -1,32 +1,26 @@
-"""Problems to train or evaluate on, from a named set, a hub id or a file."""
+"""Problems to train or evaluate on, from a named set, a hub id or files."""
 
 import logging
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from tinyv.data.cells import (
-    LIKELY_REFERENCE_COLUMNS,
-    REFERENCE_COLUMNS,
-    Messages,
-    last_content,
-    question_in,
-    reference_in,
-)
-from tinyv.data.downloads import data_dir, is_paper_file, paper_file
-from tinyv.data.hub import hub_rows
+from tinyv.data.cells import LIKELY_REFERENCE_COLUMNS, REFERENCE_COLUMNS, question_in, reference_column_in, reference_in
+from tinyv.data.chats import Messages, last_content
+from tinyv.data.choices import ChoiceKey, choices_in, settled_references
+from tinyv.data.context import whole_question
 from tinyv.data.instruction import INSTRUCTION, without_instruction
-from tinyv.data.named_sets import NAMED_SETS
-from tinyv.data.rows import Row, is_empty
-from tinyv.data.tables import READERS, read_rows
-from tinyv.runtime.declarations import suggestion
+from tinyv.data.references import NOT_FOUND, is_placeholder
+from tinyv.data.rows import Row, is_empty, numbered_rows
+from tinyv.data.sources import Source, open_source
+from tinyv.data.spreadsheets import spreadsheet_damage
 from tinyv.types import TinyVError
 
 logger = logging.getLogger(__name__)
 
 ID_COLUMNS = ("id", "unique_id", "problem_id", "extra_info.index")
+_USUAL_REFERENCES = (*REFERENCE_COLUMNS, *LIKELY_REFERENCE_COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -41,8 +35,17 @@ class Problem:
     columns: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
 
+@dataclass(frozen=True)
+class Reading:
+    """How rows become problems."""
+
+    question_column: str | None = None
+    reference_column: str | None = None
+    instruction: str = INSTRUCTION
+
+
 def load_problems(
-    name: str,
+    name: str | Path | Sequence[str],
     *,
     split: str | None = None,
     config: str | None = None,
@@ -51,24 +54,22 @@ def load_problems(
     instruction: str = INSTRUCTION,
     usual_split: str = "test",
 ) -> list[Problem]:
-    """`name` is one of NAMED_SETS, a file, a data set's folder or a hub id. Files have no `split` or `config`.
+    """`name` is one of NAMED_SETS, a file, a glob, a data set's folder or a hub id, or a list of them.
 
     Without `split`, a set that has several gives `usual_split`. Training must therefore pass "train".
     """
-    name = str(name)
-    path = Path(name).expanduser()
-    if name.lower() in NAMED_SETS:
-        source, rows = name.lower(), _named_rows(name.lower(), split, config, usual_split)
-    elif path.is_file() or path.suffix.lower() in READERS:
-        source, rows = path.stem, read_rows(_beside_the_data(path))
-    elif path.is_dir() or re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
-        source, rows = path.name if path.is_dir() else name, hub_rows(name, split, config, usual_split)
-    else:
-        nearest = suggestion(name, NAMED_SETS)
-        raise TinyVError(f"{name!r} is not a file, a hub id (owner/name) or one of {', '.join(NAMED_SETS)}.{nearest}")
-    if name.lower() in NAMED_SETS or is_paper_file(path) or not (path.exists() or path.suffix.lower() in READERS):
-        rows = _answered(rows, reference_column)
-    return _problems(rows, source, question_column, reference_column, instruction)
+    names = [name] if isinstance(name, str | Path) else name
+    if not names:
+        raise TinyVError("The list of data sets is empty.")
+    reading = Reading(question_column, reference_column, instruction)
+    sources = [open_source(str(each), split, config, usual_split) for each in names]
+    return with_distinct_ids([problem for source in sources for problem in read_source(source, reading)])
+
+
+def read_source(source: Source, reading: Reading) -> list[Problem]:
+    """The problems that have a reference."""
+    problems = _problems(source, reading)
+    return [problems[row] for row in answered_rows(problems, source.name)]
 
 
 def problems_from_rows(
@@ -80,32 +81,40 @@ def problems_from_rows(
     instruction: str = INSTRUCTION,
 ) -> list[Problem]:
     """One problem for each row, in order. `origin` names the rows in errors, and is their default source."""
-    numbered = (Row(fields, f"{origin}, row {number}") for number, fields in enumerate(rows, start=1))
-    return _problems(numbered, origin, question_column, reference_column, instruction)
+    reading = Reading(question_column, reference_column, instruction)
+    return _problems(Source(origin, numbered_rows(rows, origin)), reading)
 
 
-def _beside_the_data(path: Path) -> Path:
-    folder = data_dir()
-    return folder / path if folder and not path.exists() and (folder / path).is_file() else path
+def answered_rows(problems: Sequence[Problem], origin: str) -> list[int]:
+    """The places of the problems whose reference is more than a word such as "proof"."""
+    left_out = {row: problem for row, problem in enumerate(problems) if is_placeholder(problem.reference)}
+    if not left_out:
+        return list(range(len(problems)))
+    first = next(iter(left_out.values()))
+    example = f"The first is problem {first.id}, {first.question!r:.80}, whose reference is {first.reference!r}."
+    if len(left_out) == len(problems):
+        raise TinyVError(f"None of the problems of {origin} has a reference. {example}")
+    logger.warning(
+        "Left out %d of the %d problems of %s for having no reference. %s",
+        len(left_out),
+        len(problems),
+        origin,
+        example,
+    )
+    return [row for row in range(len(problems)) if row not in left_out]
 
 
-def _named_rows(name: str, split: str | None, config: str | None, usual_split: str) -> Iterable[Row]:
-    named = NAMED_SETS[name]
-    if named.paper_file:
-        return read_rows(paper_file(named.paper_file))
-    if folder := data_dir():
-        stems = [f"{name}-{split or usual_split}", *([name] if named.only_split else [])]
-        for copy in (folder / f"{stem}{suffix}" for stem in stems for suffix in READERS):
-            if copy.is_file():
-                return read_rows(copy)
-    return hub_rows(named.hub_id, split or named.only_split, config or named.config, usual_split)
+def with_distinct_ids(problems: list[Problem]) -> list[Problem]:
+    if len({problem.id for problem in problems} - {""}) == len(problems):
+        return problems
+    return [replace(problem, id=str(position)) for position, problem in enumerate(problems)]
 
 
-def _answered(rows: Iterable[Row], reference_column: str | None) -> Iterator[Row]:
+def _filled_in(rows: Iterable[Row], reference_column: str | None) -> Iterator[Row]:
     """A user can't mend a published set, so its few rows without a reference must not make it unusable."""
     left_out = []
     for row in rows:
-        if is_empty(row.get(_reference_column(row, reference_column))):
+        if is_empty(row.get(reference_column_in(row, _USUAL_REFERENCES, reference_column, past_nulls=False))):
             left_out.append(row.where)
         else:
             yield row
@@ -113,36 +122,47 @@ def _answered(rows: Iterable[Row], reference_column: str | None) -> Iterator[Row
         logger.warning("Left out %d of the problems for having no reference, first %s.", len(left_out), left_out[0])
 
 
-def _reference_column(row: Row, named: str | None) -> str:
-    return row.choose("reference", (*REFERENCE_COLUMNS, *LIKELY_REFERENCE_COLUMNS), named)
-
-
-def _problems(
-    rows: Iterable[Row], source: str, question_column: str | None, reference_column: str | None, instruction: str
-) -> list[Problem]:
-    problems = []
-    for row in rows:
-        prompt, question = _prompt_and_question(question_in(row, question_column), instruction.strip())
-        if not question:
-            raise row.error("the question is empty but for the instruction.")
-        reference = reference_in(row, _reference_column(row, reference_column))
-        own_id = row.first_text(*ID_COLUMNS) or ""
-        problems.append(
-            Problem(own_id, question, reference, row.first_text("data_source") or source, prompt, row.fields)
-        )
+def _problems(source: Source, reading: Reading) -> list[Problem]:
+    problems: list[Problem] = []
+    keys: dict[int, ChoiceKey] = {}
+    for row in _filled_in(source.rows, reading.reference_column) if source.is_published else source.rows:
+        choices = choices_in(row)
+        prompt, question = _prompt_and_question(row, choices, reading)
+        column = reference_column_in(row, _USUAL_REFERENCES, reading.reference_column)
+        reference = reference_in(row, column, named=bool(reading.reference_column))
+        if damage := spreadsheet_damage(reference, question, in_csv=bool(row.csv_delimiter)):
+            if not source.is_published:
+                raise row.error(damage)
+            reference = NOT_FOUND
+        if choices:
+            keys[len(problems)] = ChoiceKey(reference, choices, row.where)
+        own_id, own_source = row.first_text(*ID_COLUMNS) or "", row.first_text("data_source") or source.name
+        problems.append(Problem(own_id, question, reference, own_source, prompt, row.fields))
     if not problems:
-        raise TinyVError(f"{source} has no problems.")
-    if len({problem.id for problem in problems} - {""}) == len(problems):
-        return problems
-    return [replace(problem, id=str(position)) for position, problem in enumerate(problems)]
+        raise TinyVError(f"{source.name} has no problems.")
+    for place, reference in zip(keys, settled_references(list(keys.values())), strict=True):
+        problems[place] = replace(problems[place], reference=reference)
+    return with_distinct_ids(problems)
 
 
-def _prompt_and_question(given: str | Messages, instruction: str) -> tuple[Messages, str]:
+def _prompt_and_question(row: Row, choices: list[str], reading: Reading) -> tuple[Messages, str]:
+    given, instruction = question_in(row, reading.question_column), reading.instruction.strip()
     text = given if isinstance(given, str) else last_content(given, "user")
-    question = without_instruction(without_instruction(text), instruction)
-    instructed = f"{question} {instruction}".rstrip()
+    bare = without_instruction(without_instruction(text), instruction)
+    if not bare:
+        raise row.error("the question is empty but for the instruction.")
+    question = whole_question(row, bare, choices)
     if isinstance(given, str):
-        return [{"role": "user", "content": instructed}], question
+        return [{"role": "user", "content": _joined(question, bare, instruction)}], question
+    asking = next(message for message in reversed(given) if message["role"] == "user")
     if instruction != INSTRUCTION and text.rstrip().endswith(INSTRUCTION):
-        next(message for message in reversed(given) if message["role"] == "user")["content"] = instructed
+        asking["content"] = f"{bare} {instruction}".rstrip()
+    if (shown := whole_question(row, bare, choices, " ".join(message["content"] for message in given))) != bare:
+        asking["content"] = _joined(shown, bare, asking["content"].partition(bare)[2].strip())
     return given, question
+
+
+def _joined(question: str, bare: str, instruction: str) -> str:
+    # On the line of the last choice, the instruction would read as a part of it.
+    gap = " " if question.endswith(bare) else "\n\n"
+    return f"{question}{gap}{instruction}".rstrip()

@@ -1,11 +1,12 @@
 """One row of a user's data: its columns under the names that people give them, and errors that say where it is."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
+from tinyv.data.floats import narrow_columns
 from tinyv.types import TinyVError
 
 
@@ -16,14 +17,19 @@ def column_key(name: str) -> str:
 
 
 def is_empty(value: object) -> bool:
+    if isinstance(value, list):
+        return all(map(is_empty, value))
     return value is None or (isinstance(value, str) and not value.strip())
 
 
 @dataclass
 class Row:
+    """`narrow_floats` has the NumPy type of each column, by its key, whose numbers were stored in under 64 bits."""
+
     fields: Mapping[str, Any]
     where: str
     csv_delimiter: str | None = None
+    narrow_floats: Mapping[str, str] | None = None
 
     @cached_property
     def _names(self) -> dict[str, str]:
@@ -65,3 +71,11 @@ class Row:
 
     def error(self, cause: str) -> TinyVError:
         return TinyVError(f"{self.where}: {cause}")
+
+
+def numbered_rows(records: Iterable[Mapping[str, Any]], origin: str, arrow_schema: Any = None) -> Iterator[Row]:
+    """`records` may be a `datasets.Dataset`, which has a schema of its own."""
+    schema = arrow_schema or getattr(getattr(records, "features", None), "arrow_schema", ())
+    narrow = {column_key(name): width for name, width in narrow_columns(schema).items()}
+    for number, fields in enumerate(records, start=1):
+        yield Row(fields, f"{origin}, row {number}", narrow_floats=narrow)

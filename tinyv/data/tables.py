@@ -2,12 +2,13 @@
 
 import csv
 import json
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Self
 
-from tinyv.data.rows import Row, column_key
+from tinyv.data.json_layouts import rows_in
+from tinyv.data.rows import Row, column_key, numbered_rows
 from tinyv.runtime.storage import check_format_version
 from tinyv.types import TinyVError
 
@@ -30,8 +31,8 @@ class WrittenNumber(float):
 _JSON = json.JSONDecoder(parse_float=WrittenNumber)
 
 
-def read_rows(path: Path | str) -> Iterator[Row]:
-    """The rows of a file, without blank ones. Only a JSON array is held in memory whole."""
+def read_rows(path: Path | str, split: str | None = None) -> Iterator[Row]:
+    """The rows of a file, without blank ones. Only a JSON document is held in memory whole, or can have splits."""
     path = Path(path).expanduser()
     if path.is_dir():
         raise TinyVError(f"{path} is a folder, and a file is needed.")
@@ -41,7 +42,8 @@ def read_rows(path: Path | str) -> Iterator[Row]:
         raise TinyVError(f"The name of {path} must end in one of {', '.join(READERS)}, to say what kind of file it is.")
     found = False
     try:
-        for row in READERS[path.suffix.lower()](path):
+        reader = READERS[path.suffix.lower()]
+        for row in _json_rows(path, split) if reader is _json_rows else reader(path):
             if not row.is_blank():
                 found = True
                 yield row
@@ -57,27 +59,40 @@ def _parquet_rows(path: Path) -> Iterator[Row]:
     try:
         with pyarrow.parquet.ParquetFile(path) as file:
             batches = (batch.to_pylist() for batch in file.iter_batches(_PARQUET_BATCH_ROWS))
-            for number, fields in enumerate(chain.from_iterable(batches), start=1):
-                yield Row(fields, f"{path}, row {number}")
+            yield from numbered_rows(chain.from_iterable(batches), str(path), file.schema_arrow)
     except pyarrow.ArrowException as error:
         raise TinyVError(f"{path} is not a whole Parquet file: {error}") from None
 
 
-def _json_rows(path: Path) -> Iterator[Row]:
+def _json_rows(path: Path, split: str | None = None) -> Iterator[Row]:
     """Either layout under either name, as `Dataset.to_json` writes lines into a .json file."""
     with path.open(encoding="utf-8-sig") as file:
         lines = ((number, line) for number, line in enumerate(file, start=1) if line.strip())
-        for number, line in lines:
-            if line.lstrip().startswith("[") or line.strip() == "{":
-                yield from _json_document_rows(path, line + file.read(), number)
+        for place, (number, line) in enumerate(lines):
+            if line.lstrip().startswith("[") or line.strip() == "{" or (place == 0 and _is_unfinished(line)):
+                content = _decoded(line + file.read(), path, number)
+                rows = content if isinstance(content, list) else rows_in(content, str(path), split) or [content]
             else:
-                yield _json_row(_decoded(line.rstrip("\n"), path, number), f"{path}, line {number}")
+                content = _decoded(line.rstrip("\n"), path, number)
+                is_alone = place == 0 and isinstance(content, dict) and not _has_second_line(path)
+                rows = (is_alone and rows_in(content, str(path), split)) or []
+                if not rows:
+                    yield _json_row(content, f"{path}, line {number}")
+            for position, fields in enumerate(rows, start=1):
+                yield _json_row(fields, f"{path}, row {position}")
 
 
-def _json_document_rows(path: Path, text: str, first_line: int) -> Iterator[Row]:
-    content = _decoded(text, path, first_line)
-    for number, fields in enumerate(content if isinstance(content, list) else [content], start=1):
-        yield _json_row(fields, f"{path}, row {number}")
+def _is_unfinished(line: str) -> bool:
+    try:
+        json.loads(line)
+    except (ValueError, RecursionError) as error:
+        return line.lstrip().startswith("{") and getattr(error, "pos", 0) >= len(line.rstrip())
+    return False
+
+
+def _has_second_line(path: Path) -> bool:
+    with path.open(encoding="utf-8-sig") as file:
+        return any(islice(filter(str.strip, file), 1, 2))
 
 
 def _decoded(text: str, path: Path, first_line: int) -> Any:
@@ -145,7 +160,7 @@ def _named_cells(header: list[str], cells: list[str], delimiter: str, where: str
     }
 
 
-READERS = {
+READERS: dict[str, Callable[[Path], Iterator[Row]]] = {
     ".parquet": _parquet_rows,
     ".jsonl": _json_rows,
     ".ndjson": _json_rows,

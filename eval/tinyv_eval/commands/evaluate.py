@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         default=["math500", "amc"],
         metavar="NAME",
-        help=f"{', '.join(BENCHMARKS)}, paper ({', '.join(GROUPS['paper'])}), a file or a hub id. "
+        help=f"{', '.join(BENCHMARKS)}, paper ({', '.join(GROUPS['paper'])}), a file, a glob in quotes or a hub id. "
         "Default: math500 amc.",
     )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="The folder for samples and results.")

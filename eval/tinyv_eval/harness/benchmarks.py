@@ -7,6 +7,8 @@ from collections.abc import Container, Sequence
 from itertools import count
 from pathlib import Path
 
+from tinyv.data.copies import copies_as_samples, first_problems
+from tinyv.data.files import glob_name, is_glob
 from tinyv.data.instruction import INSTRUCTION
 from tinyv.data.named_sets import GROUPS, NAMED_SETS
 from tinyv.data.problems import Problem, load_problems
@@ -23,10 +25,10 @@ def load_benchmarks(
     question_column: str | None = None,
     reference_column: str | None = None,
 ) -> dict[str, list[Problem]]:
-    """The problems of each benchmark, under its key.
+    """The problems of each benchmark, under its key. Where rows repeat, a problem is listed once for each copy.
 
     Args:
-        names: Named sets, groups of them, files or hub ids.
+        names: Named sets, groups of them, files, globs or hub ids.
         limit: Take only this many of the first problems of each.
         instruction: The sentence after each problem in the prompt.
         split: Of a hub id or a data set's folder, as is `config`.
@@ -38,10 +40,11 @@ def load_benchmarks(
     keys = benchmark_keys(names)
     if (given := [option for option, value in own.items() if value]) and keys.keys() <= NAMED_SETS.keys():
         raise TinyVError(f"{given[0]} is for files and hub ids, but all of {', '.join(keys)} are named benchmarks.")
-    return {
-        key: load_problems(name, instruction=instruction, **({} if name in NAMED_SETS else own))[:limit]  # type: ignore[arg-type]
-        for name, key in keys.items()
-    }
+    sets = {}
+    for name, key in keys.items():
+        problems = load_problems(name, instruction=instruction, **({} if name in NAMED_SETS else own))  # type: ignore[arg-type]
+        sets[key] = first_problems(copies_as_samples(problems, key), limit)
+    return sets
 
 
 def benchmark_keys(names: Sequence[str]) -> dict[str, str]:
@@ -83,4 +86,4 @@ def _free_key(name: str, taken: Container[str]) -> str:
 
 def _stem(path: Path) -> str:
     """The dot in a hub id such as owner/sums-v0.1 starts no suffix."""
-    return re.sub(r"(\.[A-Za-z]+)+$", "", path.name)
+    return glob_name(path) if is_glob(path) else re.sub(r"(\.[A-Za-z]+)+$", "", path.name)

@@ -3,15 +3,18 @@
 import hashlib
 import json
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
 from tinyv import TinyVError, Verifier
+from tinyv.data.copies import first_problems
 from tinyv.data.problems import Problem
 from tinyv.options import VerifierOptions
 from tinyv.prompting import Prompting
@@ -119,11 +122,10 @@ class _Harness:
 
     def _generate(self, model: Model, benchmarks: Benchmarks, saved: set[Key], recorder: Recorder) -> None:
         samples, seed = self._options.samples, self._options.seed
-        problems = [(name, problem) for name, rows in benchmarks.items() for problem in rows]
+        wanted = list(_numbered(benchmarks, samples))
         requests = [
             Request(problem, _seed(seed, problem, number), (name, str(problem.id), number) not in saved)
-            for name, problem in problems
-            for number in range(samples)
+            for name, problem, number in wanted
         ]
         logger.info("Policy: %s", model.description)
         self._show_prompts(model, benchmarks)
@@ -132,7 +134,7 @@ class _Harness:
             closing(model.complete(requests)) as completions,
         ):
             for position, completion in completions if len(saved) < len(requests) else []:
-                recorder.add(Sample.of(*problems[position // samples], position % samples, completion))
+                recorder.add(Sample.of(*wanted[position], completion))
                 progress.update()
         while not recorder.finish(seconds=10):
             logger.info("%d samples are still to be graded.", recorder.backlog)
@@ -146,6 +148,14 @@ class _Harness:
         if frames := model.policy.training_frames:
             for sentence in model.policy.prompting.unlike_training(benchmarks, frames):
                 logger.warning("%s", sentence)
+
+
+def _numbered(benchmarks: Benchmarks, samples: int) -> Iterator[tuple[str, Problem, int]]:
+    """Each copy of a problem brings `samples` more samples of it."""
+    for name, problems in benchmarks.items():
+        numbers: defaultdict[str, Iterator[int]] = defaultdict(count)
+        for problem in problems:
+            yield from ((name, problem, next(numbers[problem.id])) for _ in range(samples))
 
 
 def _open_model(name: str | None, options: EvalOptions) -> Model:
@@ -164,10 +174,13 @@ def _load(benchmarks: Sequence[str] | Benchmarks, instruction: str, options: Eva
         names |= {"split": options.split, "config": options.dataset_config}
         return load_benchmarks(benchmarks, limit=options.limit, instruction=instruction, **names)
     for name, problems in (benchmarks or {"benchmarks": []}).items():
-        if not problems or len({problem.id for problem in problems}) < len(problems):
+        by_id = {problem.id: problem for problem in problems}
+        if not problems or any(problem != by_id[problem.id] for problem in problems):
             raise TinyVError(f"{name} must have at least one problem, and an id of its own for each.")
     instructed = Prompting(instruction).instructed
-    return {name: list(map(instructed, problems[: options.limit])) for name, problems in benchmarks.items()}
+    return {
+        name: list(map(instructed, first_problems(problems, options.limit))) for name, problems in benchmarks.items()
+    }
 
 
 def _seed(seed: int, problem: Problem, number: int) -> int:

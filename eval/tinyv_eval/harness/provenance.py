@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tinyv import Verifier
+from tinyv.data.copies import problem_count
 from tinyv.data.problems import Problem
 from tinyv.options import VerifierOptions
 from tinyv.runtime.declarations import declared, defaults
@@ -30,10 +31,15 @@ def describe(
         "model": model.identity,
         "generation": decoding | {"seed": options.seed if options.temperature else None} | model.generation,
         "grading": grading_settings(grading),
-        "data": {name: {"problems": len(rows), "sha256": data_hash(rows)} for name, rows in benchmarks.items()},
+        "data": {name: _data_facts(rows) for name, rows in benchmarks.items()},
         "first_prompt": model.prompt_text(next(iter(benchmarks.values()))[0]),
         "versions": library_versions(),
     }
+
+
+def _data_facts(rows: Sequence[Problem]) -> dict[str, Any]:
+    facts = {"problems": problem_count(rows), "sha256": data_hash(rows)}
+    return facts if facts["problems"] == len(rows) else facts | {"rows": len(rows)}
 
 
 def grading_settings(options: VerifierOptions) -> dict[str, Any]:

@@ -67,7 +67,8 @@ def _regrade_one(verifier: Verifier, source: Path, target: Path) -> dict[str, An
     """The new results, which are empty if the evaluation is unfinished."""
     with locked(target), TemporaryDirectory(prefix=".regrade-", dir=target) as scratch:
         settings = read_settings(source)
-        expected = settings["generation"]["samples"] * sum(each["problems"] for each in settings["data"].values())
+        rows = sum(each.get("rows", each["problems"]) for each in settings["data"].values())
+        expected = settings["generation"]["samples"] * rows
         draft, graded = Path(scratch) / SAMPLES_FILE, 0
         draft.touch()
         samples = saved_generations(source)

@@ -20,6 +20,10 @@ def result_blocks(results: Mapping[str, Any]) -> list[Block]:
             if names := [name for name in results["macro_average"] if name.startswith(f"{prefix}{kind}@")]:
                 header = [who, *(name.removeprefix(prefix) for name in names)]
                 blocks.append([header, *([key, *(percent(row[name]) for name in names)] for key, row in rows.items())])
+    for name, data in results.get("data", {}).items():
+        if "rows" in data:
+            each = results["benchmarks"][name]["samples"] / data["problems"]
+            blocks.append(f"{name} repeats its rows: it is {data['problems']} problems with {each:.4g} samples each.")
     if "curve" in results:
         blocks += _curve_tables(results["curve"], judged)
     if ungraded := results["macro_average"]["ungraded_samples"]:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -260,3 +261,23 @@ def test_reasoning_is_not_graded_however_the_server_sends_it(chat_server, sums, 
     samples = {sample.id: sample for sample in read_samples(out)}
     assert [samples[f"p{n}"].verdict.correct for n in range(5, 10)] == [True, False, True, False, True]
     assert samples["p5"].response == "<think>Hm.</think>\\boxed{10}"
+
+
+def test_a_benchmark_that_repeats_its_rows_is_few_problems_with_many_samples(chat_server, out, tmp_path, capsys):
+    repeated = str(Path(__file__).parents[2] / "verifier/data/published/repeated-rows.parquet")
+    server = chat_server(lambda message, request: r"\boxed{625}")
+    command = ["eval", "--url", server.url, "--model", "m", "--benchmarks", repeated, "--out", str(out)]
+    assert main(command) == main(command) == 0
+    assert "3 problems with 32 samples each" in capsys.readouterr().out
+    assert len(server.requests) == len({sample.key for sample in read_samples(out)}) == 96
+    scores = regrade(out)["benchmarks"]["repeated-rows"]
+    assert (scores["problems"], scores["samples"], scores["accuracy"]) == (3, 96, pytest.approx(1 / 3))
+    assert scores["intervals"]["accuracy"][1] > 0.7
+    limited = evaluate("m", [repeated], tmp_path / "limited", url=server.url, limit=1, samples=2, temperature=1)
+    assert [limited["macro_average"][name] for name in ("problems", "samples")] == [1, 64]
+
+
+def test_a_duplicate_by_accident_stays_a_problem_and_a_glob_is_one_benchmark(tmp_path):
+    for part, questions in enumerate(["ABC", "DA"]):
+        (tmp_path / f"test-{part}.csv").write_text("problem,answer\n" + "".join(f"{each},1\n" for each in questions))
+    assert [problem.id for problem in load_benchmarks([str(tmp_path / "test-*.csv")])["test"]] == list("01234")

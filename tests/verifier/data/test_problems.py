@@ -10,6 +10,7 @@ from tinyv import TinyVError
 from tinyv.data.downloads import paper_file
 from tinyv.data.instruction import INSTRUCTION
 from tinyv.data.problems import load_problems, problems_from_rows
+from tinyv_eval.harness.benchmarks import data_hash, load_benchmarks
 
 CLEAN = [("Add 20, 5.", "025"), ("Halve 5; round.", "2.50")]
 
@@ -202,3 +203,40 @@ def test_the_papers_sets(paper_data, name, size):
     assert not any(INSTRUCTION in problem.question for problem in problems)
     assert all(problem.prompt[-1]["content"].count(INSTRUCTION) == 1 for problem in problems)
     assert (name == "aime24") <= ("025" in {problem.reference for problem in problems})
+
+
+@pytest.mark.parametrize(
+    ("name", "released"),
+    [
+        ("bigmath", "bbaf926aa7d54fa5"),
+        ("math500", "54652270300f0cc3"),
+        ("amc", "96baf6ce2373765a"),
+        ("aime24", "6e86606079eb1b81"),
+        ("minerva", "a3d87ba5f89a4f5e"),
+        ("olympiad", "ec3e0fa6867ad687"),
+        ("hardverify-even.parquet", "b19d43d2bf7aefc9"),
+    ],
+)
+def test_the_papers_sets_keep_the_ids_prompts_references_and_order_of_release_0_1(paper_data, name, released):
+    (problems,) = load_benchmarks([name]).values()
+    assert data_hash(problems).startswith(released)
+
+
+def test_aime25_and_dapo_in_their_published_layouts(tmp_path, monkeypatch):
+    import datasets
+
+    monkeypatch.setenv("TINYV_DATA_DIR", str(tmp_path))
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
+    aime, dapo = tmp_path / "math-ai/aime25", tmp_path / "open-r1/DAPO-Math-17k-Processed"
+    for folder in (aime, dapo):
+        folder.mkdir(parents=True)
+    (aime / "test.jsonl").write_text('{"problem": "Q", "answer": "70"}\n')
+    for config in ("all", "en"):
+        (dapo / f"{config}.jsonl").write_text(json.dumps({"prompt": f"Q {config}", "solution": "34"}))
+    configs = [{"config_name": name, "data_files": f"{name}.jsonl"} for name in ("all", "en")]
+    (dapo / "README.md").write_text(f"---\nconfigs: {json.dumps(configs)}\n---\n")
+    assert texts(load_problems("aime25", usual_split="train")) == [("Q", "70")]
+    assert texts(load_problems("dapo", config="en")) == [("Q en", "34")]
+    [problem] = load_problems("dapo")
+    assert (problem.source, problem.prompt) == ("dapo", [{"role": "user", "content": f"Q all {INSTRUCTION}"}])

@@ -62,6 +62,8 @@ class TinyVGRPOConfig(PromptOptions, RewardOptions, VerifierOptions, GRPOConfig)
     validation_samples: int = option(1, "Samples of each problem, for avg@k. Over 1 needs a temperature.", up_to(1024))
     validation_temperature: float = option(0.0, "0 is greedy.", NOT_NEGATIVE)
     validation_top_p: float = option(1.0, "As top_p, in validation.", up_to(1))
+    drop_duplicates: bool = option(False, "Train only on the first of the problems that have the same question.")
+    decontaminate: bool = option(False, "Drop the training problems that are in the validation sets, even edited.")
 
     def __post_init__(self) -> None:
         self._check_own_settings()

@@ -19,6 +19,7 @@ ALTERNATIVES = [
     ("prompts_per_rollout", "generation_batch_size", "steps_per_generation"),
     ("rows_per_update", "gradient_accumulation_steps"),
     ("max_steps", "num_train_epochs"),
+    ("dataset_name", "datasets", "dataset_mixture"),
 ]
 # TRL takes any text for these, and some of them fail only at the first update.
 CHOICES = {

@@ -10,11 +10,12 @@ from transformers import TrainerCallback
 from trl import ModelConfig
 
 from tinyv.prompting import chat_template_text
-from tinyv.runtime.declarations import Options, declared, defaults, option
+from tinyv.runtime.declarations import POSITIVE, Options, declared, defaults, option
 from tinyv.runtime.run_folder import RECIPE_FILE
 from tinyv.runtime.storage import FORMAT_VERSION, replacing
 from tinyv.types import TinyVError
 from tinyv_trl.config.grpo import TinyVGRPOConfig
+from tinyv_trl.config.mixture import settle_data_settings
 from tinyv_trl.config.recipes import read_recipe
 
 # Settings that start with these say how a run is carried out, watched or prolonged, and not what it is.
@@ -31,13 +32,19 @@ RESTORED_BY_A_CHECKPOINT = ("learning_rate", "weight_decay", "adam_", "optim", "
 
 @dataclass
 class ScriptSettings(Options):
-    dataset_name: str = option("bigmath", "The problems: one of the named sets, a hub id or a file.")
+    dataset_name: str | list[str] | None = option("bigmath", "A named set, a hub id, a file or a glob, or several.")
     dataset_config: str | None = option(None, "The configuration of a hub data set.")
     dataset_train_split: str | None = option(None, "The split of a hub data set.")
     reward_funcs: list[str] | None = option(None, "Rewards, by open-r1's names or as module:function.")
     wandb_entity: str | None = option(None, "The team on Weights & Biases.")
     wandb_project: str | None = option(None, "The project there.")
     wandb_run_group: str | None = option(None, "The group of runs there.")
+    datasets: list[Any] | None = option(None, "A mixture, as in TRL: a path, and a fraction or a count, for each set.")
+    dataset_mixture: dict[str, Any] | None = option(None, "A mixture, as in open-r1.")
+    test_split_size: float | None = option(
+        None, "Hold out this share, or number, of problems to validate on.", POSITIVE
+    )
+    streaming: bool = option(False, "TRL's key. All problems are checked before training, so it must be false.")
 
 
 SETTING_CLASSES = (ScriptSettings, ModelConfig, TinyVGRPOConfig)
@@ -47,6 +54,7 @@ def read_settings(config: str | None, flags: list[str]) -> dict[str, Any]:
     """Every setting: those of the recipe and the flags, and the defaults of the rest."""
     settings = _default_settings() | read_recipe(config, flags, SETTING_CLASSES)
     ScriptSettings.of(settings)
+    settle_data_settings(settings, ScriptSettings.dataset_name)
     if not settings["model_name_or_path"]:
         raise TinyVError("No model is named. Give a recipe with --config, or set model_name_or_path.")
     name = Path(config).name.removesuffix(".yaml").removesuffix(".yml") if config else "train"
@@ -72,6 +80,9 @@ def check_same_experiment(settings: dict[str, Any], checkpoint: Path, *, named: 
     # A setting that the run's recipe lacks was added later, and had its default.
     saved = _default_settings() | read_recipe(str(path), [], SETTING_CLASSES) if path.is_file() else {}
     changed = [name for name in saved if saved[name] != settings[name] and not name.startswith(MAY_CHANGE_ON_RESUME)]
+    if saved.get("decontaminate") and saved["validation_benchmarks"] != settings["validation_benchmarks"]:
+        # They then decide which problems are trained on.
+        changed.append("validation_benchmarks")
     advice = (
         "Choose another output_dir or, to go on with the new settings, name a checkpoint in resume_from_checkpoint."
     )

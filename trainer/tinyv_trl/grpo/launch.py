@@ -9,13 +9,13 @@ from typing import Any
 
 from trl import ModelConfig, get_peft_config, get_quantization_config
 
-from tinyv.data.problems import Problem, load_problems
 from tinyv.runtime.model_files import check_model_name
 from tinyv.runtime.storage import locked
 from tinyv_trl.config.grpo import TinyVGRPOConfig
 from tinyv_trl.config.recipes import build
 from tinyv_trl.config.run_settings import KeepRecipe, check_same_experiment, read_settings
 from tinyv_trl.grpo.checkpoints import starting_point
+from tinyv_trl.grpo.mixing import data_names, recipe_data
 from tinyv_trl.grpo.ranks import on_every_rank
 from tinyv_trl.grpo.reward_list import rewards_of_recipe
 from tinyv_trl.grpo.trainer import TinyVGRPOTrainer
@@ -36,16 +36,18 @@ def train(config: str | None, flags: Sequence[str] = ()) -> TinyVGRPOTrainer:
     with ExitStack() as held:
         on_every_rank(lambda: held.enter_context(locked(Path(args.output_dir))) if args.process_index == 0 else None)
         on_every_rank(lambda: check_output_folder(settings))
+        data = on_every_rank(lambda: recipe_data(settings))
         trainer = TinyVGRPOTrainer(
             model=model.model_name_or_path,
             args=args,
-            train_dataset=on_every_rank(lambda: training_problems(settings)),
+            train_dataset=data.problems,
+            eval_dataset=data.held_out or None,
             reward_funcs=rewards,
             peft_config=get_peft_config(model),
             quantization_config=get_quantization_config(model),
         )
         trainer.add_callback(KeepRecipe(settings))
-        trainer.name_origin(recipe=config, data=settings["dataset_name"])
+        trainer.name_origin(recipe=config, data=names[0] if len(names := data_names(settings)) == 1 else None)
         trainer.train()
         if not trainer.stopped_by_signal:
             trainer.save_model()
@@ -57,15 +59,3 @@ def check_output_folder(settings: dict[str, Any]) -> None:
     asked = settings["resume_from_checkpoint"]
     if checkpoint := starting_point(Path(settings["output_dir"]), asked):
         check_same_experiment(settings, Path(checkpoint), named=checkpoint == asked)
-
-
-def training_problems(settings: dict[str, Any]) -> list[Problem]:
-    return load_problems(
-        settings["dataset_name"],
-        split=settings["dataset_train_split"],
-        config=settings["dataset_config"],
-        question_column=settings["question_column"],
-        reference_column=settings["reference_column"],
-        instruction=settings["instruction"],
-        usual_split="train",
-    )

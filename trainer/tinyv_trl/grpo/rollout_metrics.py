@@ -1,8 +1,9 @@
 """What is logged about a rollout. The verdicts are all ranks', since a group can be split between ranks."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from statistics import fmean
 
+from tinyv.data.problems import Problem
 from tinyv.types import Verdict
 
 
@@ -24,6 +25,20 @@ def rollout_metrics(verdicts: Sequence[Verdict], group_size: int) -> dict[str, f
             _has_gradient(group) and len({verdict.rule == "equal" for verdict in group}) == 1 for group in groups
         ),
     }
+
+
+def metrics_by_source(
+    rows: Sequence[tuple[Problem, str, Verdict]], sources: Collection[str], group_size: int
+) -> dict[str, float]:
+    """The same for each of several sources that has a group in the rollout, with its share of the rows and reward."""
+    metrics = {}
+    for source in sources if len(sources) > 1 else ():
+        if verdicts := [verdict for problem, _, verdict in rows if problem.source == source]:
+            own = rollout_metrics(verdicts, group_size) | {"share": len(verdicts) / len(rows)}
+            if rewards := [verdict.reward for verdict in verdicts if verdict.reward is not None]:
+                own["reward"] = fmean(rewards)
+            metrics |= {f"source/{source}/{name}": value for name, value in own.items()}
+    return metrics
 
 
 def _has_gradient(group: Sequence[Verdict]) -> bool:

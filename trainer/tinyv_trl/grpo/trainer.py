@@ -20,10 +20,10 @@ from tinyv_trl.grpo.grading import Grading
 from tinyv_trl.grpo.ranks import on_every_rank
 from tinyv_trl.grpo.reward_columns import OwnColumns
 from tinyv_trl.grpo.reward_list import RewardList
-from tinyv_trl.grpo.rollout_metrics import FailureBudget, rollout_metrics
+from tinyv_trl.grpo.rollout_metrics import FailureBudget, metrics_by_source, rollout_metrics
 from tinyv_trl.grpo.run_log import GAVE_UP, RunLog, row_scores
 from tinyv_trl.grpo.saving import SavingTrainer
-from tinyv_trl.grpo.training_data import PROBLEM_COLUMN, training_data
+from tinyv_trl.grpo.training_data import PROBLEM_COLUMN, screened, training_data
 from tinyv_trl.grpo.validation import Validation
 from tinyv_trl.planning.preflight import (
     check_context,
@@ -31,6 +31,7 @@ from tinyv_trl.planning.preflight import (
     missing_libraries,
     rollout_context,
 )
+from tinyv_trl.planning.screening import largest_sources
 
 logger = logging.getLogger(__name__)
 
@@ -164,6 +165,8 @@ class TinyVGRPOTrainer(SavingTrainer):
         check_context(vars(args), self._data.longest_prompt, context)
         context, prompts = rollout_context(vars(args), context), self._data.prompts
         self._validation = on_every_rank(lambda: Validation(args, prompts.prompting, tokenizer, context, eval_dataset))
+        self._data = on_every_rank(lambda: screened(self._data, self._validation.whole_sets, args))
+        self._sources = largest_sources(self._data.problems)
         if args.process_index == 0:
             prompts.announce(self._data.dataset[0]["prompt"], tokenizer, self._validation.sets)
         if args.use_vllm and not args.vllm_max_model_length:
@@ -185,6 +188,7 @@ class TinyVGRPOTrainer(SavingTrainer):
             self._run_log.add_start(
                 problems=len(self._data.dataset),
                 dropped_problems=self._data.dropped,
+                **self._data.counts,
                 devices=self.args.world_size,
                 gradient_accumulation_steps=self.args.gradient_accumulation_steps,
                 threshold=verifier.threshold,
@@ -240,6 +244,7 @@ class TinyVGRPOTrainer(SavingTrainer):
         self._seconds_waited += max(waits)
         metrics = rollout_metrics(verdicts, self.num_generations) | {"reward_seconds": seconds}
         metrics |= {name: sum(rank.counts[name] for rank in ranks) for name in COUNTS}
+        metrics |= metrics_by_source(rows, self._sources, self.num_generations)
         self._add_metrics({f"tinyv/{name}": value for name, value in metrics.items()})
         if self.is_world_process_zero():
             functions = self._reward_names(), self.reward_weights.tolist()

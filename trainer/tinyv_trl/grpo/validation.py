@@ -6,7 +6,8 @@ from typing import Any
 
 from accelerate.utils import gather_object
 
-from tinyv.data.problems import Problem
+from tinyv.data.copies import copies_as_samples, first_problems
+from tinyv.data.problems import Problem, answered_rows
 from tinyv.prompting import Prompt, Prompting
 from tinyv.types import TinyVError
 from tinyv.verifier import Verifier
@@ -32,13 +33,13 @@ class Validation:
         self, args: TinyVGRPOConfig, prompting: Prompting, tokenizer: Any, context: int | None, eval_dataset: Any
     ) -> None:
         self._args, self._prompting, self._tokenizer, self._context = args, prompting, tokenizer, context
-        self.sets: dict[str, list[Problem]] = {}
+        # Whatever `validation_limit` is, no part of a benchmark should be trained on.
+        self.whole_sets: dict[str, list[Problem]] = {}
         if args.validation_benchmarks:
-            self.sets = load_benchmarks(
-                args.validation_benchmarks, limit=args.validation_limit, instruction=args.instruction
-            )
+            self.whole_sets = load_benchmarks(args.validation_benchmarks, instruction=args.instruction)
         if eval_dataset is not None:
-            self.sets |= self.read(eval_dataset)
+            self.whole_sets |= self._whole(eval_dataset)
+        self.sets = self._limited(self.whole_sets)
         if not self.sets:
             check_validation_is_possible(vars(args))
         if args.load_best_model_at_end and args.metric_for_best_model == "loss":
@@ -49,12 +50,21 @@ class Validation:
 
     def read(self, given: Any) -> dict[str, list[Problem]]:
         """A data set, a mapping of names to data sets, or the name of one of `sets`."""
+        return self._limited(self._whole(given))
+
+    def _limited(self, sets: dict[str, list[Problem]]) -> dict[str, list[Problem]]:
+        return {name: first_problems(problems, self._args.validation_limit) for name, problems in sets.items()}
+
+    def _whole(self, given: Any) -> dict[str, list[Problem]]:
         if isinstance(given, str):
-            return {given: self.sets[given]}
+            return {given: self.whole_sets[given]}
         named = given if isinstance(given, Mapping) else {"validation": given}
-        return {
-            name: problems_in(rows, name, self._args)[: self._args.validation_limit] for name, rows in named.items()
-        }
+        sets = {}
+        for name, rows in named.items():
+            problems = problems_in(rows, name, self._args)
+            answered = [problems[row] for row in answered_rows(problems, name)]
+            sets[name] = copies_as_samples(answered, name)
+        return sets
 
     def scores(self, sets: dict[str, list[Problem]], verifier: Verifier, generate: Generate) -> dict[str, float]:
         """Each rank takes its share of the samples, and all get the same scores."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from tinyv.data.cells import last_content, messages_in
+from tinyv.data.chats import last_content, messages_in
 from tinyv.data.hub import hub_rows
 from tinyv.data.instruction import without_instruction
 from tinyv.data.pairs import Pair, pair_from_row
@@ -28,7 +28,6 @@ _TAGGED = re.compile(
     r"<(model_answer|student)>(?P<answer>.*)</\4>",
     re.DOTALL,
 )
-_SHAREGPT_ROLES = {"human": "user", "gpt": "assistant"}
 
 
 class Example(NamedTuple):
@@ -82,12 +81,7 @@ def _from_pair(pair: Pair) -> Example:
 def _from_chat(row: Row, wordings: Iterable[re.Pattern[str]]) -> Example:
     """The texts are taken out of the chat's wording, so that the judge learns them in the wording that it will get."""
     column = "messages" if row.has("messages") else "conversations"
-    turns = row.get(column)
-    if isinstance(turns, list) and all(isinstance(turn, dict) and "from" in turn for turn in turns):
-        turns = [
-            {"role": _SHAREGPT_ROLES.get(turn["from"], turn["from"]), "content": turn.get("value")} for turn in turns
-        ]
-    messages = messages_in(Row({column: turns}, row.where), column)
+    messages = messages_in(row, column)
     asked, reply = last_content(messages, "user"), last_content(messages, "assistant")
     match = next((match for wording in wordings if (match := wording.search(asked))), None)
     if match is None:

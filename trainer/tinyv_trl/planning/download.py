@@ -9,14 +9,14 @@ from tinyv.options import VerifierOptions
 from tinyv.runtime.model_files import check_model_name
 from tinyv_eval.harness.benchmarks import load_benchmarks
 from tinyv_trl.config.run_settings import read_settings
-from tinyv_trl.grpo.launch import training_problems
+from tinyv_trl.grpo.mixing import data_names, recipe_data
 
 SMALL_FILES = (".json", ".txt", ".model", ".jinja", ".tiktoken", ".py")
 
 
 def download(config: str, flags: list[str], *, weights: bool) -> None:
     settings = read_settings(config, flags)
-    print(f"{settings['dataset_name']}: {len(training_problems(settings))} problems")
+    print(f"{', '.join(data_names(settings))}: {len(recipe_data(settings).problems)} problems")
     if settings["validation_benchmarks"]:
         for name, problems in load_benchmarks(settings["validation_benchmarks"]).items():
             print(f"{name}: {len(problems)} problems")

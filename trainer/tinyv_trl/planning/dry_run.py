@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 from unittest.mock import patch
 
@@ -14,6 +14,8 @@ from transformers import AutoConfig, AutoTokenizer
 from trl import ModelConfig
 from yaml.reader import Reader
 
+from tinyv.data.copies import first_problems, problem_count
+from tinyv.data.downloads import NotFetched
 from tinyv.data.named_sets import NAMED_SETS
 from tinyv.data.problems import Problem
 from tinyv.options import VerifierOptions
@@ -27,7 +29,8 @@ from tinyv_trl.config.recipes import build
 from tinyv_trl.config.run_settings import as_yaml, read_settings
 from tinyv_trl.config.shipped import find_file
 from tinyv_trl.grpo.grading import Grading
-from tinyv_trl.grpo.launch import check_output_folder, training_problems
+from tinyv_trl.grpo.launch import check_output_folder
+from tinyv_trl.grpo.mixing import HELD_OUT, RecipeData, data_names, holds_out, recipe_data
 from tinyv_trl.grpo.prompts import training_prompts
 from tinyv_trl.grpo.reward_list import RewardList, rewards_of_recipe
 from tinyv_trl.planning.memory import GIB, Hardware, estimate_memory
@@ -44,6 +47,7 @@ from tinyv_trl.planning.preflight import (
     rows_that_fit,
 )
 from tinyv_trl.planning.reward_trial import try_rewards
+from tinyv_trl.planning.screening import check_decontamination_is_possible, screen, screening_report
 
 Loaded = TypeVar("Loaded")
 
@@ -61,7 +65,8 @@ def dry_run(
     check_output_folder(settings)
     rewards = RewardList(rewards_of_recipe(settings["reward_funcs"]), settings, Grading())
     plan = Plan(resolved, hardware, batching)
-    lines = [*plan.work(), *plan.validation(), *plan.rewards(rewards), *plan.memory(), *plan.first_prompt()]
+    lines = [*plan.work(), *plan.validation(), *plan.data_report, *plan.rewards(rewards), *plan.memory()]
+    lines += plan.first_prompt()
     lines += [f"WARNING: {warning}" for warning in plan.warnings]
     print(as_yaml(resolved))
     print("\n".join(f"# {line}" for line in "\n".join(lines).splitlines()))
@@ -71,6 +76,7 @@ class Plan:
     def __init__(self, settings: dict[str, Any], hardware: Hardware, batching: Batching) -> None:
         self._settings, self._hardware, self._batching = settings, hardware, batching
         self.warnings = missing_libraries(settings)
+        self.data_report: list[str] = []
         self._policy = self._at_hand(AutoConfig, "model_name_or_path")
         self._tokenizer = self._policy and self._at_hand(AutoTokenizer, "model_name_or_path")
         self._context = self._policy and context_length(self._policy)
@@ -104,20 +110,19 @@ class Plan:
 
     def validation(self) -> list[str]:
         settings = self._settings
-        if not settings["validation_benchmarks"]:
+        keys = [*(benchmark_keys(names).values() if (names := settings["validation_benchmarks"]) else ())]
+        keys += [HELD_OUT] if holds_out(settings) else []
+        check_decontamination_is_possible(settings, bool(keys))
+        if not keys:
             check_validation_is_possible(settings)
             return []
-        load = partial(load_benchmarks, limit=settings["validation_limit"], instruction=settings["instruction"])
-        sets: dict[str, list[Problem]] = {}
-        keys = benchmark_keys(settings["validation_benchmarks"])
-        check_best_metric(settings, keys.values())
-        for name in keys:
-            sets |= self._data(name, partial(load, [name])) or {}
+        check_best_metric(settings, keys)
+        sets = {name: first_problems(rows, settings["validation_limit"]) for name, rows in self._whole_sets.items()}
         if self._tokenizer:
             context = rollout_context(settings, self._context)
             longest_validation_prompt(self._prompts.prompting, sets, self._tokenizer, context)
         self._validation_sets = sets
-        return [f"  Validation: {name}, {len(problems)} problems" for name, problems in sets.items()]
+        return [f"  Validation: {name}, {problem_count(problems)} problems" for name, problems in sets.items()]
 
     def rewards(self, rewards: RewardList) -> list[str]:
         if self._prompts.problems:
@@ -152,26 +157,50 @@ class Plan:
 
     def _problems(self) -> list[Problem] | None:
         settings = self._settings
-        problems = self._data(settings["dataset_name"], lambda: training_problems(settings))
+        problems = self._recipe_data and self._recipe_data.problems
         longest = settings["max_prompt_length"] or 1
         self._prompts = prompts = training_prompts(settings, problems or [])
         if problems and self._tokenizer:
             lengths = prompt_lengths(prompts.prompting, prompts.prompts, self._tokenizer)
             rows = rows_that_fit(lengths, settings["max_prompt_length"])
             problems, longest = [problems[row] for row in rows], max((lengths[row] for row in rows), default=1)
+        if problems:
+            problems = self._screened(problems)
         if problems is not None:
             check_training_problems(settings, problems, self._batching.prompts_per_rollout)
         check_context(settings, longest, self._context)
         return problems
 
-    def _data(self, name: str, load: Callable[[], Loaded]) -> Loaded | None:
+    def _screened(self, problems: list[Problem]) -> list[Problem]:
+        screening = screen(problems, self._whole_sets, self._settings)
+        self.data_report = [
+            "The data",
+            *(f"  {line}" for line in screening_report(screening, problems, self._settings)),
+        ]
+        return [problems[row] for row in screening.kept]
+
+    @cached_property
+    def _recipe_data(self) -> RecipeData | None:
+        return self._data(data_names(self._settings), partial(recipe_data, self._settings))
+
+    @cached_property
+    def _whole_sets(self) -> dict[str, list[Problem]]:
+        """The validation sets that can be had here, before `validation_limit`."""
+        names, instruction = self._settings["validation_benchmarks"], self._settings["instruction"]
+        sets: dict[str, list[Problem]] = {}
+        for name in benchmark_keys(names) if names else ():
+            loaded = self._data([name], partial(load_benchmarks, [name], instruction=instruction)) or {}
+            sets |= {benchmark_keys(names)[name]: problems for problems in loaded.values()}
+        return sets | (self._recipe_data.held_out if self._recipe_data else {})
+
+    def _data(self, names: list[str], load: Callable[[], Loaded]) -> Loaded | None:
         """A published set that can't be fetched here is no fault of the recipe."""
         try:
             return load()
         except TinyVError as error:
-            if name not in NAMED_SETS:
+            if not (isinstance(error, NotFetched) and NAMED_SETS.keys() & names):
                 raise
-            self.warnings.append(f"{name} was not checked. {error}")
+            self.warnings.append(f"{', '.join(names)} was not checked. {error}")
             return None
 
     def _at_hand(self, loader: Any, setting: str) -> Any:

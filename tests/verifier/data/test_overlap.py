@@ -1,0 +1,76 @@
+import pytest
+
+from tinyv.data.overlap import duplicates, leaks
+from tinyv.data.problems import load_problems, problems_from_rows
+from tinyv_eval import load_benchmarks
+
+BAKER = (
+    r"A baker sells $\frac{2}{3}$ of her 240 loaves in the morning and a quarter of the rest after lunch. "
+    "Each loaf that is left at closing time goes to a shelter. How many loaves does the shelter get?"
+)
+ENDING = (
+    "The answer can be written as m/n, where m and n are relatively prime positive integers. Find m+n. Show all your "
+    "working, justify each step that you take, and give the result as a whole number from 0 to 999 with no units."
+)
+BENCHMARK = [
+    (BAKER, "060"),
+    ("What is 7 times 11?", 77),
+    (f"Two dice are rolled. Find the chance of a pair. {ENDING}", 7),
+]
+
+
+def problems(*rows):
+    return problems_from_rows([{"problem": question, "answer": answer} for question, answer in rows], "rows")
+
+
+def leaked(*rows):
+    return [(leak.row, leak.problem.id) for leak in leaks(problems(*rows), {"bench": problems(*BENCHMARK)})]
+
+
+@pytest.mark.parametrize(
+    ("copy", "answer"),
+    [
+        (BAKER, 60),
+        (BAKER.upper().replace("\\FRAC", "\\dfrac").replace("$", ""), 60),
+        (BAKER.replace("baker", "grocer").replace("her", "his").replace("lunch", "noon").replace("get", "receive"), 60),
+        (f"Problem 4 (2019). {BAKER} (A) 30 (B) 60 (C) 80 (D) 90", "B"),
+        (BAKER.replace("240", "360"), 90),
+        (f"{BAKER} {ENDING}", 60),
+    ],
+)
+def test_a_lightly_edited_copy_is_found(copy, answer):
+    assert leaked(("What is 2 + 2?", 4), (copy, answer)) == [(1, "0")]
+
+
+def test_many_edited_copies_do_not_pass_for_boilerplate():
+    assert len(leaked(*((BAKER.replace("baker", f"baker{'s' * size}"), 60) for size in range(1, 13)))) == 12
+
+
+def test_a_short_problem_counts_only_as_a_whole():
+    rows = [("what is 7 times 11", 77), ("What is 7 times 12?", 84), ("What is 7 times 11 times 13?", 1001)]
+    assert leaked(*rows) == [(0, "1")]
+
+
+@pytest.mark.parametrize(("count", "same_answer"), [(1, False), (2, False), (30, False), (30, True)])
+def test_boilerplate_is_no_copy(count, same_answer):
+    rows = [
+        (f"A rod of {size} metres is cut in half. {ENDING}", 7 if same_answer else 10 + size) for size in range(count)
+    ]
+    assert leaked(*rows) == []
+
+
+def test_duplicates_ask_the_same_but_for_white_space():
+    rows = problems(("Find x.", 1), ("Find X.", 1), (" Find\nx.", 2), ("Find x.", 1))
+    assert duplicates(rows) == {2: 0, 3: 0}
+
+
+def test_what_the_docs_say_of_the_papers_training_set(paper_data):
+    training = load_problems("bigmath")
+    names = ["math500", "amc", "aime24", "minerva", "olympiad", "hardverify-even.parquet"]
+    assert len(duplicates(training)) == 27
+    assert [(leak.row, leak.benchmark) for leak in leaks(training, load_benchmarks(names))] == [
+        (1683, "olympiad"),
+        (3045, "hardverify-even"),
+        (4208, "olympiad"),
+        (4348, "hardverify-even"),
+    ]
