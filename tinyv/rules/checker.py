@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tinyv.extraction import exceeds_limits
 from tinyv.rules.pool import WorkerPool, default_worker_count
-from tinyv.rules.registry import Arguments, find_rule
+from tinyv.rules.registry import Arguments, check_tolerance, find_rule
 from tinyv.runtime.cache import LruCache
 from tinyv.types import Case, RuleResult, TinyVError
 
@@ -15,9 +15,16 @@ class RuleChecker:
     """Applies a rule. `timeout` is a case's CPU seconds. Several threads may call `check` at once."""
 
     def __init__(
-        self, rule: str = "math", *, workers: int | None = None, timeout: float = 5.0, cache_size: int = 100_000
+        self,
+        rule: str = "math",
+        *,
+        workers: int | None = None,
+        timeout: float = 5.0,
+        cache_size: int = 100_000,
+        tolerance: float | None = None,
     ) -> None:
-        self._rule = find_rule(rule)
+        self._rule, self._tolerance = find_rule(rule), tolerance
+        check_tolerance(rule, tolerance)
         if workers is not None and workers < 1:
             raise TinyVError(f"The rule check needs at least 1 worker, not {workers}.")
         if not 0 < timeout < math.inf:
@@ -28,7 +35,7 @@ class RuleChecker:
 
     def check(self, cases: Sequence[Case]) -> list[RuleResult]:
         """Return one result for each case, in order."""
-        requests = [self._rule.arguments(case) for case in cases]
+        requests = [self._rule.arguments(case, self._tolerance) for case in cases]
         known = {request: self._settle(request) for request in dict.fromkeys(requests) if request}
         pending = [request for request, result in known.items() if result is None]
         for request, checked in zip(pending, self._pool.run(pending), strict=True):

@@ -10,7 +10,6 @@ from typing import Any
 
 from tinyv.rules import prime
 from tinyv.rules.math import shortcuts
-from tinyv.rules.math.hints import MAX_QUESTION_CHARS
 from tinyv.types import Case, Outcome, TinyVError
 
 Arguments = tuple[Any, ...]
@@ -22,27 +21,29 @@ class Rule:
 
     Args:
         function: The `module:function` that a worker calls with the reference, the answer and perhaps the question.
-        question_chars: How much of the question's end the function gets. With 0 it takes two arguments.
+        takes_question: Whether the function gets the question, as its third argument.
         shortcut: Takes the same arguments, and settles at once what can't hang.
         own_extraction: Finds the answer in the response, in place of our extraction.
         past_limits: The outcome for an answer that is too long or too deeply nested.
+        takes_tolerance: Whether the function takes `verifier_tolerance`, after the question.
     """
 
     function: str
-    question_chars: int = 0
+    takes_question: bool = False
     shortcut: Callable[..., Outcome | None] | None = None
     own_extraction: Callable[[str], str] | None = None
     past_limits: Outcome = "different"
+    takes_tolerance: bool = False
 
-    def arguments(self, case: Case) -> Arguments:
+    def arguments(self, case: Case, tolerance: float | None = None) -> Arguments:
         """Empty if there is nothing to check."""
         answer = self.own_extraction(case.response) if self.own_extraction else case.answer
-        question = [case.question[-self.question_chars :]] if self.question_chars else []
-        return () if answer is None else (case.reference, answer, *question)
+        further = [case.question] * self.takes_question + [tolerance] * self.takes_tolerance
+        return () if answer is None else (case.reference, answer, *further)
 
 
 BUILT_IN_RULES = {
-    "math": Rule("tinyv.rules.math.rule:compare", MAX_QUESTION_CHARS, shortcuts.settle),
+    "math": Rule("tinyv.rules.math.rule:compare", takes_question=True, shortcut=shortcuts.settle, takes_tolerance=True),
     "math_verify": Rule("tinyv.rules.plain_math_verify:compare", past_limits="undecided"),
     "prime": Rule(
         "tinyv.rules.prime.symbolic:compare",
@@ -71,12 +72,18 @@ def find_rule(name: str) -> Rule:
         raise TinyVError(
             f"The rule {name!r} must take (reference, answer) or (reference, answer, question): {error}."
         ) from error
-    return Rule(name, sys.maxsize if takes_question else 0)
+    return Rule(name, takes_question)
 
 
 def check_rule_name(rule: str) -> None:
     """Raise TinyVError unless the rule can be used."""
     find_rule(rule)
+
+
+def check_tolerance(rule: str, tolerance: float | None) -> None:
+    able = [name for name, each in BUILT_IN_RULES.items() if each.takes_tolerance]
+    if tolerance and rule not in able:
+        raise TinyVError(f"verifier_tolerance is set, but the rule {rule} can't apply one. Use {' or '.join(able)}.")
 
 
 def load_function(name: str) -> Callable[..., Any]:

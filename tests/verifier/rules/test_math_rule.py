@@ -1,4 +1,4 @@
-"""The `math` rule's verdicts. It is called directly, where an exception shows rather than becoming "undecided"."""
+"""The `math` rule's verdicts."""
 
 import json
 from collections import Counter
@@ -10,21 +10,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tinyv.extraction import exceeds_limits, extract_answer
-from tinyv.rules.math import rule as math_rule
-from tinyv.rules.math import shortcuts
+from support.math_rule import rule
+from tinyv.extraction import extract_answer
 
 HERE = Path(__file__).parent
 CASES = [line for line in (HERE / "math_cases.txt").read_text("utf-8").splitlines() if line and line[0] != "#"]
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
-
-
-def rule(reference, answer, question=""):
-    if answer is None:
-        return None
-    if exceeds_limits(answer):
-        return "different"
-    return shortcuts.settle(reference, answer, question) or math_rule.compare(reference, answer, question)
 
 
 def read_rows(path):

@@ -27,6 +27,7 @@ def compare_constants(reference: Constant, answer: Constant, hints: Hints, unit:
     """`unit` is one that only one of the two is written with."""
     if (
         same_value(reference.value, answer.value)
+        or _is_tolerated(reference, answer, hints.tolerance)
         or _is_rounding(reference, answer, hints)
         or _spells_out(reference, answer, hints)
     ):
@@ -36,13 +37,12 @@ def compare_constants(reference: Constant, answer: Constant, hints: Hints, unit:
     return "undecided" if hints.accepts_any_example else "different"
 
 
-def are_consistent(first: Constant, second: Constant, approximately: bool) -> bool:
-    """Whether two numbers may stand on both sides of = or ≈."""
-    a, b = _alike(first.value, second.value)
-    places = [number.last_place for number in (first, second) if number.last_place]
-    if approximately and _is_whole(second) and not _is_whole(first):
-        places.append(Fraction(1))
-    return same_value(a, b) or any(_within(abs(a - b), place) for place in places)
+def _is_tolerated(reference: Constant, answer: Constant, tolerance: float | None) -> bool:
+    if not tolerance:
+        return False
+    expected, given = _alike(reference.value, answer.value)
+    share = Fraction(str(tolerance))  # As written, so that 101 is within 0.01 of 100.
+    return abs(expected - given) * share.denominator <= abs(expected) * share.numerator
 
 
 def _are_close(first: Constant, second: Constant, hints: Hints) -> bool:

@@ -2,12 +2,11 @@
 
 import re
 from functools import partial
-from itertools import combinations
 
 from tinyv.rules.math.compare.parts import same_parts
 from tinyv.rules.math.compare.real_sets import describes_set, same_real_set
-from tinyv.rules.math.compare.relations import as_relation, gives_y, same_relation, stated_values
-from tinyv.rules.math.compare.scalars import compare_scalars, read_constant
+from tinyv.rules.math.compare.relations import as_relation, gives_y, same_relation, stated_value
+from tinyv.rules.math.compare.scalars import compare_scalars
 from tinyv.rules.math.hints import Hints
 from tinyv.rules.math.normalize.tidy import squash
 from tinyv.rules.math.normalize.words import compare_words, has_words
@@ -22,6 +21,7 @@ from tinyv.rules.math.parse.forms import (
     Scalar,
     SetBuilder,
     SetOperation,
+    values_in,
 )
 from tinyv.rules.math.parse.structure import read_form
 from tinyv.types import Outcome
@@ -33,29 +33,27 @@ _QUANTITY = re.compile(r"(?:\\(?:sin|cos|tan|cot|lim|frac\{[A-Z])|\|)[^-+]*")
 def compare_forms(reference: Form, answer: Form, hints: Hints, nested: bool = False) -> Outcome:
     if reference == answer:
         return "equal"
-    reference, answer = _simplified(reference, hints), _simplified(answer, hints)
+    if isinstance(reference, Scalar) and isinstance(answer, Listing):
+        answer = Listing(answer.items, "or")  # One value may have been boxed twice.
+    reference, answer = simplified(reference, hints), simplified(answer, hints)
     if isinstance(reference, Scalar) and isinstance(answer, Scalar):
-        outcome = compare_scalars(reference.text, answer.text, hints)
-        echo = outcome == "equal" and not nested and hints.is_echo(reference.text, answer.text)
-        return "undecided" if echo else outcome
+        return compare_scalars(reference.text, answer.text, hints)
     if isinstance(reference, Choice) or isinstance(answer, Choice):
         return _compare_choices(reference, answer, hints)
     if _same_structure(reference, answer, hints, nested):
         return "equal"
-    if values := _without_labels(reference, answer, hints, nested):
+    if values := without_labels(reference, answer, hints, nested):
         outcome = compare_forms(*values, hints, nested)
         if outcome == "equal" or all(isinstance(value, Scalar) for value in values):
             return outcome
-    if _states_same_value(reference, answer, hints):
-        return "equal"
-    return "different" if _is_list_of_guesses(reference, answer, hints) else "undecided"
+    return "equal" if _states_same_value(reference, answer, hints) else "undecided"
 
 
 def _matches(reference: Form, answer: Form, hints: Hints) -> bool:
     return compare_forms(reference, answer, hints, nested=True) == "equal"
 
 
-def _simplified(form: Form, hints: Hints) -> Form:
+def simplified(form: Form, hints: Hints) -> Form:
     match form:
         case Bracketed((Scalar() as item,), brackets) if brackets == SET:
             return item
@@ -70,7 +68,7 @@ def _simplified(form: Form, hints: Hints) -> Form:
             values = [item.value if isinstance(item, Labelled) and item.label == label else item for item in others]
             if not any(isinstance(value, Labelled | Relation | Listing) for value in values):
                 listing = Listing((first, *values), "or" if sign == "=" and isinstance(others[0], Labelled) else joint)
-                return Labelled(label, _simplified(listing, hints), sign)
+                return Labelled(label, simplified(listing, hints), sign)
         case Listing((first, *others), "or") if len(others) < _MAX_ALTERNATIVES:
             # "1/2 or 0.5" is one value in two spellings.
             if all(_matches(first, other, hints) or _matches(other, first, hints) for other in others):
@@ -83,7 +81,7 @@ def _same_structure(reference: Form, answer: Form, hints: Hints, nested: bool) -
         return True
     relations = as_relation(reference), as_relation(answer)
     if relations[0] and relations[1]:
-        return same_relation(relations[0], relations[1], hints) and not _is_labelled_echo(reference, answer, hints)
+        return same_relation(relations[0], relations[1], hints)
     match reference, answer:
         case SetOperation(operator, expected), SetOperation(other, given) if operator == other:
             brackets = "()" if operator == "∖" else SET
@@ -98,14 +96,7 @@ def _same_structure(reference: Form, answer: Form, hints: Hints, nested: bool) -
     return same_parts(reference, answer, hints, partial(_matches, hints=hints), nested)
 
 
-def _is_labelled_echo(reference: Form, answer: Form, hints: Hints) -> bool:
-    match reference, answer:
-        case Labelled(_, Scalar(expected)), Labelled(_, Scalar(given)):
-            return hints.is_echo(expected, given)
-    return False
-
-
-def _without_labels(reference: Form, answer: Form, hints: Hints, nested: bool) -> tuple[Form, Form] | None:
+def without_labels(reference: Form, answer: Form, hints: Hints, nested: bool) -> tuple[Form, Form] | None:
     match reference, answer:
         case Labelled(first, expected), Labelled(second, given):
             same = _same_label(first, second) or (not nested and _is_invented_label(first, second, hints))
@@ -148,30 +139,31 @@ def _states_same_value(reference: Form, answer: Form, hints: Hints) -> bool:
     if not any(isinstance(value, Relation) for value in values) or (len(labels) == 2 and not _same_label(*labels)):
         return False
     # tan θ = 1 states a value, but not that of θ.
-    if labels and any(
-        isinstance(form, Relation) and not read_constant(form.operands[0]) for form in (reference, answer)
-    ):
+    if labels and any(isinstance(form, Relation) for form in (reference, answer)):
         return False
     expected, given = _stated(reference, hints, trusted=True), _stated(answer, hints, trusted=False)
-    # Where both give an exact value and its decimal, the exact ones decide.
-    if len(expected) > 1 and len(given) > 1:
-        expected, given = expected[:1], given[:1]
-    return any(_matches(first, second, hints) for first in expected for second in given)
+    return expected is not None and given is not None and _matches(expected, given, hints)
 
 
-def _stated(form: Form, hints: Hints, trusted: bool) -> list[Form]:
+def _stated(form: Form, hints: Hints, trusted: bool) -> Form | None:
     match form:
         case Labelled(_, Relation() as relation):
-            return list(map(read_form, stated_values(relation, hints, named=True)))
+            value = stated_value(relation, hints, named=True)
         case Relation((first, *_)):
             named = trusted and bool(_QUANTITY.fullmatch(first)) and not hints.mentions("equation")
-            return list(map(read_form, stated_values(form, hints, named)))
-        case Labelled(_, value):
-            return [value]
-    return [form]
+            value = stated_value(form, hints, named)
+        case _:
+            return form.value if isinstance(form, Labelled) else form
+    return read_form(value) if value else None
 
 
 def _compare_choices(reference: Form, answer: Form, hints: Hints) -> Outcome:
+    """For a letter with its value, where `compare_choices` had no options to look at, or could not see the letter."""
+    if isinstance(answer, Choice) and (option := hints.options.get(answer.letter)):
+        if not _matches(read_form(option), answer.value, hints):
+            return "undecided"
+    elif isinstance(answer, Choice) and reference == Scalar(answer.letter) and not hints.may_have_options:
+        return "undecided"
     match reference, answer:
         case Choice(first, expected), Choice(second, given):
             same = first == second and _matches(expected, given, hints)
@@ -180,15 +172,10 @@ def _compare_choices(reference: Form, answer: Form, hints: Hints) -> Outcome:
         case Choice(_, expected), _:
             same = _matches(expected, answer, hints)
         case _, Choice(_, given):
-            same = _matches(reference, given, hints)
+            outcome = compare_forms(reference, given, hints, nested=True)
+            return (
+                "undecided"
+                if outcome == "different" and re.fullmatch("[A-J]", "".join(values_in(reference)))
+                else outcome
+            )
     return "equal" if same else "undecided"
-
-
-def _is_list_of_guesses(reference: Form, answer: Form, hints: Hints) -> bool:
-    """Whether several unrelated numbers are offered for a reference that is one number."""
-    if not isinstance(reference, Scalar) or not isinstance(answer, Listing) or not read_constant(reference.text):
-        return False
-    texts = [item.text for item in answer.items if isinstance(item, Scalar) and read_constant(item.text)]
-    if len(texts) < len(answer.items) or (answer.joint != "or" and len(texts) < 3) or hints.mentions(r"\ball\b|values"):
-        return False
-    return any(compare_scalars(a, b, hints) == "different" for a, b in combinations(texts[:_MAX_ALTERNATIVES], 2))

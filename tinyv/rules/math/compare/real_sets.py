@@ -5,8 +5,8 @@ A set is a test for membership. Two are the same if their tests agree at and bet
 
 import operator
 from collections.abc import Callable, Sequence
-from itertools import permutations
-from typing import NoReturn
+from itertools import combinations, permutations
+from typing import Any, NoReturn
 
 from tinyv.rules.math.compare.evaluation import inexact
 from tinyv.rules.math.compare.sampling import variables
@@ -42,6 +42,9 @@ _COMPARISONS = {
     "=": operator.eq,
 }
 _BRACKET_SIGNS = {"(": ">", "[": "≥", ")": "<", "]": "≤"}
+# Books differ on whether the interval on which a function rises has its end points.
+_ENDS_ARE_CUSTOM = "creasing|creases|monoton|concav|convex|confidence|单调|递[增减]"
+_IN_WHOLE_NUMBERS = r"integer|natural|whole number|how many|number of|\\mathbb ?\{? ?[nz]|\\in ?[nz]\b|整数"
 FLIPPED = {"<": ">", "≤": "≥", ">": "<", "≥": "≤", "≠": "≠", "=": "="}
 
 
@@ -67,6 +70,44 @@ def same_real_set(reference: Form, answer: Form, hints: Hints) -> bool:
     verdicts = [(expected(x, layout), given(x, layout)) for layout in layouts for x in line.probes()]
     # Two nonsensical sets, such as the points (5, 2) and (7, 1) read as intervals, are both empty.
     return all(a == b for a, b in verdicts) and any(a for a, _ in verdicts)
+
+
+def real_sets_differ(reference: Form, answer: Form, hints: Hints, differ: Callable[[str, str], bool]) -> bool:
+    """Whether some number is in just one of two sets, and nothing that may go without saying explains it."""
+    line = _Line(hints)
+    try:
+        expected, given = line.read(reference, points_allowed=True), line.read(answer, points_allowed=True)
+        layout, *other_layouts = line.layouts()
+    except _NotARealSet:
+        return False
+    constants = [read_constant(split_unit(point)[0]) for point in line.points]
+    if other_layouts or not constants or len(line.subjects) > 1 or not all(constants):
+        return False
+    if not all(differ(first, second) for first, second in combinations(line.points, 2)):
+        return False
+    if not all(any(test(x, layout) for x in line.probes()) for test in (expected, given)):
+        return False
+    points = [point for _, point in sorted(zip(layout, line.points, strict=True))]
+    disputed = {x for x in line.probes() if expected(x, layout) != given(x, layout)}
+    if hints.mentions(_ENDS_ARE_CUSTOM):
+        disputed -= set(layout)
+    # "a < 2" may stand for "0 < a < 2" where a is a length, or the question says that it is positive.
+    for end, beyond in ((0, -0.5), (len(points) - 1, len(points) - 0.5)):
+        if beyond in disputed and (points[end] in ("0", "1") or hints.contains(points[end])):
+            disputed -= {beyond, end}
+    if hints.mentions(_IN_WHOLE_NUMBERS) or line.subjects == {"n"}:
+        values = sorted(inexact(constant.value).real for constant in constants if constant)
+        disputed = {x for x in disputed if _has_natural_number(values, x)}
+    return bool(disputed)
+
+
+def _has_natural_number(values: Sequence[Any], probe: float) -> bool:
+    """Whether an end point is a positive integer, or the stretch between two of them holds one."""
+    if probe % 1 == 0:
+        return values[int(probe)] >= 1 and values[int(probe)] % 1 == 0
+    above = int(probe + 0.5)
+    first = int(max(values[above - 1], 0)) + 1 if above else 1
+    return above == len(values) or first < values[above]
 
 
 def describes_set(form: Form) -> bool:

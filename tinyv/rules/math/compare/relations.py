@@ -1,13 +1,9 @@
 """Compare equations and inequalities with each other, and find the value that a worked equation states."""
 
-from itertools import combinations
-
-from tinyv.rules.math.compare.constants import are_consistent
 from tinyv.rules.math.compare.real_sets import FLIPPED
 from tinyv.rules.math.compare.sampling import common_factor, solves, variables
-from tinyv.rules.math.compare.scalars import compare_scalars, read_constant
+from tinyv.rules.math.compare.scalars import compare_scalars
 from tinyv.rules.math.hints import Hints
-from tinyv.rules.math.normalize.units import split_unit
 from tinyv.rules.math.parse.forms import Form, Labelled, Relation, Scalar
 from tinyv.rules.math.parse.formulas import read_formula
 from tinyv.rules.math.parse.structure import VARIABLE, is_name
@@ -31,22 +27,14 @@ def same_relation(reference: Relation, answer: Relation, hints: Hints) -> bool:
     return len(reference.signs) == len(answer.signs) == 1 and _is_rearranged(reference, answer, hints)
 
 
-def stated_values(relation: Relation, hints: Hints, named: bool) -> list[str]:
-    """The values in `14 + 16 = 30`, `\\sqrt{2} ≈ 1.41` or, where the question asks for x + y, `x + y = 5`.
+def stated_value(relation: Relation, hints: Hints, named: bool) -> str | None:
+    """The 5 of `x + y = 5`, where the question asks for x + y.
 
     `named` says that the equation is known to give the value of what is asked for.
     """
-    if not set(relation.signs) <= set("=≈"):
-        return []
-    constants = [read_constant(split_unit(operand)[0]) for operand in relation.operands]
-    if not all(are_consistent(a, b, "≈" in relation.signs) for a, b in combinations(filter(None, constants), 2)):
-        return []
     first = relation.operands[0]
     named = named or (hints.contains(first) and not hints.contains(f"{first}=") and not hints.mentions("equation"))
-    if not constants[-1]:
-        return [relation.operands[-1]] if named else []
-    values = [operand for operand, constant in zip(relation.operands, constants, strict=True) if constant]
-    return values if named or constants[0] else []
+    return relation.operands[-1] if named and set(relation.signs) <= set("=≈") else None
 
 
 def gives_y(equation: Relation, formula_text: str, hints: Hints) -> bool:
@@ -63,7 +51,7 @@ def gives_y(equation: Relation, formula_text: str, hints: Hints) -> bool:
 
 def _is_rearranged(reference: Relation, answer: Relation, hints: Hints) -> bool:
     formulas = [read_formula(operand) for operand in reference.operands + answer.operands]
-    if any(formula is None for formula in formulas) or hints.contains(answer.signs[0].join(answer.operands)):
+    if any(formula is None for formula in formulas):
         return False
     if not variables(*formulas):
         return False

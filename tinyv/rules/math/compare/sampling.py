@@ -33,6 +33,11 @@ def agree(reference: Any, answer: Any, hints: Hints) -> bool:
     return agreements >= _ENOUGH_POINTS
 
 
+def paired_values(reference: Any, answer: Any, hints: Hints, whole: bool = False) -> list[list[Any]]:
+    """Both formulas' values at each point where both have one. With `whole`, the points are positive integers."""
+    return [list(map(inexact, pair)) for pair in _values([reference, answer], hints, whole)]
+
+
 def common_factor(reference: Sequence[Any], answer: Sequence[Any], hints: Hints) -> Any:
     """The constant that turns one relation's left side minus right side into the other's, or None."""
     factors: list[Any] = []
@@ -61,7 +66,7 @@ def solves(sides: Sequence[Any], name: str, formula: Any, hints: Hints) -> bool:
     return agree(left, right, hints) and not agree(sides[0], sides[1], hints)
 
 
-def _values(formulas: Sequence[Any], hints: Hints) -> Iterator[list[Any]]:
+def _values(formulas: Sequence[Any], hints: Hints, whole: bool = False) -> Iterator[list[Any]]:
     names = sorted(variables(*formulas))
     nodes = [node for formula in formulas for node in sympy.preorder_traversal(formula)]
     kinds = {type(node).__name__ for node in nodes}
@@ -73,7 +78,7 @@ def _values(formulas: Sequence[Any], hints: Hints) -> Iterator[list[Any]]:
     signed = bool(kinds & {"Abs", "Max", "Min"}) or not hints.positive_variables
     real = "ImaginaryUnit" not in kinds
     for index in range(_POINTS_WITH_STEPS if has_steps else _POINTS):
-        point = {name: _draw(name, index, name in integers, signed) for name in names}
+        point = {name: _draw(name, index, whole or name in integers, signed) for name in names}
         try:
             yield [evaluate(formula, point, real) for formula in formulas]
         except NoValue:

@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import Any
 
 from tinyv.rules.math.compare.constants import compare_constants, scaled
-from tinyv.rules.math.compare.evaluation import NoValue, evaluate
+from tinyv.rules.math.compare.evaluation import NoValue, evaluate, inexact
 from tinyv.rules.math.compare.sampling import agree, variables
 from tinyv.rules.math.hints import Hints
 from tinyv.rules.math.normalize.brackets import enclosure, split_outside
@@ -18,6 +18,10 @@ from tinyv.types import Outcome
 
 _CLOCK = re.compile(r"(?P<hour>[0-2]?\d):(?P<minute>[0-5]\d)(?: ?¦? ?(?P<half>[ap])\.? ?m)?", re.IGNORECASE)
 _PERCENT = Fraction(1, 100)
+_ABOUT_PERCENTAGES = (
+    r"per ?cent|%|％|probab|chance|\brate|profit|gain|loss|interest|discount|concentrat|efficien|yield|error|share|"
+    "百分|率|процент|porcent|pourcent|prozent"
+)
 
 
 def compare_scalars(reference: str, answer: str, hints: Hints) -> Outcome:
@@ -27,7 +31,7 @@ def compare_scalars(reference: str, answer: str, hints: Hints) -> Outcome:
         return "different"
     if ":" in reference + answer:
         return _compare_with_colons(reference, answer, hints)
-    reference, answer = _mark_bare_unit(reference, hints), _mark_bare_unit(answer, hints)
+    reference, answer = with_bare_unit_marked(reference, hints), with_bare_unit_marked(answer, hints)
     (expected, expected_unit), (given, given_unit) = split_unit(reference), split_unit(answer)
     if expected_unit == given_unit:
         return _compare_values(expected, given, hints)
@@ -37,8 +41,9 @@ def compare_scalars(reference: str, answer: str, hints: Hints) -> Outcome:
     if "%" in (expected_unit, given_unit):
         return _compare_percentage(expected, given, bool(expected_unit), hints)
     if "°" in (expected_unit, given_unit) and (r"\pi" in expected + given or (expected_unit and given_unit)):
-        same_angle = _compare_values(_in_radians(reference), _in_radians(answer), hints) == "equal"
-        return "equal" if same_angle else "undecided"
+        outcome = _compare_values(_in_radians(reference), _in_radians(answer), hints)
+        # The value without a sign may be in degrees too.
+        return "undecided" if outcome == "different" != _compare_values(expected, given, hints) else outcome
     is_product = UNIT_MARK not in answer and answer.endswith(unit) and unit.isalpha() and set(unit) <= hints.variables
     if given_unit and (is_product or _contradicts_question(given_unit, hints)):  # 2mg may be 2 m g.
         return "undecided"
@@ -60,7 +65,7 @@ def read_constant(text: str) -> Constant | None:
         return None
 
 
-def _mark_bare_unit(text: str, hints: Hints) -> str:
+def with_bare_unit_marked(text: str, hints: Hints) -> str:
     bare = re.fullmatch(r"([-\d.]+) ?(([mgshLJNW])(?:\^\{[23]\})?)", text)
     return f"{bare[1]} {UNIT_MARK}{bare[2]}" if bare and hints.uses_as_unit(bare[3]) else text
 
@@ -73,7 +78,7 @@ def _compare_values(reference: str, answer: str, hints: Hints, unit: str = "") -
     expected, given = read_constant(reference), read_constant(answer)
     if expected and given:
         outcome = compare_constants(expected, given, hints, unit)
-        return "undecided" if outcome == "different" and _is_ambiguous(reference + " " + answer) else outcome
+        return "undecided" if outcome == "different" and is_ambiguous(f"{reference}; {answer}") else outcome
     formulas: list[Any] = [read_formula(reference), read_formula(answer)]
     if formulas[0] is None or formulas[1] is None:
         return "undecided"
@@ -83,11 +88,11 @@ def _compare_values(reference: str, answer: str, hints: Hints, unit: str = "") -
 
 def _in_radians(angle: str) -> str:
     value, unit = split_unit(angle)
-    return rf"({value})\cdot\pi/180" if unit == "°" else value
+    return rf"({value})\cdot\frac{{\pi}}{{180}}" if unit == "°" else value
 
 
-def _is_ambiguous(text: str) -> bool:
-    """Whether constants have a second reading: a bare log, 1/2pi, [x] as a floor, sin 30, or an unknown function."""
+def is_ambiguous(text: str) -> bool:
+    """Whether values have a second reading: a bare log, 1/2pi, [x] as a floor, sin 30, or an unknown function."""
     return bool(
         re.search(r"\\log(?!_)|/ ?[\d.]+ ?[\\(a-z]|\[|\\(?:arc)?(?:sin|cos|tan|cot)|(?<![a-z\\])[a-zA-Z] ?\(", text)
     )
@@ -98,11 +103,20 @@ def _compare_percentage(reference: str, answer: str, sign_on_reference: bool, hi
     if not expected or not given:
         return "undecided"
     as_shares = (scaled(expected, _PERCENT), given) if sign_on_reference else (expected, scaled(given, _PERCENT))
-    outcomes = {compare_constants(*as_shares, hints), compare_constants(expected, given, hints)}
-    # Only the question can tell whether a reference of 0.5 stands for 0.5%.
-    if not sign_on_reference and abs(expected.value) <= 1 and not hints.mentions(r"(?:what|as a|in) percent"):
-        outcomes = {compare_constants(*as_shares, hints)}
-    return "equal" if "equal" in outcomes else "different" if outcomes == {"different"} else "undecided"
+    by_share, by_digits = compare_constants(*as_shares, hints), compare_constants(expected, given, hints)
+    if not sign_on_reference:
+        # An answer has one meaning, or 200% would be a guess of both 2 and 200. The question says which.
+        if abs(expected.value) <= 1:
+            counts_digits = hints.mentions(r"(?:what|as a|in) percent")
+            counts_share = True
+        else:
+            counts_digits = not hints.has_question or hints.mentions(_ABOUT_PERCENTAGES)
+            counts_share = not counts_digits or inexact(expected.value).real % 1 != 0
+        if (by_share == "equal" and counts_share) or (by_digits == "equal" and counts_digits):
+            return "equal"
+    elif "equal" in (by_share, by_digits):
+        return "equal"
+    return "different" if by_share == by_digits == "different" else "undecided"
 
 
 def _contradicts_question(unit: str, hints: Hints) -> bool:
@@ -118,13 +132,17 @@ def _compare_with_colons(reference: str, answer: str, hints: Hints) -> Outcome:
     if any(clocks) and not hints.mentions("ratio|odds|proportion"):
         return "undecided"
     expected, given = _quotients(reference), _quotients(answer)
-    same = (
+    comparable = (
         len(expected) == len(given)
         and ":" not in "".join(expected + given)
         and not hints.mentions("odds" if (":" in reference) != (":" in answer) else "score")
     )
-    same = same and all(_compare_values(a, b, hints) == "equal" for a, b in zip(expected, given, strict=True))
-    return "equal" if same else "undecided"
+    if not comparable:
+        return "undecided"
+    outcomes = {_compare_values(a, b, hints) for a, b in zip(expected, given, strict=True)}
+    if "different" in outcomes and ":" in reference and ":" in answer and hints.mentions("ratio"):
+        return "different"
+    return "equal" if outcomes == {"equal"} else "undecided"
 
 
 def _quotients(text: str) -> list[str]:

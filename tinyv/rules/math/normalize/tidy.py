@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from tinyv.rules.math.normalize.brackets import group_end
 from tinyv.rules.math.normalize.escapes import repair_escapes
+from tinyv.rules.math.normalize.languages import translated, with_one_letter_joints
 from tinyv.rules.math.normalize.plain_text import FUNCTIONS, GREEK, plain_text_to_latex
 from tinyv.rules.math.normalize.units import UNIT_LETTERS, UNIT_MARK
 
@@ -22,7 +23,7 @@ _SPELLINGS = {
     "≈": r"\approx \simeq \thickapprox ≃",
     "∈": r"\in",
     "∉": r"\notin \not\in",
-    "∪": r"\cup \bigcup ⋃",
+    "∪": r"\cup \bigcup \cupdot \sqcup \uplus ⋃",
     "∩": r"\cap \bigcap",
     "∖": r"\setminus \backslash \smallsetminus",
     "∅": r"\emptyset \varnothing \empty Ø",
@@ -69,8 +70,8 @@ _SPELLINGS = {
     r"\vec": r"\overrightarrow",
     r"\dots ": r"\ldots \cdots ... ⋯",
     f" {UNIT_MARK}dollar ": r"\$",
-    " or ": r"\lor \vee ∨ 或",
-    " and ": r"\land \wedge ∧ 且 和",
+    " or ": r"\lor \vee ∨",
+    " and ": r"\land \wedge ∧",
     " ": r"\quad \qquad \, \; \: ~ \enspace \thinspace",
     "": r"\! \displaystyle \textstyle \limits \rm \bf \it \boxed \( \) \[ \] $ 。 \left. \right. \left \right \middle "
     + " ".join(rf"\{size}{side}" for size in ("big", "Big", "bigg", "Bigg") for side in ("", "l", "r")),
@@ -86,7 +87,7 @@ _SPELLING = re.compile(
 
 _NUMBER_SETS = {"R": "ℝ", "Z": "ℤ", "N": "ℕ", "Q": "ℚ", "C": "ℂ"}
 _KEPT_CHARACTERS = re.compile("([^ℝℤℕℚℂº]+)")
-_WRAPPER = re.compile(r"\\(?:(?P<upright>text(?:rm|normal)?|mathrm|mbox)|text(?:bf|it)|math(?:bf|it|sf)|"
+_WRAPPER = re.compile(r"\\(?:(?P<upright>text(?:rm|normal|up)?|mathrm|mbox)|text(?:bf|it)|math(?:bf|it|sf)|"
                       r"boldsymbol|bm|operatorname|underline|fbox)\s*(?=\{)")  # fmt: skip
 # A caret with nothing after it is what remains of a degree sign in some references.
 _DEGREES = re.compile(r"\^ ?(?:\{ ?(?:\\(?:text)?circ|[°∘]) ?\}|\\(?:text)?circ|[°∘])|(?<=\d)\^(?:$|\{o\})")
@@ -94,12 +95,14 @@ _MODULUS = re.compile(r" ?\( ?\\?b?mod (\w+) ?\)| ?\\[bp]?mod(?![a-z]) ?(?:\{(?=
 _SPACE_BETWEEN_PARTS = re.compile(
     r"(?<=[\d)}]) *(?:\\q?quad|\\\\) *(?=[a-zA-Z](?:_\S{1,3})? ?=|(?:\\text\{)?\([a-h]\))"
 )
+_QUOTED = r"'[^']*'|\"[^\"]*\""
+_QUOTED_LIST = re.compile(rf"\s*\[\s*(?:{_QUOTED})(?:\s*,\s*(?:{_QUOTED}))*\s*\]\s*")
 _NOT_A_UNIT = re.compile(rf"(?:and|or|for|where|with|if|to|is|are|pi|sqrt|{FUNCTIONS})\b|[^a-zA-Z]|$")
 
 
 @lru_cache(maxsize=4096)
 def tidy(text: str) -> str:
-    text = _from_markup(repair_escapes(text))
+    text = with_one_letter_joints(_from_markup(repair_escapes(text)))
     if not text.isascii():
         text = _from_unicode(text)
     text = re.sub(r"(?<=\d)(?<!\b0)(?:\{,\}|,\\!\s*|\\,|\\ )(?=\d{3}(?!\d))", "", text).replace("{,}", ",")
@@ -112,7 +115,7 @@ def tidy(text: str) -> str:
     if "\\begin" not in text:
         text = _SPACE_BETWEEN_PARTS.sub(", ", text)
     text = _SPELLING.sub(lambda spelling: _CANONICAL[spelling[0]], text)
-    text = " ".join(_unwrap_text(_drop_stray_braces(text)).split())
+    text = translated(" ".join(_unwrap_text(_drop_stray_braces(text)).split()))
     text = re.sub(r"\b([2-9]e)([-+][12])\b", r"\1 \2", text)  # Here e is more likely Euler's number.
     text = _DEGREES.sub("°", text)
     text = _MODULUS.sub(lambda match: f" mod {match[1] or match[2]}", text)
@@ -126,6 +129,8 @@ def squash(text: str) -> str:
 
 
 def _from_markup(text: str) -> str:
+    if _QUOTED_LIST.fullmatch(text):
+        text = ", ".join(item[1:-1] for item in re.findall(_QUOTED, text))
     text = re.sub(r"<sup>([^<]*)</sup>", r"^{\1}", text)
     text = re.sub(r"<sub>([^<]*)</sub>", r"_{\1}", text)
     text = re.sub(r"&(?:lt|gt|le|ge|nbsp);", lambda entity: html.unescape(entity[0]), text)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from fractions import Fraction
 
 from tinyv.rules.math.normalize.words import QUALIFYING, is_word
 
@@ -72,6 +73,18 @@ def are_rival_units(first: str, second: str) -> bool:
     """Whether two known units measure the same thing in different sizes."""
     first, second = first.partition("^")[0], second.partition("^")[0]
     return first in _SIZES and second in _SIZES and first != second and _SIZES[first][0] == _SIZES[second][0]
+
+
+def unit_ratio(first: str, second: str) -> Fraction | None:
+    """What a value in the first unit is multiplied by to be in the second. No unit is a share, or radians."""
+    if {first, second} == {"%", ""}:
+        return Fraction(1, 100) if first else Fraction(100)
+    if {first, second} == {"°", ""}:
+        first, second = first or "rad", second or "rad"
+    (first, _, power), (second, _, other_power) = first.partition("^"), second.partition("^")
+    if not are_rival_units(first, second) or power != other_power or power not in ("", "{2}", "{3}"):
+        return None
+    return Fraction(_SIZES[first][1] / _SIZES[second][1]) ** int(power.strip("{}") or 1)
 
 
 def conversion_factors(unit: str) -> list[float] | None:

@@ -1,5 +1,6 @@
 """The shapes that an answer can have. The single values in them stay text."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 
@@ -25,6 +26,8 @@ class Bracketed:
 
 
 SET, ROW, COLUMN, MATRIX = "⦃⦄", "row", "column", "matrix"
+# The label of "(b) 5", "(ii) 5" and "(2) 5" is "part 2".
+PART = "part "
 
 
 @dataclass(frozen=True)
@@ -65,3 +68,17 @@ class SetBuilder:
 
 
 Form = Scalar | Listing | Bracketed | Labelled | Choice | Relation | SetOperation | SetBuilder
+
+
+def values_in(form: Form) -> Iterator[str]:
+    """Every single value in a form, without the labels."""
+    match form:
+        case Scalar(text):
+            yield text
+        case Relation(operands):
+            yield from operands
+        case Labelled(_, value) | Choice(_, value) | SetBuilder(_, value):
+            yield from values_in(value)
+        case Listing(items) | Bracketed(items) | SetOperation(_, items):
+            for item in items:
+                yield from values_in(item)

@@ -1,8 +1,11 @@
 """Plain numbers, read exactly and without sympy: 1,024 and 2.5e-3 and 4 3/4 and 0.\\overline{3}."""
 
+import math
 import re
 from fractions import Fraction
 from typing import Any, NamedTuple
+
+from tinyv.rules.math.normalize.units import split_unit
 
 _MAX_EXPONENT = 5_000
 
@@ -17,6 +20,10 @@ _FRACTION = re.compile(
     rf"(?:(?P<whole>\d+) ?)??(?:\\frac\{{(?P<top>-?(?:{_DIGITS}))\}}\{{(?P<bottom>{_DIGITS})\}}"
     r"|(?<!\d)(?P<plain_top>\d+) ?/ ?(?P<plain_bottom>\d+))",
     re.ASCII,
+)
+_QUOTIENT = re.compile(
+    r"\\frac\{ ?-?[\d.]+ ?\}\{ ?-?[\d.]+ ?\}|(?<![\d.])[\d.]+ ?(?:/|\\div) ?-?[\d.]+|"
+    r"(?<![\d.])[\d.]+(?: ?: ?(?!1$)[\d.]+)+"
 )
 
 
@@ -34,6 +41,28 @@ def read_literal(text: str) -> Constant | None:
     text = text[1:].lstrip() if text.startswith(("-", "+")) else text
     number = _read_decimal(text) or _read_fraction(text)
     return number._replace(value=sign * number.value) if number else None
+
+
+def notation(text: str) -> str:
+    """How a plain number is written, such as "decimal", "mixed" or "%". Empty for anything else."""
+    value, unit = split_unit(text)
+    if re.fullmatch(r"\d+(?: ?: ?\d+)+", value):
+        return "fraction"
+    if not (number := read_literal(value)):
+        return ""
+    if unit in ("%", "°"):
+        return unit
+    if fraction := _FRACTION.fullmatch(value.lstrip("-+ ")):
+        return "mixed" if fraction["whole"] else "fraction"
+    if re.search(r"[eE]|\\cdot", value.replace(r"\overline", "")):
+        return "scientific"
+    return "recurring" if "overline" in value else "decimal" if number.value % 1 else "whole"
+
+
+def count_unreduced(text: str) -> int:
+    """How many quotients of two numbers in a text are not in lowest terms, or not of whole numbers."""
+    quotients = [re.findall(r"[\d.]+", quotient) for quotient in _QUOTIENT.findall(re.sub(r"[()]", "", text))]
+    return sum("." in "".join(terms) or math.gcd(*map(int, terms)) > 1 or terms[1:] == ["1"] for terms in quotients)
 
 
 def _read_decimal(text: str) -> Constant | None:

@@ -2,7 +2,7 @@
 
 import re
 
-from tinyv.rules.math.normalize.brackets import enclosure, split_outside
+from tinyv.rules.math.normalize.brackets import CLOSING, OPENING, enclosure, split_outside
 from tinyv.rules.math.normalize.plain_text import GREEK
 from tinyv.rules.math.normalize.tidy import squash
 from tinyv.rules.math.normalize.units import UNIT_MARK
@@ -10,6 +10,7 @@ from tinyv.rules.math.normalize.words import QUALIFYING, has_words, spell_out
 from tinyv.rules.math.parse.forms import (
     COLUMN,
     MATRIX,
+    PART,
     ROW,
     SET,
     Bracketed,
@@ -46,6 +47,19 @@ COMPARISON = re.compile(
     re.IGNORECASE,
 )
 _CHOICE = re.compile(r"(?:\( ?([A-E]) ?\)[:.]?|([A-E])(?: ?[:)]|\.(?= )))(?! ?[A-Z\d]? ?(?:[=:]|$)) ?(.+)")
+_COLON_OUTSIDE_RATIO = r"(?<!\d)(?<!\d ):|(?<=\d):(?!\d)|(?<=\d ):(?! ?\d)"
+_LABEL_END = rf"{_COLON_OUTSIDE_RATIO}| {UNIT_MARK}?(?:is equal to|is|are|equals|has an? [a-z ]+ of)\b:?"
+_PART_SERIES = [
+    list("abcdefgh"),
+    list("ABCDEFGH"),
+    list("12345678"),
+    ["i", "ii", "iii", "iv", "v"],
+    ["I", "II", "III", "IV", "V"],
+]
+_PART_NAME = "|".join(name for series in _PART_SERIES for name in series)
+_PART_MARK = re.compile(
+    rf"(?:^|(?<=[ ,;{UNIT_MARK}]))(?:(?:[Pp]art )?\(?(?P<name>{_PART_NAME})\):?|[Pp]art (?P<bare>{_PART_NAME}) ?:)"
+)
 _ENVIRONMENT = re.compile(
     r"(?P<factor>[^&]*?)(?:\\cdot)? ?(?:[(\[⦃] ?)?"
     r"\\begin\{(?P<name>[pbB]?matrix|smallmatrix|array|cases|aligned|align\*?|gathered)\}"
@@ -55,11 +69,12 @@ _BUILDER = re.compile(rf"({VARIABLE.pattern}) ?(?:∈ ?ℝ ?)?[|:] ?(.*[<>≤≥
 
 
 def read_form(text: str) -> Form:
-    text = spell_out(_FILLER.sub("", text.strip(" ,")).strip(" ."))
+    text = spell_out(_FILLER.sub("", text.strip(" ,")).rstrip(" .").lstrip())
     text = re.sub(r" ?\( ?(or .*|≈.*)\)$", r" \1", text)
-    if re.fullmatch(r"\( ?[A-E] ?\)|[A-E]\)|\['[A-E]'\]", text):
-        return Scalar(text.strip("()[]' "))
-    for read in (_listing, _signs, _choice, _prose_label, _relation, _set_operation, _environment, _bracketed):
+    if re.fullmatch(r"\( ?[A-E] ?\)|[A-E]\)", text):
+        return Scalar(text.strip("() "))
+    lists = _lettered_parts, _listing, _signs
+    for read in (*lists, _choice, _prose_label, _relation, _set_operation, _environment, _bracketed):
         if form := read(text):
             return form
     return Scalar(text)
@@ -73,6 +88,31 @@ def is_name(text: str) -> bool:
         return True
     only_letters = re.fullmatch(r"[^\W\d_]+(?:[ '-][^\W\d_]+)*(?: \d)?", text)
     return bool(only_letters) and has_words(text) and not QUALIFYING.search(text)
+
+
+def _lettered_parts(text: str) -> Form | None:
+    """Two or more parts, each after its letter or number: "(a) 3, 4 (b) 5"."""
+    marks = [mark for mark in _PART_MARK.finditer(text) if _is_outside_brackets(text[: mark.start()])]
+    if len(marks) < 2 or marks[0].start():
+        return None
+    names = [mark["name"] or mark["bare"] for mark in marks]
+    ends = [mark.start() for mark in marks[1:]] + [len(text)]
+    values = [text[mark.end() : end].strip(f" ,;.{UNIT_MARK}") for mark, end in zip(marks, ends, strict=True)]
+    values = [value.removesuffix(" and").rstrip(" ,") for value in values]
+    if not any(sorted(names) == sorted(series[: len(names)]) for series in _PART_SERIES):
+        return None
+    if not all(values) or any(re.search(r"^\\cdot|^[+^/]|(?:[-+/]|\\cdot|\bor)$", value) for value in values):
+        return None
+    return Listing(tuple(map(_part, names, values)))
+
+
+def _is_outside_brackets(before: str) -> bool:
+    return sum(map(before.count, OPENING)) <= sum(map(before.count, CLOSING))
+
+
+def _part(name: str, value: str) -> Labelled:
+    number = next(series.index(name) + 1 for series in _PART_SERIES if name in series)
+    return Labelled(f"{PART}{number}", read_form(value), ":")
 
 
 def _listing(text: str) -> Form | None:
@@ -114,15 +154,15 @@ def _choice(text: str) -> Form | None:
 
 def _prose_label(text: str) -> Form | None:
     if part := re.fullmatch(r"\(([a-h]|i{1,3}|iv)\) ([^-+\\(].*|-\d.*|\\[^cd].*)", text):
-        return Labelled(f"part {part[1]}", read_form(part[2]), ":")
+        return _part(part[1], part[2])
     if re.match(r"[ABD-Z] ?\(.*[,;]", text) and enclosure(text[1:].strip()):  # A point with its name.
         return Labelled(text[0], read_form(text[1:]), ":")
-    parts, separators = split_outside(rf":| {UNIT_MARK}?(?:is equal to|is|are|equals|has an? [a-z ]+ of)\b:?", text)
+    parts, separators = split_outside(_LABEL_END, text)
     if len(parts) != 2 or not parts[1] or QUALIFYING.search(parts[0]) or re.search("[=<>≤≥≠]", parts[0]):
         return None
     if COMPARISON.search(parts[1]) and not re.search(r"\d", parts[1]):
         return None
-    if has_words(parts[0]) or (separators != [":"] and is_name(parts[0])):
+    if has_words(parts[0]) or re.fullmatch("[A-Z][a-z]+", parts[0]) or (separators != [":"] and is_name(parts[0])):
         return Labelled(parts[0], read_form(parts[1]), ":")
     return None
 

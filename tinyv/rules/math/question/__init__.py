@@ -1,0 +1,1 @@
+"""What the question says: its sentences, its formulas and its options."""
