@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from tinyv.rules.registry import BUILT_IN_RULES
-from tinyv.runtime.declarations import POSITIVE, SHARE, Options, declared, option
+from tinyv.rules.registry import BUILT_IN_RULES, check_tolerance
+from tinyv.runtime.declarations import POSITIVE, SHARE, SHARE_BELOW_ONE, Options, declared, option
 from tinyv.runtime.engines import Backend, check_server_choice
 from tinyv.types import TinyVError
 
@@ -64,6 +64,9 @@ class VerifierOptions(Options):
     verifier_card: str | None = option(
         None, "A YAML file with the judge's prompt, verdict words and threshold.", for_judge=True, metavar="FILE"
     )
+    verifier_tolerance: float | None = option(
+        None, "The relative error within which the math rule accepts a number, such as 0.01.", SHARE_BELOW_ONE
+    )
 
     @property
     def effective_setup(self) -> str:
@@ -81,6 +84,7 @@ class VerifierOptions(Options):
     def check_verifier_options(self) -> None:
         """Whether the options fit together."""
         check_server_choice(self.verifier_backend, self.verifier_url, "verifier_")
+        check_tolerance(self.verifier_rule, self.verifier_tolerance)
         if self.verifier_setup or self.uses_judge:
             return
         for each in declared(VerifierOptions):

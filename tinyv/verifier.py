@@ -197,7 +197,10 @@ class _Graders:
         with self._starting:
             if not self._is_started:
                 self.rules = RuleChecker(
-                    options.verifier_rule, timeout=options.verifier_rule_timeout, cache_size=options.verifier_cache_size
+                    options.verifier_rule,
+                    timeout=options.verifier_rule_timeout,
+                    cache_size=options.verifier_cache_size,
+                    tolerance=options.verifier_tolerance,
                 )
                 if options.uses_judge:
                     from tinyv.judge import judge

@@ -43,13 +43,15 @@ def audit(
             `teacher=[["my-model", "http://localhost:8000/v1"]]`.
     """
     path, out = Path(path), Path(out)
-    # Unless a rule is named, the outcomes saved in a run or an evaluation are what is audited.
+    # Unless a rule or a tolerance is named, the outcomes saved in a run or an evaluation are what is audited.
     named_rule = options.pop("verifier_rule", None)
     options["verifier_rule"] = named_rule or VerifierOptions.verifier_rule
     settings, columns, grading = from_keywords(options, *OPTION_KINDS)
     _check(path, grading, out)
     auditors = _auditors(settings, grading)
-    found = _survey(path, columns, settings.max_groups, grading, use_recorded=named_rule is None)
+    found = _survey(
+        path, columns, settings.max_groups, grading, use_recorded=not (named_rule or grading.verifier_tolerance)
+    )
     accepted_sample = found.accepted_sample(settings.check_accepted)
     rejected = (response for response in found.responses if not response.answer.accepted)
     answers = list(dict.fromkeys(response.answer for response in (*rejected, *accepted_sample)))
@@ -137,7 +139,9 @@ def _survey(
     drawn = set(heapq.nsmallest(max_groups or len(sizes), sizes))
     pairs = (pair for pair in read_responses(path, columns) if group_of(pair) in drawn)
     progress = tqdm(pairs, "Rule", sum(sizes[group] for group in drawn), unit=" rows", delay=2, leave=False)
-    with Verifier(rule=options.verifier_rule, rule_timeout=options.verifier_rule_timeout) as verifier:
+    with Verifier(
+        rule=options.verifier_rule, rule_timeout=options.verifier_rule_timeout, tolerance=options.verifier_tolerance
+    ) as verifier:
         return survey(progress, verifier, use_recorded=use_recorded)
 
 

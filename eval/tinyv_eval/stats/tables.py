@@ -52,6 +52,7 @@ def summary(results: Mapping[str, Any]) -> str:
     parts = [decoding, f"up to {generation['max_tokens']} tokens", generation["backend"]]
     parts += [f"first {generation['limit']} problems only"] if generation["limit"] else []
     parts.append(f"rule {grading['verifier_rule']}")
+    parts += [f"tolerance {tolerance:g}"] if (tolerance := grading.get("verifier_tolerance")) else []
     if has_judge(results):
         judge = grading["verifier_model"] or grading["verifier_url"]
         parts.append(f"judge {judge} ({grading['verifier_setup']}, threshold {results['threshold']:g})")
