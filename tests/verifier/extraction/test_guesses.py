@@ -68,10 +68,10 @@ def verifier():
 @pytest.mark.parametrize(
     "layout", [*(joint.join(["{}"] * 3) for joint in JOINTS), *LAYOUTS], ids=lambda text: text[:40]
 )
-def test_a_list_of_guesses_reaches_the_rule_whole_and_earns_nothing(verifier, layout):
+def test_a_list_of_guesses_reaches_the_rule_whole_and_is_settled_as_different(verifier, layout):
     template = layout.replace("{ or }", "{{ or }}")
     responses = [template.format(*(rf"\boxed{{{n}}}" for n in guesses)) for guesses in permutations([5, 6, 7])]
     verdicts = verifier.verify(["How many are there?"] * 6, ["7"] * 6, responses)
     for verdict in verdicts:
         assert sorted(re.findall("[567]", verdict.answer)) == ["5", "6", "7"]
-        assert verdict.reward == 0
+        assert verdict.rule == "different"
