@@ -79,6 +79,8 @@ def find_phrases(text: str, start: int) -> list[Statement]:
         # "Final answer: The answer is 5" states it once.
         if not following or (statement.content and statement.end <= following.start()):
             statements.append(statement)
+    if len(statements) > 1 and _is_cut_off_copy(statements[-1].content, statements[-2].content):
+        statements.pop()
     return statements
 
 
@@ -113,6 +115,11 @@ def _matches(text: str, start: int) -> Iterator[re.Match[str]]:
         if position >= start and (phrase := _PHRASE.match(text, position)):
             start = phrase.end()
             yield phrase
+
+
+def _is_cut_off_copy(last: str, earlier: str) -> bool:
+    """A model that repeats its answer up to the token limit may stop inside a formula."""
+    return last.count("{") > last.count("}") and earlier.startswith(last.lstrip("$"))
 
 
 def _before(text: str, phrase: re.Match[str]) -> str:
