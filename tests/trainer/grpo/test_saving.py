@@ -150,4 +150,4 @@ def test_the_best_model_has_its_own_step_and_a_card(toy_policy, judge, tmp_path)
         f"| `red` | 2 | {logged(run, 'eval_red_accuracy')[2]:.1%} | {scores[2]:.1%} |",
     ):
         assert line in card
-    assert "time machine" not in card
+    assert "time machine" not in card and "None" not in card

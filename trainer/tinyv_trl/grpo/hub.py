@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 CARD_FILE = "README.md"
 # Not training_args.bin, which holds hub_token.
 MODEL_FILES = (
-    *("model*.safetensors", "adapter_model.*", "pytorch_model*.bin", "*model.*.index.json"),
+    *("model*.safetensors", "adapter_model.*", "pytorch_model.bin", "pytorch_model-*.bin", "*model.*.index.json"),
     *("config.json", "generation_config.json", "adapter_config.json", "preprocessor_config.json"),
     *("processor_config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json"),
     *("added_tokens.json", "vocab.json", "vocab.txt", "merges.txt", "*.model", "*.tiktoken", "chat_template.jinja"),
@@ -27,7 +27,8 @@ MODEL_FILES = (
 )
 TRAINING_STATE = (
     *("trainer_state.json", "optimizer*", "scheduler.pt", "scaler.pt", "rng_state*.pth", "entropy_ctrl_state.json"),
-    *("ref/adapter_*", "latest", "zero_to_fp32.py", "global_step*/*", "optimizer_*/*", "pytorch_model_fsdp*/*"),
+    *("ref/adapter_*", "latest", "zero_to_*.py", "global_step*/*", "optimizer_*/*"),
+    *("pytorch_model_fsdp*", "pytorch_model_fsdp*/*"),
 )
 
 

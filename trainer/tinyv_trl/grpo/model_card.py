@@ -18,6 +18,7 @@ _TRLS_EXAMPLE = re.compile(r"## Quick start\n.*?(?=\n## )|\Z", re.DOTALL)
 
 
 def with_sections(card: str, *sections: str) -> str:
+    card = card.replace("[None](https://huggingface.co/None)", "a local model")
     return _TRLS_EXAMPLE.sub(lambda _: "\n".join(filter(None, sections)), card, count=1)
 
 
