@@ -11,6 +11,7 @@ from tinyv import TinyVError
 from tinyv.cli import main
 from tinyv.runtime.declarations import defaults
 from tinyv.runtime.run_folder import read_verdicts
+from tinyv_trl import TinyVGRPOTrainer
 from tinyv_trl.config.rewards import NAMES, RewardOptions
 from tinyv_trl.grpo import named_rewards
 from tinyv_trl.grpo.named_rewards import NAMED_REWARDS, Response
@@ -136,6 +137,13 @@ def test_from_the_command_line_a_function_gets_the_datas_columns(command, tmp_pa
     [call] = sys.modules["my_rewards"].calls
     assert call == ([0] * 4 + [1] * 4, ["the sky"] * 8, ["0"] * 4 + ["1"] * 4, [0] * 4 + ["mixed"] * 4)
     assert logged(tmp_path / "run", "rewards/by_level/mean") == {1: 0.5}
+
+
+def test_columns_that_nothing_needs_are_not_kept(command, monkeypatch):
+    kept = []
+    monkeypatch.setattr(TinyVGRPOTrainer, "train", lambda trainer: kept.extend(trainer._data.problems))
+    assert command("--reward_funcs", "format")[0] == 0
+    assert [problem.columns for problem in kept] == [{}, {}]
 
 
 def test_a_dry_run_calls_each_function_once(command):

@@ -17,6 +17,7 @@ from tinyv_trl.config.run_settings import KeepRecipe, check_same_experiment, rea
 from tinyv_trl.grpo.checkpoints import starting_point
 from tinyv_trl.grpo.mixing import data_names, recipe_data
 from tinyv_trl.grpo.ranks import on_every_rank
+from tinyv_trl.grpo.reward_columns import without_columns
 from tinyv_trl.grpo.reward_list import rewards_of_recipe
 from tinyv_trl.grpo.trainer import TinyVGRPOTrainer
 
@@ -37,6 +38,8 @@ def train(config: str | None, flags: Sequence[str] = ()) -> TinyVGRPOTrainer:
         on_every_rank(lambda: held.enter_context(locked(Path(args.output_dir))) if args.process_index == 0 else None)
         on_every_rank(lambda: check_output_folder(settings))
         data = on_every_rank(lambda: recipe_data(settings))
+        if not any(map(callable, rewards)):
+            data = data._replace(problems=without_columns(data.problems))
         trainer = TinyVGRPOTrainer(
             model=model.model_name_or_path,
             args=args,
@@ -47,7 +50,7 @@ def train(config: str | None, flags: Sequence[str] = ()) -> TinyVGRPOTrainer:
             quantization_config=get_quantization_config(model),
         )
         trainer.add_callback(KeepRecipe(settings))
-        trainer.name_origin(recipe=config, data=names[0] if len(names := data_names(settings)) == 1 else None)
+        trainer.name_origin(config, data_names(settings))
         trainer.train()
         if not trainer.stopped_by_signal:
             trainer.save_model()

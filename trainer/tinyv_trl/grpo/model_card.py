@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from textwrap import indent
-from typing import Any
+from typing import Any, NamedTuple
 
 from tinyv.data.problems import Problem
 from tinyv.prompting import QUESTION, Prompting, plain_problem
@@ -12,9 +12,16 @@ from tinyv_eval.engines.run_models import validated_sets
 from tinyv_trl.config.grpo import TinyVGRPOConfig
 
 _SETTINGS = ("loss_type", "learning_rate", "beta", "num_generations", "max_completion_length", "temperature", "seed")
-_MOST_SOURCES = 10
+_MOST_NAMES = 10
 # TRL's example asks a chat question, without the prompt that the model was trained with.
 _TRLS_EXAMPLE = re.compile(r"## Quick start\n.*?(?=\n## )|\Z", re.DOTALL)
+
+
+class Origin(NamedTuple):
+    """What only the command line knows of a run."""
+
+    recipe: str | None = None
+    data: Sequence[str] = ()
 
 
 def with_sections(card: str, *sections: str) -> str:
@@ -33,21 +40,19 @@ def prompt_section(prompting: Prompting, tokenizer: Any) -> str:
 
 def run_section(
     args: TinyVGRPOConfig,
-    origin: Mapping[str, str],
+    origin: Origin,
     problems: Sequence[Problem],
     rewards: Mapping[str, float],
     step: int,
 ) -> str:
-    """`origin` has the names that only the command line knows: of the `recipe` and the `data`."""
     sources = sorted({_public(problem.source) for problem in problems})
-    data = f"{_code(_public(origin['data']))}: " if "data" in origin else ""
+    data = f"{_listed([_public(name) for name in origin.data])}: " if origin.data else ""
     judge = _code(_public(args.verifier_model)) if args.verifier_model else "A model on a server"
     rows = {
-        "Recipe": _code(_public(origin["recipe"])) if "recipe" in origin else "None",
+        "Recipe": _code(_public(origin.recipe)) if origin.recipe else "None",
         "Settings": ", ".join(f"{name} {getattr(args, name)}" for name in _SETTINGS),
         "Step": step,
-        "Data": f"{data}{len(problems)} problems from {', '.join(map(_code, sources[:_MOST_SOURCES]))}"
-        + " and others" * (len(sources) > _MOST_SOURCES),
+        "Data": f"{data}{len(problems)} problems from {_listed(sources)}",
         "Rule": _code(_public(args.verifier_rule)),
         "Judge": f"{judge}, in the setup `{args.verifier_setup}`" if args.uses_judge else "None",
         "Rewards": " + ".join(f"{weight:g} × {_code(name)}" for name, weight in rewards.items()),
@@ -78,6 +83,10 @@ def validation_section(args: TinyVGRPOConfig, log: Sequence[Mapping[str, Any]], 
 def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "".join("| " + " | ".join(str(cell).replace("|", r"\|") for cell in line) + " |\n" for line in lines)
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(map(_code, names[:_MOST_NAMES])) + " and others" * (len(names) > _MOST_NAMES)
 
 
 def _public(name: str) -> str:

@@ -1,6 +1,7 @@
 """The data's own columns, for a user's reward functions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from tinyv.data.problems import Problem
@@ -18,3 +19,8 @@ class OwnColumns:
     def added(self, row: Mapping[str, Any], problem: Problem) -> dict[str, Any]:
         """A column that only other problems have is None, and one that the row has already stays."""
         return {name: problem.columns.get(name) for name in self._names} | dict(row)
+
+
+def without_columns(problems: Iterable[Problem]) -> list[Problem]:
+    """Where no function needs them, or a `Dataset` has them. Worked solutions would take memory on every rank."""
+    return [replace(problem, columns={}) for problem in problems]

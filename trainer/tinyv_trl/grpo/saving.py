@@ -1,5 +1,6 @@
 """What a trainer leaves for others: the model with the record of its prompt, its card, and its copy on the hub."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,8 @@ from tinyv.runtime.run_folder import POLICY_FILE
 from tinyv.runtime.storage import write_document
 from tinyv.types import TinyVError
 from tinyv_trl.grpo.hub import CARD_FILE, HubUploads
-from tinyv_trl.grpo.model_card import prompt_section, run_section, validation_section, with_sections
-from tinyv_trl.grpo.training_data import TrainingData
+from tinyv_trl.grpo.model_card import Origin, prompt_section, run_section, validation_section, with_sections
+from tinyv_trl.grpo.training_data import PROBLEM_COLUMN, TrainingData
 from tinyv_trl.grpo.trl_hooks import HookedGRPOTrainer
 
 
@@ -20,7 +21,7 @@ class SavingTrainer(HookedGRPOTrainer):
     def __init__(self, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._uploads = HubUploads(self.args)
-        self._origin: dict[str, str] = {}
+        self._origin = Origin()
         self._step_of_best_model: int | None = None
 
     def train(self, **keywords: Any) -> TrainOutput:
@@ -38,9 +39,9 @@ class SavingTrainer(HookedGRPOTrainer):
         """The step of the weights, which after `load_best_model_at_end` is not the last."""
         return self.state.global_step if self._step_of_best_model is None else self._step_of_best_model
 
-    def name_origin(self, **origin: str | None) -> None:
-        """For the model card: the `recipe` and the `data` that the command line was given."""
-        self._origin |= {part: name for part, name in origin.items() if name}
+    def name_origin(self, recipe: str | None, data: Sequence[str]) -> None:
+        """For the model card: the names that the command line was given."""
+        self._origin = Origin(recipe, data)
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
         if _internal_call:
@@ -79,11 +80,12 @@ class SavingTrainer(HookedGRPOTrainer):
         if not self.is_world_process_zero():
             return
         rewards = dict(zip(self._reward_names(), self.reward_weights.tolist(), strict=True))
+        problems = [self._data.problems[row] for row in self._data.dataset[PROBLEM_COLUMN][:]]
         path = Path(self.args.output_dir) / CARD_FILE
         card = with_sections(
             path.read_text(encoding="utf-8"),
             prompt_section(self._data.prompts.prompting, self._tokenizer),
-            run_section(self.args, self._origin, self._data.prompts.problems, rewards, self.model_step),
+            run_section(self.args, self._origin, problems, rewards, self.model_step),
             validation_section(self.args, self.state.log_history, self.model_step),
         )
         path.write_text(card, encoding="utf-8")

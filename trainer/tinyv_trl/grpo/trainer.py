@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 from accelerate.utils import gather_object
-from transformers import AutoConfig, AutoTokenizer
 from transformers.trainer_utils import TrainOutput
 
 from tinyv.options import VerifierOptions
@@ -17,19 +16,16 @@ from tinyv_trl.config.grpo import TinyVGRPOConfig
 from tinyv_trl.grpo.boundaries import RolloutBoundaries
 from tinyv_trl.grpo.checkpoints import defect, seal, starting_point
 from tinyv_trl.grpo.grading import Grading
+from tinyv_trl.grpo.inputs import read_inputs
 from tinyv_trl.grpo.ranks import on_every_rank
 from tinyv_trl.grpo.reward_columns import OwnColumns
 from tinyv_trl.grpo.reward_list import RewardList
 from tinyv_trl.grpo.rollout_metrics import FailureBudget, metrics_by_source, rollout_metrics
 from tinyv_trl.grpo.run_log import GAVE_UP, RunLog, row_scores
 from tinyv_trl.grpo.saving import SavingTrainer
-from tinyv_trl.grpo.training_data import PROBLEM_COLUMN, screened, training_data
-from tinyv_trl.grpo.validation import Validation
+from tinyv_trl.grpo.training_data import PROBLEM_COLUMN
 from tinyv_trl.planning.preflight import (
-    check_context,
-    context_length,
     missing_libraries,
-    rollout_context,
 )
 from tinyv_trl.planning.screening import largest_sources
 
@@ -73,7 +69,10 @@ class TinyVGRPOTrainer(SavingTrainer):
             raise TinyVError(" ".join(missing))
         self._grading = Grading()
         rewards = RewardList(reward_funcs, vars(args), self._grading)
-        tokenizer = self._read_problems(model, args, train_dataset, eval_dataset, processing_class)
+        self._data, self._validation, tokenizer = read_inputs(
+            model, args, train_dataset, eval_dataset, processing_class
+        )
+        self._sources = largest_sources(self._data.problems)
 
         # The judge comes first: a bad one is found before the policy loads, and vLLM sizes the policy's engine
         # by a measurement that fails if another engine starts meanwhile.
@@ -147,33 +146,6 @@ class TinyVGRPOTrainer(SavingTrainer):
         verifier, self._verifier = self._verifier, None
         if verifier is not None:
             verifier.close()
-
-    def _read_problems(
-        self, model: Any, args: TinyVGRPOConfig, train_dataset: Any, eval_dataset: Any, tokenizer: Any
-    ) -> Any:
-        """Returns the tokenizer, with the run's chat template."""
-        name = model if isinstance(model, str) else model.config.name_or_path
-        source = {
-            "revision": (args.model_init_kwargs or {}).get("revision"),
-            "trust_remote_code": args.trust_remote_code,
-        }
-        context = context_length(AutoConfig.from_pretrained(name, **source) if isinstance(model, str) else model.config)
-        tokenizer = tokenizer or AutoTokenizer.from_pretrained(
-            name, padding_side="left", truncation_side="left", **source
-        )
-        self._data = training_data(train_dataset, tokenizer, args)
-        check_context(vars(args), self._data.longest_prompt, context)
-        context, prompts = rollout_context(vars(args), context), self._data.prompts
-        self._validation = on_every_rank(lambda: Validation(args, prompts.prompting, tokenizer, context, eval_dataset))
-        self._data = on_every_rank(lambda: screened(self._data, self._validation.whole_sets, args))
-        self._sources = largest_sources(self._data.problems)
-        if args.process_index == 0:
-            prompts.announce(self._data.dataset[0]["prompt"], tokenizer, self._validation.sets)
-        if args.use_vllm and not args.vllm_max_model_length:
-            # vLLM would otherwise demand memory for the model's whole context.
-            needed = max(self._data.longest_prompt, self._validation.longest_prompt) + args.max_completion_length
-            args.vllm_max_model_length = min(needed, context or needed)
-        return tokenizer
 
     def _start_verifier(self, args: TinyVGRPOConfig) -> Verifier:
         self._verifier = self._verifier or Verifier(**VerifierOptions.of(args).keywords())

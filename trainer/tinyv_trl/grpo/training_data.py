@@ -11,6 +11,7 @@ from tinyv.data.problems import Problem, answered_rows, problems_from_rows
 from tinyv.types import TinyVError
 from tinyv_trl.config.grpo import TinyVGRPOConfig
 from tinyv_trl.grpo.prompts import TrainingPrompts, training_prompts
+from tinyv_trl.grpo.reward_columns import without_columns
 from tinyv_trl.planning.preflight import check_training_problems, prompt_lengths, rows_that_fit
 from tinyv_trl.planning.screening import check_decontamination_is_possible, screen, screening_report
 
@@ -69,13 +70,14 @@ def screened(data: TrainingData, benchmarks: Mapping[str, Sequence[Problem]], ar
 
 def problems_in(given: Any, name: str, args: TinyVGRPOConfig) -> list[Problem]:
     if isinstance(given, Dataset):
-        return problems_from_rows(
+        problems = problems_from_rows(
             given,
             name,
             question_column=args.question_column,
             reference_column=args.reference_column,
             instruction=args.instruction,
         )
+        return without_columns(problems)
     if isinstance(given, Sequence) and given and all(isinstance(problem, Problem) for problem in given):
         return list(given)
     raise TinyVError(f"{name} must be a datasets.Dataset, not a {type(given).__name__}.")

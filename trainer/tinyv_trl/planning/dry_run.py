@@ -3,13 +3,10 @@
 import math
 import os
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 from unittest.mock import patch
 
-import torch
-import yaml
 from transformers import AutoConfig, AutoTokenizer
 from trl import ModelConfig
 from yaml.reader import Reader
@@ -24,16 +21,16 @@ from tinyv.runtime.processes import standalone_environment
 from tinyv.types import TinyVError
 from tinyv_eval.harness.benchmarks import benchmark_keys, load_benchmarks
 from tinyv_trl.config.batching import Batching, plan_batches
-from tinyv_trl.config.grpo import TinyVGRPOConfig, derived_settings, launched_devices
+from tinyv_trl.config.grpo import TinyVGRPOConfig, derived_settings
 from tinyv_trl.config.recipes import build
 from tinyv_trl.config.run_settings import as_yaml, read_settings
-from tinyv_trl.config.shipped import find_file
 from tinyv_trl.grpo.grading import Grading
 from tinyv_trl.grpo.launch import check_output_folder
 from tinyv_trl.grpo.mixing import HELD_OUT, RecipeData, data_names, holds_out, recipe_data
 from tinyv_trl.grpo.prompts import training_prompts
 from tinyv_trl.grpo.reward_list import RewardList, rewards_of_recipe
-from tinyv_trl.planning.memory import GIB, Hardware, estimate_memory
+from tinyv_trl.planning.hardware import planned_hardware
+from tinyv_trl.planning.memory import Hardware, estimate_memory
 from tinyv_trl.planning.preflight import (
     check_best_metric,
     check_context,
@@ -59,7 +56,7 @@ def dry_run(
     if os.environ.get("RANK", "0") != "0":
         return
     settings = read_settings(config, flags)
-    hardware = _hardware(accelerate_config, devices, gpu_gib)
+    hardware = planned_hardware(accelerate_config, devices, gpu_gib)
     batching = plan_batches(settings, hardware.devices)
     resolved = settings | _checked_by_trl(settings, batching) | derived_settings(settings, batching)
     check_output_folder(settings)
@@ -239,42 +236,3 @@ def _checked_by_trl(settings: dict[str, Any], batching: Batching) -> dict[str, A
         config = build(TinyVGRPOConfig, settings | alone)
     settled = ("verifier_setup", "verifier_model", "bf16", "gradient_checkpointing", "eval_steps", "eval_strategy")
     return {name: getattr(value := getattr(config, name), "value", value) for name in settled}
-
-
-def _hardware(accelerate_config: str | None, devices: int | None, gpu_gib: float | None) -> Hardware:
-    gpu_here = round(torch.cuda.get_device_properties(0).total_memory / GIB) if torch.cuda.is_available() else 80
-    launch = _launch_in_file(accelerate_config) if accelerate_config else _this_launch()
-    zero = launch.get("deepspeed_config") or {}
-    hardware = Hardware(
-        devices or int(launch.get("num_processes", 1)),
-        gpu_gib or gpu_here,
-        "ddp",
-        offload_optimizer=zero.get("offload_optimizer_device") in ("cpu", "nvme"),
-        offload_weights=zero.get("offload_param_device") in ("cpu", "nvme"),
-    )
-    if launch.get("distributed_type") == "FSDP":
-        return replace(hardware, sharding="fsdp")
-    return replace(hardware, sharding=f"zero{zero['zero_stage']}") if int(zero.get("zero_stage", 0)) else hardware
-
-
-def _launch_in_file(name: str) -> dict[str, Any]:
-    path = find_file(name, "accelerate_configs")
-    try:
-        launch = yaml.safe_load(path.read_bytes())
-    except yaml.YAMLError as error:
-        raise TinyVError(f"{path} is not valid YAML: {error}") from None
-    if not isinstance(launch, dict) or "distributed_type" not in launch:
-        raise TinyVError(f"{path} is not an accelerate config: it has no distributed_type.")
-    return launch
-
-
-def _this_launch() -> dict[str, Any]:
-    """What `accelerate launch` passed on, in the shape of its config file."""
-    prefix = "ACCELERATE_DEEPSPEED_"
-    return {
-        "num_processes": launched_devices(),
-        "distributed_type": "FSDP" if os.environ.get("ACCELERATE_USE_FSDP") == "true" else None,
-        "deepspeed_config": {
-            name.removeprefix(prefix).lower(): value for name, value in os.environ.items() if name.startswith(prefix)
-        },
-    }

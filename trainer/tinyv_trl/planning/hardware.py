@@ -1,0 +1,52 @@
+"""The hardware that a dry run plans for: from its flags, an accelerate config, or this launch."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import torch
+import yaml
+
+from tinyv.types import TinyVError
+from tinyv_trl.config.grpo import launched_devices
+from tinyv_trl.config.shipped import find_file
+from tinyv_trl.planning.memory import GIB, Hardware
+
+
+def planned_hardware(accelerate_config: str | None, devices: int | None, gpu_gib: float | None) -> Hardware:
+    gpu_here = round(torch.cuda.get_device_properties(0).total_memory / GIB) if torch.cuda.is_available() else 80
+    launch = _launch_in_file(accelerate_config) if accelerate_config else _this_launch()
+    zero = launch.get("deepspeed_config") or {}
+    hardware = Hardware(
+        devices or int(launch.get("num_processes", 1)),
+        gpu_gib or gpu_here,
+        "ddp",
+        offload_optimizer=zero.get("offload_optimizer_device") in ("cpu", "nvme"),
+        offload_weights=zero.get("offload_param_device") in ("cpu", "nvme"),
+    )
+    if launch.get("distributed_type") == "FSDP":
+        return replace(hardware, sharding="fsdp")
+    return replace(hardware, sharding=f"zero{zero['zero_stage']}") if int(zero.get("zero_stage", 0)) else hardware
+
+
+def _launch_in_file(name: str) -> dict[str, Any]:
+    path = find_file(name, "accelerate_configs")
+    try:
+        launch = yaml.safe_load(path.read_bytes())
+    except yaml.YAMLError as error:
+        raise TinyVError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(launch, dict) or "distributed_type" not in launch:
+        raise TinyVError(f"{path} is not an accelerate config: it has no distributed_type.")
+    return launch
+
+
+def _this_launch() -> dict[str, Any]:
+    """What `accelerate launch` passed on, in the shape of its config file."""
+    prefix = "ACCELERATE_DEEPSPEED_"
+    return {
+        "num_processes": launched_devices(),
+        "distributed_type": "FSDP" if os.environ.get("ACCELERATE_USE_FSDP") == "true" else None,
+        "deepspeed_config": {
+            name.removeprefix(prefix).lower(): value for name, value in os.environ.items() if name.startswith(prefix)
+        },
+    }
