@@ -1,8 +1,4 @@
-"""The one module that touches the private parts of TRL's and transformers' trainers.
-
-`HookedGRPOTrainer` turns them into a few plain methods for `TinyVGRPOTrainer`. Check each of them against the
-source before allowing another release of either library.
-"""
+"""`HookedGRPOTrainer` turns private methods into a few plain ones for `TinyVGRPOTrainer`."""
 
 import copy
 import math
