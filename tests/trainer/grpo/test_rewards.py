@@ -85,7 +85,7 @@ def test_grading_starts_before_the_log_probabilities(make_trainer, overlap):
             started.append(self._grading._work.ident is not None)
             return super()._get_per_token_logps_and_entropies(*arguments, **keywords)
 
-    make_trainer(trainer_class=Watching, verifier_overlap=overlap, max_steps=1).train()
+    make_trainer(trainer_class=Watching, verifier_overlap=overlap, max_steps=1, skip_zero_advantage=False).train()
     assert started[0] == overlap
 
 

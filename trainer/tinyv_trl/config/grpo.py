@@ -17,6 +17,7 @@ from tinyv.runtime.declarations import NOT_NEGATIVE, POSITIVE, SHARE, Range, opt
 from tinyv.types import TinyVError
 from tinyv_trl.config.batching import Batching, plan_batches
 from tinyv_trl.config.rewards import RewardOptions
+from tinyv_trl.config.skipping import check_skipping, obstacles_to_skipping
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +47,11 @@ class TinyVGRPOConfig(PromptOptions, RewardOptions, VerifierOptions, GRPOConfig)
         operational=True,
     )
     verifier_overlap: bool = option(True, "Grade while the trainer computes log-probabilities.", operational=True)
+    skip_zero_advantage: bool | None = option(
+        None,
+        "Compute nothing for rows with advantage 0. By default, wherever the update is the same.",
+        operational=True,
+    )
     prompts_per_rollout: int | None = option(None, "Prompts in a rollout, each with num_generations samples.")
     rows_per_update: int | None = option(None, "Samples in an update, on all devices together. Sets the accumulation.")
     max_prompt_length: int | None = option(
@@ -94,6 +100,7 @@ class TinyVGRPOConfig(PromptOptions, RewardOptions, VerifierOptions, GRPOConfig)
         self.check_verifier_options()
         self.check_prompt_options()
         check_rule_name(self.verifier_rule)
+        check_skipping(self.skip_zero_advantage, obstacles_to_skipping(vars(self)))
         for within, names in RANGES.items():
             for name in names:
                 within.check(name, getattr(self, name))

@@ -20,6 +20,7 @@ from tinyv.responses import message_text
 from tinyv.stop_strings import StopStrings
 from tinyv_eval.samples import Completion
 from tinyv_trl.grpo.stopping import AtStopStrings, ended_at_stop_strings
+from tinyv_trl.grpo.trl_hooks.skipping import SkippingTrainer
 
 
 def mixed_seed(*parts: int) -> int:
@@ -37,7 +38,7 @@ class EpochSampler(RepeatSampler):
         yield from super().__iter__()
 
 
-class HookedGRPOTrainer(GRPOTrainer):
+class HookedGRPOTrainer(SkippingTrainer):
     def __init__(self, *, stop_at_end_of_turn: bool, **arguments: Any) -> None:
         # TRL has no setting for this, and copies the stop tokens into every generator as it builds them.
         stop_tokens: AbstractContextManager[Any] = nullcontext()
