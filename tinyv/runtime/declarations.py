@@ -112,7 +112,7 @@ def add_flags(parser: argparse.ArgumentParser, *kinds: type) -> None:
         group = parser.add_argument_group(str(kind.__doc__).partition("\n")[0].rstrip("."))
         for each in declared(kind):
             default, allowed = defaults(kind)[each.name], members(option_types(kind)[each.name]).values()
-            shown = " ".join(default) if isinstance(default, list) else default
+            shown = " ".join(map(str, default)) if isinstance(default, list) else default
             flag: dict[str, Any] = {"default": default, "metavar": each.name.rpartition("_")[2].upper()}
             flag |= {"nargs": "?", "const": True} if bool in allowed else {"nargs": "+"} if list in allowed else {}
             flag["help"] = each.metadata["help"].replace("%", "%%") + f" Default: {shown}." * (shown not in (None, ""))
