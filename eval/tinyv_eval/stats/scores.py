@@ -21,8 +21,10 @@ SHARES = ("accuracy_at_most", "rescued", "cut_off", "no_answer", "timed_out", "u
 class ProblemTally:
     question: str
     reference: str
+    source: str | None = None
     counts: Counter[str] = field(default_factory=Counter)
     answers: Counter[str] = field(default_factory=Counter)
+    wrong: Counter[str] = field(default_factory=Counter)
     # By (measure, answer): how often the answer was graded right.
     right: Counter[tuple[str, str]] = field(default_factory=Counter)
 
@@ -44,6 +46,7 @@ class ProblemTally:
         self.counts.update({name: int(value) for name, value in outcomes.items() if value})
         if verdict.answer and verdict.decided_by != "no_answer" and not exceeds_limits(verdict.answer):
             self.answers[verdict.answer] += 1
+            self.wrong.update([verdict.answer] if verdict.correct is False else [])
             self.right.update((name, verdict.answer) for name in ("accuracy", "rule_accuracy") if outcomes[name])
 
     @property
@@ -60,7 +63,7 @@ def tally(samples: Iterable[Sample]) -> dict[str, dict[str, ProblemTally]]:
     for sample in samples:
         problems = benchmarks.setdefault(sample.benchmark, {})
         if sample.id not in problems:
-            problems[sample.id] = ProblemTally(sample.question, sample.reference)
+            problems[sample.id] = ProblemTally(sample.question, sample.reference, sample.data_source)
         problems[sample.id].add(sample)
     return {name: dict(sorted(problems.items())) for name, problems in benchmarks.items()}
 
