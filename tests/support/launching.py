@@ -41,7 +41,8 @@ def start(config, ranks, jobs, log, *launcher_flags):
         *(*launcher_flags, "-m", "support.rank", json.dumps(jobs)),
     ]
     with log.open("w") as file:
-        environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
+        paths = [str(ROOT / folder) for folder in ("tests", ".", "trainer", "eval")]
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
         return subprocess.Popen(list(map(str, command)), stdout=file, stderr=file, env=environment, cwd=ROOT)
 
 
