@@ -8,15 +8,16 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from support.dead_groups import UPDATE, coloured
 from support.launching import ROOT, free_port, job, launch, reports
 from support.processes import wait_until
 from support.tiny_models import save_tiny_model
-from support.toy_task import logged, problems, save_policy, save_problems
+from support.toy_task import SETTINGS, logged, problems, save_policy, save_problems
 from tinyv import Verifier
 from tinyv.judge.card import JudgeCard
 from tinyv.judge.self_test import SELF_TEST_PAIRS
 from tinyv.runtime.chat_server import ChatServer, ServerError
-from tinyv.runtime.run_folder import read_verdicts
+from tinyv.runtime.run_folder import checkpoints, read_verdicts
 from tinyv.runtime.storage import append_records
 from tinyv_eval import evaluate, read_samples
 from tinyv_eval.audit import audit
@@ -160,3 +161,32 @@ def test_training_validation_and_evaluation_give_vllm_the_same_tokens(tmp_path):
     done = subprocess.run(command, cwd=ROOT / "tests", capture_output=True, text=True, timeout=900)
     assert done.returncode == 0, done.stderr[-6000:]
     assert (tmp_path / "base/eval/results.json").is_file()
+
+
+def test_dynamic_sampling_on_two_ranks_survives_a_kill(toy_policy, tmp_path):
+    settings = SETTINGS | UPDATE | {"use_vllm": True, "use_cpu": False, "bf16": False, "dynamic_sampling": True}
+    settings |= {
+        "model_name_or_path": toy_policy,
+        "dataset_name": save_problems(tmp_path / "rows.jsonl", coloured("bggg bggg bgg")),
+        "shuffle_dataset": True,
+        # An odd number of groups, so that one is split between the ranks.
+        "prompts_per_rollout": 3,
+        "rows_per_update": 12,
+        "max_steps": 4,
+        "save_strategy": "steps",
+        "save_steps": 2,
+    }
+    whole, killed = tmp_path / "whole", tmp_path / "killed"
+    jobs = [job(settings | {"output_dir": whole}), job(settings | {"output_dir": killed}, die=3)]
+    launch("zero2", 2, jobs, tmp_path / "log", succeeds=False)
+    assert list(checkpoints(killed)) == [2], (tmp_path / "log").read_text()[-4000:]
+    launch("zero2", 2, [job(settings | {"output_dir": killed})], tmp_path / "log")
+
+    assert list(read_verdicts(killed)) == list(read_verdicts(whole))
+    assert (killed / "model.safetensors").read_bytes() == (whole / "model.safetensors").read_bytes()
+    assert min(logged(killed, "tinyv/sampling_rounds").values()) > 1
+    trained = [row for row in read_verdicts(killed) if row["advantage"] is not None]
+    assert len(trained) == 4 * 12
+    assert all(row["reference"] == "blue" and row["advantage"] for row in trained)
+    # The rows reached other ranks with their own log-probabilities.
+    assert max(logged(killed, "sampling/sampling_logp_difference/max").values()) < 0.01

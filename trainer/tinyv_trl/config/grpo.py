@@ -13,7 +13,7 @@ from tinyv.data.instruction import INSTRUCTION
 from tinyv.options import DEFAULT_JUDGE, Setup, VerifierOptions
 from tinyv.prompting import PromptOptions
 from tinyv.rules import check_rule_name
-from tinyv.runtime.declarations import NOT_NEGATIVE, POSITIVE, SHARE, Range, option, up_to
+from tinyv.runtime.declarations import COUNT, NOT_NEGATIVE, POSITIVE, SHARE, Range, option, up_to
 from tinyv.types import TinyVError
 from tinyv_trl.config.batching import Batching, plan_batches
 from tinyv_trl.config.rewards import RewardOptions
@@ -52,6 +52,8 @@ class TinyVGRPOConfig(PromptOptions, RewardOptions, VerifierOptions, GRPOConfig)
         "Compute nothing for rows with advantage 0. By default, wherever the update is the same.",
         operational=True,
     )
+    dynamic_sampling: bool = option(False, "Draw more problems until the rollout's groups all have a gradient.")
+    dynamic_sampling_rounds: int = option(4, "The most rounds that it samples for one rollout.", COUNT)
     prompts_per_rollout: int | None = option(None, "Prompts in a rollout, each with num_generations samples.")
     rows_per_update: int | None = option(None, "Samples in an update, on all devices together. Sets the accumulation.")
     max_prompt_length: int | None = option(

@@ -46,6 +46,7 @@ class RunLog(TrainerCallback):
         self._run = run
         self._step = -1
         self._groups_in_step = 0
+        self._rows: list[dict[str, Any]] = []
         self._hacking = HackingWatch()
 
     def add_start(self, **facts: Any) -> None:
@@ -72,7 +73,7 @@ class RunLog(TrainerCallback):
         # An update can take several rollouts.
         first_group = self._groups_in_step if step == self._step else 0
         self._step, self._groups_in_step = step, first_group + len(graded) // group_size
-        self._rows = [
+        self._rows += [
             {
                 "step": step,
                 "group": first_group + row // group_size,
@@ -92,6 +93,7 @@ class RunLog(TrainerCallback):
         """Without advantages, the rollout was not trained on."""
         given = [_rounded(each) for each in advantages] if advantages else [None] * len(self._rows)
         rows = [row | {"advantage": advantage} for row, advantage in zip(self._rows, given, strict=True)]
+        self._rows = []
         append_records(verdict_file(self._run, self._step), rows)
         for warning in self._hacking.add_rollout(rows):
             logger.warning("%s", warning)
@@ -119,7 +121,7 @@ class RunLog(TrainerCallback):
 
     def _rewind(self, step: int) -> None:
         """Set aside what an earlier attempt wrote after `step`, since this one does that work again."""
-        self._step = -1
+        self._step, self._rows = -1, []
         aside = self._run / "superseded" / datetime.now().strftime("%Y%m%d-%H%M%S-%f")
         later = [path for path in verdict_files(self._run) if path.name >= verdict_file(self._run, step).name]
         # Left in place, a later checkpoint would be taken for this attempt's at the next resume.

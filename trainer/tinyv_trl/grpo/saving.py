@@ -12,10 +12,10 @@ from tinyv.types import TinyVError
 from tinyv_trl.grpo.hub import CARD_FILE, HubUploads
 from tinyv_trl.grpo.model_card import Origin, prompt_section, run_section, validation_section, with_sections
 from tinyv_trl.grpo.training_data import PROBLEM_COLUMN, TrainingData
-from tinyv_trl.grpo.trl_hooks import HookedGRPOTrainer
+from tinyv_trl.grpo.trl_hooks import DynamicSamplingTrainer
 
 
-class SavingTrainer(HookedGRPOTrainer):
+class SavingTrainer(DynamicSamplingTrainer):
     _data: TrainingData
 
     def __init__(self, **arguments: Any) -> None:

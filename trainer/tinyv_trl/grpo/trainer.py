@@ -15,7 +15,7 @@ from tinyv.verifier import COUNTS, Verifier
 from tinyv_trl.config.grpo import TinyVGRPOConfig
 from tinyv_trl.grpo.boundaries import RolloutBoundaries
 from tinyv_trl.grpo.checkpoints import defect, seal, starting_point
-from tinyv_trl.grpo.grading import Grading
+from tinyv_trl.grpo.grading import Graded, Grading
 from tinyv_trl.grpo.inputs import read_inputs
 from tinyv_trl.grpo.ranks import on_every_rank
 from tinyv_trl.grpo.reward_columns import OwnColumns
@@ -99,6 +99,7 @@ class TinyVGRPOTrainer(SavingTrainer):
         self._run_log = RunLog(Path(args.output_dir))
         self._boundaries = RolloutBoundaries(self._at_rollout_boundary, self._log_reward_share)
         self._reward_seconds = self._seconds_waited = 0.0
+        self._rounds: list[Graded] = []
         self.add_callback(self._run_log)
         self.add_callback(self._boundaries)
 
@@ -154,6 +155,8 @@ class TinyVGRPOTrainer(SavingTrainer):
     def _prepare_to_train(self, asked: str | bool | None) -> str | None:
         verifier = self._start_verifier(self.args)
         checkpoint = starting_point(Path(self.args.output_dir), asked)
+        self._rounds = []
+        self._draw_from(None)
         if checkpoint:
             self._prepare_to_resume(Path(checkpoint), verifier, named=checkpoint == str(asked))
         if self.is_world_process_zero():
@@ -163,6 +166,7 @@ class TinyVGRPOTrainer(SavingTrainer):
                 **self._data.counts,
                 devices=self.args.world_size,
                 gradient_accumulation_steps=self.args.gradient_accumulation_steps,
+                skip_zero_advantage=self._skips,
                 threshold=verifier.threshold,
                 resumed_from=checkpoint,
             )
@@ -182,6 +186,7 @@ class TinyVGRPOTrainer(SavingTrainer):
                 f"{checkpoint} was trained with a judge whose prompt or weights were others. "
                 "To go on with this one, name the checkpoint in resume_from_checkpoint."
             )
+        self._draw_from(saved.get("problems_drawn"))
         # SIGTERM leaves no time for a validation that is due, so it is made up for now.
         step, interval = saved.get("step"), self.args.eval_steps
         was_due = self.args.eval_strategy == "steps" and step and interval >= 1 and step % interval == 0
@@ -214,10 +219,7 @@ class TinyVGRPOTrainer(SavingTrainer):
         seconds = max(rank.seconds for rank in ranks)
         self._reward_seconds += seconds
         self._seconds_waited += max(waits)
-        metrics = rollout_metrics(verdicts, self.num_generations) | {"reward_seconds": seconds}
-        metrics |= {name: sum(rank.counts[name] for rank in ranks) for name in COUNTS}
-        metrics |= metrics_by_source(rows, self._sources, self.num_generations)
-        self._add_metrics({f"tinyv/{name}": value for name, value in metrics.items()})
+        self._rounds.append(Graded(rows, {name: sum(rank.counts[name] for rank in ranks) for name in COUNTS}, seconds))
         if self.is_world_process_zero():
             functions = self._reward_names(), self.reward_weights.tolist()
             scores = [row_scores(*functions, row, *end) for row, end in zip(rewards.tolist(), endings, strict=True)]
@@ -228,6 +230,13 @@ class TinyVGRPOTrainer(SavingTrainer):
         return rewards
 
     def _on_advantages(self, advantages: list[float] | None) -> None:
+        rounds, self._rounds = self._rounds, []
+        rows = [row for each in rounds for row in each.rows]
+        metrics = rollout_metrics([verdict for _, _, verdict in rows], self.num_generations)
+        metrics |= {"reward_seconds": sum(each.seconds for each in rounds)}
+        metrics |= {name: sum(each.counts[name] for each in rounds) for name in COUNTS}
+        metrics |= metrics_by_source(rows, self._sources, self.num_generations)
+        self._add_metrics({f"tinyv/{name}": value for name, value in metrics.items()})
         if self.is_world_process_zero():
             self._run_log.write_rollout(advantages)
 
@@ -244,5 +253,6 @@ class TinyVGRPOTrainer(SavingTrainer):
         verifier = self._start_verifier(self.args)
         on_every_rank(lambda: verifier.save_cache(folder / f"judge_cache_{self.args.process_index}.json"))
         facts = self._policy_facts() | self._batch_sizes() | {"judge": verifier.judge_fingerprint}
+        facts |= {"problems_drawn": self._problems_drawn()} if self.args.dynamic_sampling else {}
         on_every_rank(lambda: seal(folder, facts) if self.args.should_save else None)
         self._push_checkpoint(folder)

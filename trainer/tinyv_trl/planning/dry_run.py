@@ -24,11 +24,13 @@ from tinyv_trl.config.batching import Batching, plan_batches
 from tinyv_trl.config.grpo import TinyVGRPOConfig, derived_settings
 from tinyv_trl.config.recipes import build
 from tinyv_trl.config.run_settings import as_yaml, read_settings
+from tinyv_trl.config.skipping import obstacles_to_skipping
 from tinyv_trl.grpo.grading import Grading
 from tinyv_trl.grpo.launch import check_output_folder
 from tinyv_trl.grpo.mixing import HELD_OUT, RecipeData, data_names, holds_out, recipe_data
 from tinyv_trl.grpo.prompts import training_prompts
 from tinyv_trl.grpo.reward_list import RewardList, rewards_of_recipe
+from tinyv_trl.grpo.rounds import LARGEST_ROUND
 from tinyv_trl.planning.hardware import planned_hardware
 from tinyv_trl.planning.memory import Hardware, estimate_memory
 from tinyv_trl.planning.preflight import (
@@ -103,6 +105,11 @@ class Plan:
             lines.append(
                 f"  In all: {steps} steps, {rollouts} rollouts, {rollouts * batching.rows_per_rollout} samples"
             )
+        if settings["dynamic_sampling"]:
+            most = 1 + LARGEST_ROUND * (settings["dynamic_sampling_rounds"] - 1)
+            lines.append(f"  Dynamic sampling draws up to {most} times as many problems and samples")
+        if obstacles := obstacles_to_skipping(settings):
+            lines.append(f"  Rows with advantage 0 are not skipped: {'; '.join(obstacles)}")
         return lines
 
     def validation(self) -> list[str]:

@@ -1,8 +1,9 @@
 """The one package that touches the private parts of TRL's and transformers' trainers.
 
+Each module adds a layer: `GRPOTrainer`, then skipping, the base's plain hooks, and dynamic sampling.
 Check each use against the source before allowing another release of either library.
 """
 
-from tinyv_trl.grpo.trl_hooks.base import HookedGRPOTrainer
+from tinyv_trl.grpo.trl_hooks.dynamic_sampling import DynamicSamplingTrainer
 
-__all__ = ["HookedGRPOTrainer"]
+__all__ = ["DynamicSamplingTrainer"]

@@ -63,7 +63,7 @@ class HookedGRPOTrainer(SkippingTrainer):
         raise NotImplementedError
 
     def _on_advantages(self, advantages: list[float]) -> None:
-        """Of all ranks' rows."""
+        """Of all rows since the last call, which may be several rounds'. NaN for a row that is not trained on."""
         raise NotImplementedError
 
     def _on_checkpoint(self, folder: Path) -> None:
@@ -155,16 +155,23 @@ class HookedGRPOTrainer(SkippingTrainer):
         # transformers takes a step before it looks at max_steps, so resuming a finished run would lengthen it.
         if self.state.global_step >= self.state.max_steps:
             self.control.should_training_stop = True
-        else:
-            super()._run_epoch(**arguments)
+            return
+        if not self.args.ignore_data_skip:
+            # As TRL sets it on a resume. After an epoch whose last update was short, the two would differ.
+            self._step = self.state.global_step * self.args.gradient_accumulation_steps
+        super()._run_epoch(**arguments)
 
     def _generate_and_score_completions(self, inputs: list[dict[str, Any]]) -> dict[str, Any]:
         # Colocated vLLM samples from this process's generators, which TRL leaves seeded by the rank alone.
         set_seed(mixed_seed(self.args.seed, self._step // self._micro_steps_per_rollout(), self._engine_number()))
-        self._rollout_rows = inputs
-        batch = super()._generate_and_score_completions(inputs)
-        self._on_advantages(list(self._logs["advantages"]))
+        batch, advantages = self._rollout(inputs)
+        self._on_advantages(advantages)
         return batch
+
+    def _rollout(self, inputs: list[dict[str, Any]]) -> tuple[dict[str, Any], list[float]]:
+        """This rank's rows to train on, and the advantages of all that was sampled."""
+        self._rollout_rows = inputs
+        return super()._generate_and_score_completions(inputs), list(self._logs["advantages"])
 
     def _generate_single_turn(self, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
         if not self._stop.strings:

@@ -27,7 +27,7 @@ class Row:
 
     @property
     def has_gradient(self) -> bool:
-        return self.weighted_advantage != 0 and bool(_loss_mask(self.completion).any())
+        return self.weighted_advantage != 0 and bool(loss_mask(self.completion).any())
 
     def stub(self) -> "Row":
         """The cheapest row that adds nothing to the gradient and whose log-probability is still a real one."""
@@ -65,8 +65,8 @@ def batch_of(rows: Sequence[Row], divisor: str, pad_token_id: int, multiple: int
 
 def _divisor(batch: Batch, kind: str) -> int:
     """The rollout's count of tokens is the same for every micro-batch, so it needs no making up for."""
-    return {"rows": len(batch["prompt_ids"]), "tokens": max(int(_loss_mask(batch).sum()), 1), "rollout": 1}[kind]
+    return {"rows": len(batch["prompt_ids"]), "tokens": max(int(loss_mask(batch).sum()), 1), "rollout": 1}[kind]
 
 
-def _loss_mask(fields: Batch) -> torch.Tensor:
+def loss_mask(fields: Batch) -> torch.Tensor:
     return fields["completion_mask"] * fields.get("tool_mask", 1)
