@@ -2,8 +2,9 @@ import pytest
 import yaml
 from transformers import Qwen2Config
 
+from support.dead_groups import coloured
 from support.fake_server import same_digits
-from support.toy_task import as_flags, logged, problems, save_problems
+from support.toy_task import SETTINGS, as_flags, logged, problems, save_problems
 from tinyv.cli import main
 from tinyv.runtime.run_folder import POLICY_FILE, read_verdicts
 from tinyv.runtime.storage import read_document
@@ -144,3 +145,38 @@ def test_download_fetches_what_a_dry_run_needs(dry_run, capsys, monkeypatch, tmp
     printed = dry_run("smoke/bigmath", *models)
     assert "at the peak" in printed
     assert "WARNING" not in printed
+
+
+@pytest.mark.parametrize("recipe", [name for name in POLICY_RECIPES if name.startswith("recommended/")])
+def test_the_recommended_recipes_skip_rows_and_the_papers_cannot(dry_run, recipe):
+    assert "# Plan for" in dry_run(recipe, "--skip_zero_advantage")
+    assert "beta is 0.001" in dry_run("paper/base", "--skip_zero_advantage")
+
+
+@pytest.fixture
+def on_a_cpu(toy_policy, tmp_path):
+    data = save_problems(tmp_path / "rows.jsonl", coloured("gbgb"))
+    small = {name: SETTINGS[name] for name in ("use_cpu", "instruction", "prompts_per_rollout", "num_generations")}
+    small |= {"rows_per_update": 8, "max_completion_length": 10, "max_steps": 1, "pad_to_multiple_of": 4}
+    places = {"model_name_or_path": toy_policy, "dataset_name": data, "output_dir": tmp_path / "run"}
+    without = {"use_vllm": False, "bf16": False, "verifier_setup": "rule_only", "verifier_model": None}
+    return as_flags(small | places | without | {"validation_benchmarks": data, "eval_on_start": False})
+
+
+def test_the_dapo_recipe_trains(on_a_cpu, tmp_path):
+    assert main(["train", "--config", "dapo", *on_a_cpu, "--soft_punish_cache", "5"]) == 0
+    run = tmp_path / "run"
+    assert logged(run, "tinyv/rollout_filled") == logged(run, "tinyv/rows_trained") == {1: 1}
+    assert logged(run, "rewards/soft_overlong_punishment/mean")[1] < 0
+
+
+def test_a_run_from_a_recipe_that_has_changed_is_told_how_to_go_on(on_a_cpu, tmp_path, capsys):
+    command = ["train", "--config", "recommended/8-gpus", *on_a_cpu]
+    assert main([*command, "--beta", "0.001", "--entropy_coef", "0.001", "--epsilon_high", "null"]) == 0
+    assert main([*command, "--max_steps", "2"]) == 1
+    refusal = capsys.readouterr().err
+    assert "beta: was 0.001, is now 0.0" in refusal
+    advice = next(line for line in refusal.splitlines() if "--config" in line).partition("use ")[2].split()
+    assert advice[:2] == ["--config", str(tmp_path / "run/recipe.yaml")]
+    assert main(["train", *advice, "--max_steps", "2"]) == 0
+    assert list(logged(tmp_path / "run", "kl")) == [1, 2]

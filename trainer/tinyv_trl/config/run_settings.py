@@ -84,7 +84,8 @@ def check_same_experiment(settings: dict[str, Any], checkpoint: Path, *, named: 
         # They then decide which problems are trained on.
         changed.append("validation_benchmarks")
     advice = (
-        "Choose another output_dir or, to go on with the new settings, name a checkpoint in resume_from_checkpoint."
+        f"To go on with the settings that it has, use --config {path} --output_dir {checkpoint.parent}\n"
+        "Or choose another output_dir or, to go on with the new settings, name a checkpoint in resume_from_checkpoint."
     )
     if named:
         changed = [name for name in changed if name.startswith(RESTORED_BY_A_CHECKPOINT)]
