@@ -55,13 +55,14 @@ class Suspect:
 
 
 def sampled_problems(folder: Path) -> list[SampledProblem]:
-    """With several benchmarks, an id starts with its benchmark's name."""
-    if read_results(folder)["generation"]["samples"] < 2:
+    """Of a finished evaluation. With several benchmarks, an id starts with its benchmark's name."""
+    read_results(folder)
+    benchmarks = tally(read_samples(folder))
+    if all(counted.samples < 2 for problems in benchmarks.values() for counted in problems.values()):
         raise TinyVError(
             f"{folder} has one sample of each problem, which gives no pass rate. "
             "Evaluate with several, such as --samples 8 --temperature 1."
         )
-    benchmarks = tally(read_samples(folder))
     return [
         SampledProblem(name, f"{name}/{own_id}" if len(benchmarks) > 1 else own_id, counted)
         for name, problems in sorted(benchmarks.items())
