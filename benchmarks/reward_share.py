@@ -38,9 +38,9 @@ SAMPLES = 8
 ROLLOUTS = 5
 
 
-def make_tokenizer(pairs):
+def make_tokenizer(pairs, size=8000):
     texts = [f"{pair.question} {pair.response}" for pair in pairs] + [CHAT_TEMPLATE, "True", "False"] * 100
-    tokenizer = Qwen2Tokenizer().train_new_from_iterator(texts, vocab_size=8000, show_progress=False)
+    tokenizer = Qwen2Tokenizer().train_new_from_iterator(texts, vocab_size=size, show_progress=False)
     tokenizer.chat_template = "{% for message in messages %}{{ message.content }}\n{% endfor %}"
     return tokenizer
 
