@@ -61,7 +61,7 @@ def check(folder, case, backend):
             spies.enter_context(spy)
         assert main(["train", *as_flags(run)]) == 0
         evaluation = {"model": folder / "run", "benchmarks": problem, "out": folder / "eval", "backend": backend}
-        evaluation |= {"max_tokens": MOST_TOKENS, "gpu_memory_utilization": 0.1, "temperature": 9}
+        evaluation |= {"max_tokens": MOST_TOKENS, "gpu_memory_utilization": 0.1, "temperature": 2}
         assert main(["eval", *as_flags(evaluation | ({"top_k": 1} if case == "chat" else {"min_p": 1}))]) == 0
 
     training, [validation], [evaluated] = calls

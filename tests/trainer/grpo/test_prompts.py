@@ -116,6 +116,7 @@ def test_the_judge_sees_the_bare_question(make_trainer, judge, tmp_path):
         ({"chat_template": "{{ raise_exception('No system turn') }}"}, "No system turn"),
         ({"chat_template": "{{ unclosed"}, "chat template refused"),
         ({"stop_strings": [""]}, "empty string"),
+        ({"validation_temperature": 6}, "from 0 to 2"),
         ({"validation_samples": 4}, "Set validation_temperature"),
     ],
 )
