@@ -20,6 +20,7 @@ from tinyv.data.context import whole_question
 from tinyv.data.files import matching_files
 from tinyv.data.instruction import without_instruction
 from tinyv.data.rows import Row, column_key, is_empty
+from tinyv.data.sheet import is_sheet_row, restored
 from tinyv.data.spreadsheets import spreadsheet_damage
 from tinyv.data.tables import read_rows
 from tinyv.extraction import extract_answer
@@ -27,7 +28,7 @@ from tinyv.runtime.declarations import Options, option
 
 RESPONSE_COLUMNS = ("response", "completion", "output")
 _LABELS = {
-    **dict.fromkeys(("true", "1", "1.0", "yes", "y", "t", "correct"), True),
+    **dict.fromkeys(("true", "1", "1.0", "yes", "y", "t", "correct", "right"), True),
     **dict.fromkeys(("false", "0", "0.0", "no", "n", "f", "incorrect", "wrong"), False),
 }
 
@@ -44,6 +45,7 @@ class Pair:
     fields: Mapping[str, Any]
     where: str
     bare_answer: str | None = None
+    from_sheet: bool = False
 
     @property
     def answer(self) -> str | None:
@@ -87,6 +89,8 @@ def in_batches(pairs: Iterable[Pair], rows: int = 1024, chars: int = 32_000_000)
 
 
 def pair_from_row(row: Row, columns: PairColumns = USUAL_COLUMNS) -> Pair:
+    if from_sheet := is_sheet_row(row):
+        row = restored(row)
     # `answer` is the reference where nothing else is, and otherwise the answer to grade.
     certain = any(map(row.has, (*REFERENCE_COLUMNS, "decided_by")))
     usual = REFERENCE_COLUMNS if certain else (*REFERENCE_COLUMNS, *LIKELY_REFERENCE_COLUMNS)
@@ -120,6 +124,7 @@ def pair_from_row(row: Row, columns: PairColumns = USUAL_COLUMNS) -> Pair:
         fields=row.fields,
         where=row.where,
         bare_answer=bare_answer,
+        from_sheet=from_sheet,
     )
 
 

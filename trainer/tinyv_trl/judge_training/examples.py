@@ -12,6 +12,7 @@ from tinyv.data.hub import hub_rows
 from tinyv.data.instruction import without_instruction
 from tinyv.data.pairs import Pair, pair_from_row
 from tinyv.data.rows import Row
+from tinyv.data.sheet import is_sheet_row
 from tinyv.data.tables import READERS, read_rows
 from tinyv.judge.card import PLACEHOLDERS
 from tinyv.judge.prompt import Triple
@@ -41,15 +42,24 @@ def read_examples(name: str, template: str) -> list[Example]:
     examples = [
         _from_chat(row, wordings) if row.has("conversations") or row.has("messages") else _from_pair(pair_from_row(row))
         for row in _rows(name)
+        if row.first_text("label") or not is_sheet_row(row)
     ]
     return [example for example in examples if example.triple.answer.strip()]
 
 
 def labelled(pairs: Iterable[Pair]) -> Iterator[Pair]:
+    """Each row needs a label, but for a review sheet, which may be filled in only in part."""
+    first_empty, found = None, False
     for pair in pairs:
-        if pair.label is None:
+        if pair.label is not None:
+            found = True
+            yield pair
+        elif pair.from_sheet:
+            first_empty = first_empty or pair
+        else:
             raise TinyVError(f"{pair.where}: there is no label. Each row needs one: true or false, or 1 or 0.")
-        yield pair
+    if first_empty and not found:
+        raise TinyVError(f"{first_empty.where}: there is no label, nor in a later row. Put 1 or 0 in `label`.")
 
 
 def problem_key(question: str) -> str:
