@@ -28,6 +28,7 @@ COMMANDS = {
     "select": ("tinyv_eval.commands.select", "Write the problems that a model sometimes solves, for training"),
     "report": ("tinyv_eval.commands.report", "Write an HTML report of runs, evaluations and audits"),
     "audit": ("tinyv_eval.commands.audit", "Measure and classify a rule's false negatives"),
+    "review": ("tinyv_eval.commands.review", "Write a sheet of the verdicts that are most worth labelling"),
     "judge data": ("tinyv_trl.commands.judge_data", "Build training pairs for a judge"),
     "judge train": ("tinyv_trl.commands.judge_train", "Fine-tune a judge on labelled pairs"),
     "judge calibrate": ("tinyv_trl.commands.judge_calibrate", "Set a judge's threshold for a false-positive rate"),

@@ -3,7 +3,7 @@
 import heapq
 import logging
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,13 +15,15 @@ from tinyv.data.pairs import PairColumns
 from tinyv.options import VerifierOptions
 from tinyv.runtime.declarations import from_keywords
 from tinyv.runtime.paid_calls import model_and_url
-from tinyv.runtime.storage import digest, locked, record_line, replacing, write_document
+from tinyv.runtime.storage import digest, locked, write_document
 from tinyv_eval.audit.auditors import Auditor, JudgeAuditor, Teacher
+from tinyv_eval.audit.corrections import Corrections, read_corrections
 from tinyv_eval.audit.files import CALLS_FILE, PAIRS_FILE, SUMMARY_FILE
 from tinyv_eval.audit.inputs import read_responses
-from tinyv_eval.audit.labelling import Label, Ledger, consult, label_of
+from tinyv_eval.audit.labelling import Ledger, consult, label_of
 from tinyv_eval.audit.options import AuditOptions
-from tinyv_eval.audit.summary import summarise
+from tinyv_eval.audit.pair_files import write_pairs
+from tinyv_eval.audit.summary import corrections_summary, summarise
 from tinyv_eval.audit.survey import Answer, Survey, group_of, survey
 
 logger = logging.getLogger(__name__)
@@ -48,6 +50,7 @@ def audit(
     options["verifier_rule"] = named_rule or VerifierOptions.verifier_rule
     settings, columns, grading = from_keywords(options, *OPTION_KINDS)
     _check(path, grading, out)
+    new_corrections = read_corrections([Path(file).expanduser() for file in settings.corrections])
     auditors = _auditors(settings, grading)
     found = _survey(
         path, columns, settings.max_groups, grading, use_recorded=not (named_rule or grading.verifier_tolerance)
@@ -57,18 +60,24 @@ def audit(
     answers = list(dict.fromkeys(response.answer for response in (*rejected, *accepted_sample)))
     with locked(out):
         ledger = Ledger(out / CALLS_FILE)
+        corrections = Corrections(out, new_corrections)
         stop = _consult_all(auditors, answers, ledger, settings.concurrency, grading.verifier_self_test)
-        labels = {answer: label_of(answer, auditors, ledger) for answer in answers}
+        # The pairs may have been edited while the auditors worked.
+        corrections.add_edits()
+        corrected = corrections.among(dict.fromkeys(response.answer for response in found.responses))
+        by_auditors = {answer: label_of(answer, auditors, ledger) for answer in (*answers, *corrected)}
+        labels = by_auditors | {answer: corrections.label_of(answer, by_auditors[answer]) for answer in corrected}
         # With nothing to show, what an earlier command wrote here is worth more.
-        if stop and not any(label.labelled_by for label in labels.values()):
+        if stop and not any(label.labelled_by for label in by_auditors.values()):
             raise stop
         summary = {
             "input": str(path),
             "rule": "recorded" if found.recorded else grading.verifier_rule,
             "auditors": [{"name": auditor.name, "role": auditor.role} for auditor in auditors],
             **summarise(found.responses, accepted_sample, labels),
+            "corrections": corrections_summary(by_auditors, labels),
         }
-        _write_pairs(out / PAIRS_FILE, labels, Counter(response.answer for response in found.responses))
+        summary["digests"] = write_pairs(out, labels, Counter(response.answer for response in found.responses))
         write_document(out / SUMMARY_FILE, summary)
     if on_summary:
         on_summary(summary)
@@ -143,23 +152,3 @@ def _survey(
         rule=options.verifier_rule, rule_timeout=options.verifier_rule_timeout, tolerance=options.verifier_tolerance
     ) as verifier:
         return survey(progress, verifier, use_recorded=use_recorded)
-
-
-def _write_pairs(path: Path, labels: Mapping[Answer, Label], counts: Mapping[Answer, int]) -> None:
-    with replacing(path) as file:
-        for answer, label in labels.items():
-            if label.status in ("correct", "wrong"):
-                pair = {
-                    "id": answer.id,
-                    "data_source": answer.source,
-                    "question": answer.question,
-                    "reference": answer.reference,
-                    "answer": answer.text,
-                    "response": answer.response,
-                    "rule": answer.rule,
-                    "label": label.status == "correct",
-                    "kind": label.kind,
-                    "count": counts[answer],
-                    "labelled_by": f"model-labelled: {', '.join(label.labelled_by)}",
-                }
-                file.write(record_line(pair))

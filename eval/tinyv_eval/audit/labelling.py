@@ -14,12 +14,17 @@ from tinyv_eval.audit.survey import Answer
 
 
 class Label(NamedTuple):
-    """`unread` is a response without an answer that no auditor can read. It counts as wrong, and makes no pair."""
+    """`unread` is a response without an answer that no auditor can read. It counts as wrong, and makes no pair.
+
+    `probability` is the lowest P(True) among the judges. A `corrected` label is a user's, from the file `labelled_by`.
+    """
 
     status: Literal["correct", "wrong", "unread", "disputed", "unlabelled"]
     labelled_by: tuple[str, ...] = ()
     kind: str | None = None
     kind_by: str | None = None
+    probability: float | None = None
+    corrected: bool = False
 
 
 class Ledger(SavedCalls):
@@ -65,12 +70,14 @@ def label_of(answer: Answer, auditors: Sequence[Auditor], ledger: Ledger) -> Lab
     opinions = [opinion for reader in readers if (opinion := ledger.opinion(reader, answer.key))]
     if len(opinions) < len(readers):
         return Label("unlabelled")
-    votes = {opinion.probability >= reader.threshold for reader, opinion in zip(readers, opinions, strict=True)}
-    names = tuple(reader.name for reader in readers)
+    given = list(zip(readers, opinions, strict=True))
+    votes = {opinion.probability >= reader.threshold for reader, opinion in given}
+    lowest = min((opinion.probability for reader, opinion in given if reader.role == "judge"), default=None)
+    label = Label("correct", tuple(reader.name for reader in readers), probability=lowest)
     if votes != {True}:
-        return Label("wrong" if votes == {False} else "disputed", names)
+        return label._replace(status="wrong" if votes == {False} else "disputed")
     if answer.accepted:
-        return Label("correct", names)
+        return label
     if named := Counter(opinion.kind for opinion in opinions if opinion.kind):
-        return Label("correct", names, named.most_common(1)[0][0], "teacher")
-    return Label("correct", names, guess_kind(answer.reference, answer.text), "heuristic")
+        return label._replace(kind=named.most_common(1)[0][0], kind_by="teacher")
+    return label._replace(kind=guess_kind(answer.reference, answer.text), kind_by="heuristic")

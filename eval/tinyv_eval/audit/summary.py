@@ -46,6 +46,14 @@ def summarise(
     }
 
 
+def corrections_summary(by_auditors: Mapping[Answer, Label], labels: Mapping[Answer, Label]) -> dict[str, int]:
+    """In distinct answers. `compared` are those on which the auditors had agreed."""
+    corrected = [answer for answer, label in labels.items() if label.corrected]
+    compared = [answer for answer in corrected if by_auditors[answer].status in ("correct", "wrong")]
+    overruled = sum(by_auditors[answer].status != labels[answer].status for answer in compared)
+    return {"count": len(corrected), "compared": len(compared), "overruled": overruled}
+
+
 def _rate(trials: Iterable[tuple[Answer, bool]]) -> dict[str, Any]:
     """The interval takes the problem as the unit: one odd reference fails all of its responses at once."""
     hits: Counter[tuple[str, str]] = Counter()
@@ -98,7 +106,13 @@ def summary_lines(summary: Mapping[str, Any]) -> Iterator[str]:
     yield "The rule rejected {rejected:,} of {responses:,} responses, {no_answer:,} of them without an answer.".format(
         **summary
     )
-    yield f"Labels are model-labelled, by {' and '.join(auditor['name'] for auditor in summary['auditors'])}.\n"
+    yield f"Labels are model-labelled, by {' and '.join(auditor['name'] for auditor in summary['auditors'])}."
+    if summary["corrections"]["count"]:
+        yield (
+            "Your labels hold for {count:,} answers. They overrule the auditors on {overruled:,} of the {compared:,} "
+            "that those had labelled."
+        ).format(**summary["corrections"])
+    yield ""
     yield _line("False negatives, of rejected", summary["false_negatives"])
     if len(summary["by_source"]) > 1:
         yield from (_line(f"  {source!r:.40}", rate) for source, rate in summary["by_source"].items())

@@ -2,6 +2,7 @@
 
 Every answer that the rule rejected goes to each auditor, and counts as correct only if all of them say so. DIR gets
 the figures (audit.json) and the model-labelled pairs (pairs.jsonl). Run the same command again to resume.
+Your edits to the labels in pairs.jsonl are kept, and so are --corrections.
 API keys are read from the environment: OPENAI_API_KEY, or the variable named after a teacher's URL.
 
 examples:

@@ -1,0 +1,1 @@
+"""Choose the verdicts that are most worth labelling."""
