@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -27,7 +28,7 @@ def pair_key(question: str, reference: str, answer: str) -> str:
     """The same for a pair and for its copy in a sheet, whose spacing may have changed."""
     texts = "\0".join(" ".join(_printable(text).split()) for text in (question, reference, answer))
     # The letter keeps it from being read as a number.
-    return "k" + hashlib.blake2b(texts.encode(), digest_size=8).hexdigest()
+    return "k" + hashlib.blake2b(unicodedata.normalize("NFC", texts).encode(), digest_size=8).hexdigest()
 
 
 def fits(*texts: str) -> bool:

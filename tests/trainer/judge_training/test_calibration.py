@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from hypothesis import assume, given
@@ -8,6 +9,7 @@ from support.fake_server import graded, same_digits
 from tinyv import Verifier
 from tinyv.cli import main
 from tinyv.judge.card import CARD_FILE, JudgeCard
+from tinyv.data.sheet import write_sheet
 from tinyv.judge.label_scores import LabelScores
 from tinyv_trl.judge_training.calibration import choose_threshold
 
@@ -53,6 +55,30 @@ def test_the_threshold_is_stored_where_the_verifier_finds_it(judge, capsys):
     assert "Of 8 pairs, 7 reach the judge" in capsys.readouterr().out
     with Verifier(model=judge[0], url=judge[1]) as verifier:
         assert verifier.threshold == pytest.approx(0.7)
+
+
+def trade_off(printed):
+    rows = re.findall(r"^([\d.]+) +(\d+) of \d+ .*?\) +(\d+) of \d+ .*\) *(\w*)$", printed, re.MULTILINE)
+    return {float(threshold): (int(right), int(wrong), note) for threshold, right, wrong, note in rows}
+
+
+def test_the_trade_off_is_printed_even_when_no_threshold_will_do(judge, capsys):
+    assert calibrate(judge, right=[35, 80, 96], wrong=[5, 20, 60, 85], rate=0.25) == 0
+    table = trade_off(capsys.readouterr().out)
+    assert [table[at] for at in (0.1, 0.5, 0.9)] == [(3, 3, ""), (2, 2, "present"), (1, 0, "")]
+    assert (2, 1, "chosen") in table.values()
+    assert calibrate(judge, right=[80], wrong=[92], rate=0) == 1
+    assert trade_off(capsys.readouterr().out)[0.9] == (0, 1, "")
+
+
+def test_a_partly_filled_sheet_calibrates(judge, capsys):
+    sheet = judge[0].parent / "sheet.csv"
+    rows = [("Q", "It is so.", f"maybe {score} of them", label) for score, label in [(80, 1), (60, 0), (70, "")]]
+    columns = ("question", "reference", "answer", "label")
+    write_sheet(sheet, columns, [dict(zip(columns, row, strict=True)) for row in rows])
+    flags = ["--verifier_url", judge[1], "--false_positive_rate", "0"]
+    assert main(["judge", "calibrate", str(sheet), *flags]) == 0
+    assert "Of 2 pairs, 2 reach the judge" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Choose a judge's threshold for a false-positive rate, and store it in the judge's folder.
+"""Show what a judge rescues and lets through at several thresholds, and choose one for a false-positive rate.
 
 The rate is the share of wrong answers that the judge accepts, among those that the rule sends to it. Use labelled
 pairs that the judge was not trained on, and the verifier options that you will train with.
@@ -13,9 +13,9 @@ from pathlib import Path
 from tinyv.data.pairs import read_pairs
 from tinyv.options import VerifierOptions
 from tinyv.runtime.declarations import add_flags
-from tinyv_eval.statistics import wilson_interval
-from tinyv_trl.judge_training.calibration import CalibrationOptions, calibrate, store
+from tinyv_trl.judge_training.calibration import CalibrationOptions, calibrate, judge_pairs, store
 from tinyv_trl.judge_training.examples import labelled
+from tinyv_trl.judge_training.trade_off import trade_off_lines
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,16 +26,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     rate = CalibrationOptions.of(args).false_positive_rate
     pairs = [pair for file in args.files for pair in labelled(read_pairs(file))]
-    calibration = calibrate(pairs, VerifierOptions.of(args), rate)
-    scores = calibration.scores
-    judged = scores.correct + scores.wrong
-    print(f"Threshold {calibration.threshold:.6g}. Of {len(pairs)} pairs, {judged} reach the judge.")
-    for kind, accepted, total in [
-        ("right", scores.accepted_correct, scores.correct),
-        ("wrong", scores.accepted_wrong, scores.wrong),
-    ]:
-        low, high = wilson_interval(accepted / total, total)
-        print(f"It accepts {accepted} of {total} {kind} answers (95% interval: {low:.1%} to {high:.1%}).")
+    options = VerifierOptions.of(args)
+    judged, present = judge_pairs(pairs, options, rate)
+    notes = {present: "present"}
+    try:
+        calibration = calibrate(judged, options, rate)
+        notes[calibration.threshold] = "chosen"
+    finally:
+        # The table is of most use when no threshold meets the rate.
+        print(f"Of {len(pairs)} pairs, {len(judged)} reach the judge.", *trade_off_lines(judged, notes), sep="\n")
+    if any(pair.from_sheet for pair in pairs):
+        print("A review sheet favours accepted answers and close calls, so a whole run's rates are usually lower.")
+    print(f"Threshold {calibration.threshold:.6g}, for a false-positive rate of at most {rate:g}.")
     if args.verifier_model and Path(args.verifier_model).is_dir():
         store(calibration, Path(args.verifier_model), rate)
         print(f"Stored in {args.verifier_model}.")

@@ -16,6 +16,7 @@ from tinyv.runtime.declarations import SHARE_BELOW_ONE, Options, option
 from tinyv.runtime.storage import read_document, write_document
 from tinyv.types import JudgeError, TinyVError
 from tinyv.verifier import verify_pairs
+from tinyv_trl.judge_training.trade_off import Judged
 
 ROWS_AT_ONCE = 256
 
@@ -35,13 +36,23 @@ class Calibration:
     scores: LabelScores
 
 
-def calibrate(pairs: Sequence[Pair], options: VerifierOptions, false_positive_rate: float) -> Calibration:
+def judge_pairs(
+    pairs: Sequence[Pair], options: VerifierOptions, false_positive_rate: float
+) -> tuple[list[Judged], float]:
+    """The pairs that reach the judge, and its present threshold."""
     if not options.uses_judge or not (options.verifier_model or options.verifier_url):
         raise TinyVError("Name the judge to calibrate with --verifier_model or --verifier_url.")
     if options.verifier_threshold is not None:
         raise TinyVError("verifier_threshold is what calibration chooses, so leave it out.")
     _check_enough([bool(pair.label) for pair in pairs], false_positive_rate, "are in the data")
-    labels, probabilities = _judge(pairs, options)
+    judged, present = _judge(pairs, options)
+    # A rate of 0 takes one of each, which is all that a trade-off needs.
+    _check_enough([row.label for row in judged], 0, "reach the judge")
+    return judged, present
+
+
+def calibrate(judged: Sequence[Judged], options: VerifierOptions, false_positive_rate: float) -> Calibration:
+    labels, probabilities = [row.label for row in judged], [row.probability for row in judged]
     _check_enough(labels, false_positive_rate, "reach the judge")
     threshold = choose_threshold(labels, probabilities, false_positive_rate)
     # The self-test belongs to the new threshold: every later run will take it there.
@@ -80,17 +91,17 @@ def store(calibration: Calibration, folder: Path, asked_rate: float) -> None:
     write_document(folder / CARD_FILE, read_document(folder / CARD_FILE) | {"calibration": record})
 
 
-def _judge(pairs: Sequence[Pair], options: VerifierOptions) -> tuple[list[bool], list[float]]:
-    labels, probabilities = [], []
+def _judge(pairs: Sequence[Pair], options: VerifierOptions) -> tuple[list[Judged], float]:
+    judged = []
     settings = replace(options, verifier_self_test=False)
     with Verifier(**settings.keywords()) as verifier:
         for pair, verdict in tqdm(verify_pairs(verifier, pairs, ROWS_AT_ONCE), "Judging", len(pairs), unit="pair"):
             if verdict.decided_by == "error":
                 raise JudgeError(f"{pair.where}: the judge failed on this row, so the threshold stays as it was.")
             if verdict.judge_probability is not None:
-                labels.append(bool(pair.label))
-                probabilities.append(verdict.judge_probability)
-    return labels, probabilities
+                judged.append(Judged((pair.question, pair.reference), bool(pair.label), verdict.judge_probability))
+        assert verifier.threshold is not None
+        return judged, verifier.threshold
 
 
 def _check_enough(labels: Sequence[bool], false_positive_rate: float, place: str) -> None:
@@ -99,5 +110,6 @@ def _check_enough(labels: Sequence[bool], false_positive_rate: float, place: str
     if not right or wrong < needed:
         raise TinyVError(
             f"{right} right and {wrong} wrong answers {place}. "
-            f"A false-positive rate of {false_positive_rate:g} takes at least 1 right and {needed} wrong ones."
+            f"This takes at least 1 right and {needed} wrong ones. Label more pairs"
+            + (f", or allow a false_positive_rate above {false_positive_rate:g}." if needed > 1 else ".")
         )
