@@ -11,7 +11,7 @@ from trl import GRPOConfig
 from support.tiny_models import save_tiny_model
 from support.toy_task import problems, save_problems
 from tinyv.judge.card import JudgeCard
-from tinyv.judge.self_test import SELF_TEST_PAIRS
+from tinyv.judge.self_test import NON_ANSWERS, SELF_TEST_PAIRS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
@@ -35,6 +35,7 @@ def examples():
 def tiny_judge(tmp_path_factory):
     """It knows the self-test by heart."""
     replies = [(f"{pair.reference}:{pair.answer}", str(label)) for pair, label in SELF_TEST_PAIRS]
+    replies += [(f"{pair.reference}:{pair.answer}", "False") for pair in NON_ANSWERS]
     folder = save_tiny_model(tmp_path_factory.mktemp("judge"), lessons=replies)
     JudgeCard("{{GROUND_TRUTH_ANSWER}}:{{MODEL_ANSWER}}", reply_tokens=4).save(folder)
     return folder

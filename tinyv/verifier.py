@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -71,7 +72,7 @@ class Verifier:
         self._warn_of_opened_reasoning(responses)
         results = self._graders().rules.check(cases)
         setups = self._setups(sources)
-        asked = [row for row, setup in enumerate(setups) if self._needs_judge(setup, cases[row], results[row])]
+        asked = [row for row, setup in enumerate(setups) if _needs_judge(self.options, setup, cases[row], results[row])]
         judgements = dict(zip(asked, self._ask([cases[row] for row in asked]), strict=True))
         return [self._verdict(setups[row], case, results[row], judgements.get(row)) for row, case in enumerate(cases)]
 
@@ -148,13 +149,6 @@ class Verifier:
                 )
         return [self.options.effective_setup if gets_judge else "rule_only" for gets_judge in routed]
 
-    def _needs_judge(self, setup: str, case: Case, result: RuleResult) -> bool:
-        if setup == "rule_only" or (setup == "addon" and result.outcome == "equal"):
-            return False
-        if result.outcome == "different" and self.options.verifier_skip_settled:
-            return False
-        return case.answer is not None and not exceeds_limits(case.answer) and _says_something(case.answer)
-
     def _ask(self, cases: list[Case]) -> list[Judgement]:
         if not (self._judge and cases):
             return []
@@ -205,9 +199,18 @@ class _Graders:
                 if options.uses_judge:
                     from tinyv.judge import judge
 
-                    self.judge = judge.Judge(options if self_test else replace(options, verifier_self_test=False))
+                    settings = options if self_test else replace(options, verifier_self_test=False)
+                    try:
+                        self.judge = judge.Judge(settings, partial(self._can_reach_judge, options))
+                    except BaseException:
+                        self.rules.close()
+                        raise
                 self._is_started = True
         return self
+
+    def _can_reach_judge(self, options: VerifierOptions, triple: tuple[str, str, str]) -> bool:
+        case = Case(*triple, response=f"\\boxed{{{triple[2]}}}")
+        return _needs_judge(options, options.effective_setup, case, self.rules.check([case])[0])
 
     def close(self) -> None:
         if self._is_started:
@@ -261,6 +264,14 @@ def _cases(
         except TinyVError as error:
             raise TinyVError(f"Row {row}: {error}.") from None
     return cases
+
+
+def _needs_judge(options: VerifierOptions, setup: str, case: Case, result: RuleResult) -> bool:
+    if setup == "rule_only" or (setup == "addon" and result.outcome == "equal"):
+        return False
+    if result.outcome == "different" and options.verifier_skip_settled:
+        return False
+    return case.answer is not None and not exceeds_limits(case.answer) and _says_something(case.answer)
 
 
 def _says_something(answer: str) -> bool:

@@ -38,7 +38,7 @@ def judged(chat_server):
 
     def make(reply=likes_blue, **options):
         server = chat_server(reply)
-        verifiers.append(Verifier(url=server.url, rule="support.plain_rule:compare", **options))
+        verifiers.append(Verifier(url=server.url, **{"rule": "support.plain_rule:compare"} | options))
         server.requests.clear()
         return verifiers[-1], server
 
@@ -161,6 +161,20 @@ def test_a_judge_that_is_unreadable_whatever_the_answer_has_failed(judged):
 def test_a_bad_judge_fails_the_self_test(judged, reply, complaint):
     with pytest.raises(JudgeError, match=f"(?s){complaint}.*verifier_self_test"):
         judged(lambda *_: reply)
+
+
+def gullible_about(word):
+    return lambda message, request: 0.9 if word in graded(message)[1] else same_digits(message, request)
+
+
+def test_a_judge_that_accepts_a_non_answer_fails_the_self_test_if_the_rule_lets_it_through(judged):
+    with pytest.raises(JudgeError, match="accepted the non-answer 'Solution'"):
+        judged(gullible_about("Solution"), skip_settled=False)
+
+
+def test_a_judge_does_not_fail_for_a_non_answer_that_cannot_reach_it(judged):
+    verifier, _ = judged(gullible_about("Solution"), rule="math")
+    assert verify(verifier, [("12 metres", r"\boxed{Solution}")])[0].reward == 0
 
 
 def test_threads_get_the_same_verdicts(judged):

@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -14,7 +14,7 @@ from tinyv.judge.colocated import ColocatedBackend
 from tinyv.judge.identity import JudgeIdentity
 from tinyv.judge.prompt import Triple
 from tinyv.judge.reading import FAILED, UNREADABLE, Judgement
-from tinyv.judge.self_test import SELF_TEST_PAIRS
+from tinyv.judge.self_test import NON_ANSWERS, SELF_TEST_PAIRS
 from tinyv.options import VerifierOptions
 from tinyv.runtime.cache import LruCache
 from tinyv.runtime.progress import signs_of_life
@@ -40,7 +40,8 @@ class Backend(Protocol):
 
 
 class Judge:
-    def __init__(self, options: VerifierOptions) -> None:
+    def __init__(self, options: VerifierOptions, can_reach: Callable[[Triple], bool] | None = None) -> None:
+        """`can_reach` says whether a policy could put a triple before the judge. Without it there is no policy."""
         with signs_of_life("The judge is starting"):
             self.identity, self._backend = _connect(options)
         self.name, self.threshold, self.fingerprint = (
@@ -68,7 +69,7 @@ class Judge:
             )
         try:
             if options.verifier_self_test:
-                self._self_test()
+                self._self_test(can_reach)
         except BaseException:
             self.close()
             raise
@@ -149,23 +150,30 @@ class Judge:
         self.counts["judge_restarts"] = self._backend.restarts
         return judgements
 
-    def _self_test(self) -> None:
+    def _self_test(self, can_reach: Callable[[Triple], bool] | None) -> None:
         mistakes = []
+        plain, non_answers = [triple for triple, _ in SELF_TEST_PAIRS], NON_ANSWERS if can_reach else []
         with signs_of_life("The judge is taking its self-test"):
-            judgements = self._backend.ask([triple for triple, _ in SELF_TEST_PAIRS])
+            judgements = self._backend.ask(plain + non_answers)
         if all(judgement == FAILED for judgement in judgements):
             raise JudgeError(f"The judge {self.name} ({self._backend.description}) did not answer its self-test.")
-        for (triple, correct), judgement in zip(SELF_TEST_PAIRS, judgements, strict=True):
+        for (triple, correct), judgement in zip(SELF_TEST_PAIRS, judgements[: len(plain)], strict=True):
             pair = f"{triple.answer!r} for the reference {triple.reference!r}"
             if judgement.probability is None:
                 mistakes.append(f"gave no readable verdict on {pair}")
             elif self.accepts(judgement) != correct:
                 mistake = "rejected the right answer" if correct else "accepted the wrong answer"
                 mistakes.append(f"{mistake} {pair} (P(True) {judgement.probability:.2f})")
+        for triple, judgement in zip(non_answers, judgements[len(plain) :], strict=True):
+            if can_reach and self.accepts(judgement) and can_reach(triple):
+                mistakes.append(
+                    f"accepted the non-answer {triple.answer!r} for the reference {triple.reference!r} "
+                    f"(P(True) {judgement.probability:.2f})"
+                )
         if mistakes:
             raise JudgeError(
                 f"The judge {self.name} failed its self-test at threshold {self.threshold:g}, so its rewards can't be "
-                f"trusted. On {len(SELF_TEST_PAIRS)} plain pairs it:\n  " + "\n  ".join(mistakes) + "\n"
+                f"trusted. On {len(judgements)} plain pairs it:\n  " + "\n  ".join(mistakes) + "\n"
                 "Choose another verifier_model. To use this one anyway, set verifier_self_test to false."
             )
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from support.fake_server import graded, same_digits
 from tinyv import Verifier
 from tinyv.cli import main
-from tinyv.judge.card import CARD_FILE, JudgeCard
 from tinyv.data.sheet import write_sheet
+from tinyv.judge.card import CARD_FILE, JudgeCard
 from tinyv.judge.label_scores import LabelScores
 from tinyv_trl.judge_training.calibration import choose_threshold
 
