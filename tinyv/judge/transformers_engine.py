@@ -20,6 +20,8 @@ class TransformersEngine:
         self._model = AutoModelForCausalLM.from_pretrained(model, dtype=dtype)
         self._model.to("cuda" if on_gpu else "cpu").eval()
         self._model.register_forward_hook(lambda *_: on_progress())
+        self._prefix: list[int] = []
+        self._prefix_cache: Any = None
         self._batch_tokens = 16384 if on_gpu else 1024
         declared = self._model.generation_config.eos_token_id
         self._stop_ids = list({*(declared if isinstance(declared, list) else [declared]), eos_token_id} - {None})
@@ -50,15 +52,24 @@ class TransformersEngine:
         return [replies[row] for row in range(len(prompts))]
 
     def _shared_prefix(self, prompts: list[list[int]]) -> tuple[int, Any]:
-        """How many tokens all prompts start with, and their keys and values."""
+        """How many tokens all prompts start with, and their keys and values, which are kept for the next call."""
         prefix: Any = os.path.commonprefix([prompt[:-1] for prompt in prompts])  # noqa: RUF071
-        if len(prompts) == 1 or len(prefix) < LEAST_SHARED_TOKENS:
-            return 0, None
-        output = self._model(self._padded([prefix], "right"), use_cache=True, logits_to_keep=1)
+        known = len(os.path.commonprefix([prefix, self._prefix]))  # type: ignore[type-var]  # noqa: RUF071
+        kept = copy.deepcopy(self._prefix_cache) if known >= LEAST_SHARED_TOKENS else None
+        if kept is None:
+            known = 0
+        elif known < len(self._prefix):
+            kept.crop(known - len(self._prefix))
+        if len(prompts) == 1 or len(prefix) - known < LEAST_SHARED_TOKENS:
+            return known, kept
+        rest = self._padded([prefix[known:]], "right")
+        output = self._model(rest, past_key_values=kept, use_cache=True, logits_to_keep=1)
         cache = getattr(output, "past_key_values", None)
         # The state of a recurrent layer is not known to survive being repeated over a batch.
-        repeatable = cache is not None and all(type(layer) is DynamicLayer for layer in cache.layers)
-        return (len(prefix), cache) if repeatable else (0, None)
+        if cache is None or any(type(layer) is not DynamicLayer for layer in cache.layers):
+            return 0, None
+        self._prefix, self._prefix_cache = prefix, cache
+        return len(prefix), cache
 
     def _last_logits(self, batch: list[list[int]], prefix_cache: Any, exact_ids: list[int]) -> torch.Tensor:
         cache = copy.deepcopy(prefix_cache)

@@ -49,8 +49,19 @@ def test_batching_and_the_shared_prefix_change_no_probability(tmp_path, architec
     prompts = [prefix + torch.randint(256, (length,)).tolist() for length in (0, 1, 3, 9, 10, 60, 300)]
     model = AutoModelForCausalLM.from_pretrained(folder)
     alone = torch.stack([model(torch.tensor([prompt])).logits[0, -1].softmax(-1)[[5, 6]] for prompt in prompts])
-    together = TransformersEngine(folder, None, lambda: None).next_token_probabilities(prompts, [5, 6])
-    torch.testing.assert_close(torch.tensor(together), alone, rtol=1e-3, atol=0)
+    engine = TransformersEngine(folder, None, lambda: None)
+    # Later calls find the kept prefix too short, too long, and of use to a single prompt.
+    for rows in ([0, 1, 2, 3, 4, 5, 6], [5, 5], [1, 2], [6], [0]):
+        together = engine.next_token_probabilities([prompts[row] for row in rows], [5, 6])
+        torch.testing.assert_close(torch.tensor(together), alone[rows], rtol=1e-3, atol=0)
+
+
+def test_the_shared_prefix_is_read_once_for_all_calls(taught):
+    passes = []
+    engine = TransformersEngine(taught, None, lambda: passes.append(1))
+    for last in (1, 3, 5):
+        engine.next_token_probabilities([[7] * 40 + [last], [7] * 40 + [last + 1]], [5, 6])
+    assert len(passes) == 1 + 3
 
 
 @pytest.mark.parametrize(
