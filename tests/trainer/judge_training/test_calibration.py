@@ -40,14 +40,14 @@ def judge(tmp_path, chat_server):
     return folder, chat_server(reply).url
 
 
-def calibrate(judge, right, wrong, rate):
+def calibrate(judge, right, wrong, rate, *more_flags):
     folder, url = judge
     labelled = [(f"maybe {score} of them", score in right) for score in right + wrong] + [("It is so.", True)]
     rows = [{"question": "Q", "reference": "It is so.", "answer": answer, "label": label} for answer, label in labelled]
     file = folder.parent / "pairs.jsonl"
     file.write_text("\n".join(map(json.dumps, rows)))
     flags = ["--verifier_model", str(folder), "--verifier_url", url, "--false_positive_rate", str(rate)]
-    return main(["judge", "calibrate", str(file), *flags])
+    return main(["judge", "calibrate", str(file), *flags, *more_flags])
 
 
 def test_the_threshold_is_stored_where_the_verifier_finds_it(judge, capsys):
@@ -55,6 +55,26 @@ def test_the_threshold_is_stored_where_the_verifier_finds_it(judge, capsys):
     assert "Of 8 pairs, 7 reach the judge" in capsys.readouterr().out
     with Verifier(model=judge[0], url=judge[1]) as verifier:
         assert verifier.threshold == pytest.approx(0.7)
+
+
+@pytest.mark.parametrize("text", ["# Mine\nthreshold: 0.2  # a guess\nreply_tokens: 8\n", "# Mine\r\nreply_tokens: 8"])
+@pytest.mark.parametrize("in_folder", [False, True])
+def test_a_card_gets_the_threshold_and_keeps_its_comments(judge, tmp_path, text, in_folder):
+    card, model = tmp_path / "card.yaml", str(judge[0]) if in_folder else "fake-judge"
+    card.write_bytes(text.encode())
+    assert calibrate(judge, [80], [60], 0, "--verifier_card", str(card), "--verifier_model", model) == 0
+    assert card.read_text().count("#") == text.count("#")
+    assert JudgeCard.read(judge[0] / CARD_FILE).threshold == 0.5
+    with Verifier(model=model, url=judge[1], card=card) as verifier:
+        assert verifier.threshold == pytest.approx(0.7)
+
+
+def test_a_card_on_one_line_is_left_as_it_is(judge, tmp_path, capsys):
+    card = tmp_path / "card.yaml"
+    card.write_text("{threshold: 0.2}")
+    assert calibrate(judge, [80], [60], 0, "--verifier_card", str(card)) == 0
+    assert "Set threshold there to 0." in capsys.readouterr().out
+    assert card.read_text() == "{threshold: 0.2}"
 
 
 def trade_off(printed):

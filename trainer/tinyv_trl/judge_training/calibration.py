@@ -1,6 +1,7 @@
 """Choose a judge's threshold for a stated false-positive rate."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from tinyv.judge.card import CARD_FILE, find_card
 from tinyv.judge.label_scores import LabelScores
 from tinyv.options import VerifierOptions
 from tinyv.runtime.declarations import SHARE_BELOW_ONE, Options, option
+from tinyv.runtime.option_values import read_yaml
 from tinyv.runtime.storage import read_document, write_document
 from tinyv.types import JudgeError, TinyVError
 from tinyv.verifier import verify_pairs
@@ -89,6 +91,24 @@ def store(calibration: Calibration, folder: Path, asked_rate: float) -> None:
     }
     replace(card, threshold=calibration.threshold).save(folder)
     write_document(folder / CARD_FILE, read_document(folder / CARD_FILE) | {"calibration": record})
+
+
+def store_in_card(threshold: float, path: Path) -> bool:
+    """Only that line changes, so the card keeps its comments. False for a layout in which it can't be changed alone."""
+    before, text = read_yaml(path), path.read_bytes()
+    line = f"threshold: {threshold!r}".encode()
+    text, found = re.subn(rb"(?m)^(\xef\xbb\xbf)?threshold *: *[^\s#]+", lambda match: (match[1] or b"") + line, text)
+    draft = path.resolve().with_name(f".{path.name}.partial")
+    try:
+        draft.write_bytes(text if found else text + b"\n" * (not text.endswith(b"\n")) + line + b"\n")
+        if read_yaml(draft) != before | {"threshold": repr(threshold)}:
+            return False
+        draft.replace(path.resolve())
+    except (TinyVError, OSError):
+        return False
+    finally:
+        draft.unlink(missing_ok=True)
+    return True
 
 
 def _judge(pairs: Sequence[Pair], options: VerifierOptions) -> tuple[list[Judged], float]:
