@@ -49,6 +49,7 @@ class JudgeCard(Options):
     system_prompt: str | None = option(None, "A system message before it.")
     accept: list[str] = option(["True"], "What the judge says of a right answer.")
     reject: list[str] = option(["False"], "What it says of a wrong one.")
+    examples: list[list[str]] = option([], "Earlier turns of the chat: a question, reference, answer and reply each.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -58,16 +59,22 @@ class JudgeCard(Options):
             )
         if any(name in (self.system_prompt or "") for name in PLACEHOLDERS):
             raise TinyVError("The judge's system_prompt has a placeholder, and only its template is filled in.")
-        self.words()
+        words = self.words()
+        for number, example in enumerate(self.examples, start=1):
+            if len(example) != 4 or words.from_text(example[3], think=self.think, cut_off=False).probability is None:
+                raise TinyVError(
+                    f"The judge's example {number} must be a list of a question, a reference, an answer, and a reply "
+                    f"with one of the verdicts {', '.join([*self.accept, *self.reject])}."
+                )
 
     def words(self) -> VerdictWords:
         return VerdictWords(self.accept, self.reject)
 
     def amended(self, path: Path) -> "JudgeCard":
-        """With the keys of a YAML file. Verdict words belong to their template, and a threshold to the whole card."""
+        """With the keys of a YAML file. Verdict words and examples belong to their template, a threshold to all."""
         given, usual = read_yaml(path), defaults(JudgeCard)
         check_names(given, usual, f"{path}: there is no key")
-        outdated = ["accept", "reject"] * ("template" in given) + ["threshold"] * bool(given)
+        outdated = ["accept", "reject", "examples"] * ("template" in given) + ["threshold"] * bool(given)
         card = _checked(vars(self) | {name: usual[name] for name in outdated} | given, path)
         if "template" not in given and (card.accept, card.reject) != (self.accept, self.reject):
             if self.template != CHAT_TEMPLATE:

@@ -45,8 +45,8 @@ class JudgeIdentity:
 
     @property
     def earlier_fingerprints(self) -> list[str]:
-        """What format 1, whose cards had no system prompt or verdict words, called it in a cache and in an audit."""
-        if (self.card.system_prompt, self.card.accept, self.card.reject) != (None, ["True"], ["False"]):
+        """What format 1, whose cards had no system prompt, examples or verdict words, called it in caches and audits."""
+        if self.card.system_prompt or self.card.examples or [*self.card.accept, *self.card.reject] != ["True", "False"]:
             return []
         card, files = self.card, Path(self.name).glob("*.safetensors")
         weights = sorted((path.name, path.stat().st_size, path.stat().st_mtime) for path in files)

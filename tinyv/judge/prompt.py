@@ -33,8 +33,11 @@ class Triple(NamedTuple):
 
 
 def messages(card: JudgeCard, triple: Triple, control_tokens: Sequence[str] = ()) -> list[dict[str, str]]:
-    system = [{"role": "system", "content": card.system_prompt}] if card.system_prompt else []
-    return [*system, {"role": "user", "content": user_message(card.template, triple, control_tokens)}]
+    turns = [{"role": "system", "content": card.system_prompt}] if card.system_prompt else []
+    for *texts, reply in card.examples:
+        turns.append({"role": "user", "content": user_message(card.template, Triple(*texts))})
+        turns.append({"role": "assistant", "content": reply})
+    return [*turns, {"role": "user", "content": user_message(card.template, triple, control_tokens)}]
 
 
 def template_settings(card: JudgeCard) -> dict[str, Any]:

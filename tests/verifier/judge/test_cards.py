@@ -249,3 +249,20 @@ def test_each_card_in_the_docs_reads_its_judges_reply(chat_server, card):
 )
 def test_a_gguf_copy_gets_its_models_card(name, is_smollm3):
     assert (find_card(name, ask_hub=False) == find_card(SMOL, ask_hub=False)) == is_smollm3
+
+
+def test_examples_are_earlier_turns_and_part_of_the_judges_identity(chat_server, card):
+    wording = "template: '{{GROUND_TRUTH_ANSWER}} or {{MODEL_ANSWER}}?'\naccept: [Yes]\nreject: [No]\n"
+    without = identity(card(wording)).fingerprint
+    path, server = card(wording + "examples:\n- [Q, 2.50, 025, No]"), chat_server(lambda *_: "Yes")
+    served_verdict(server, path)
+    turns = [(turn["role"], turn["content"]) for turn in server.requests[0]["messages"]]
+    assert turns == [("user", "2.50 or 025?"), ("assistant", "No"), ("user", "3 or 3 in all?")]
+    assert identity(path).fingerprint != without
+    assert identity(card(wording), SMOL).card.examples == []
+
+
+@pytest.mark.parametrize("example", ["[Q, 1, 2]", "[Q, 1, 2, Maybe]"])
+def test_an_example_without_a_verdict_is_refused(card, example):
+    with pytest.raises(TinyVError, match="example 1 must be a list"):
+        identity(card(f"examples:\n- {example}"))
