@@ -45,7 +45,7 @@ class JudgeIdentity:
 
     @property
     def earlier_fingerprints(self) -> list[str]:
-        """What format 1, whose cards had no system prompt, examples or verdict words, called it in caches and audits."""
+        """Its names in caches and audits of format 1, whose cards had no system prompt, examples or verdict words."""
         if self.card.system_prompt or self.card.examples or [*self.card.accept, *self.card.reject] != ["True", "False"]:
             return []
         card, files = self.card, Path(self.name).glob("*.safetensors")
