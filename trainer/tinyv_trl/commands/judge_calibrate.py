@@ -41,9 +41,7 @@ def run(args: argparse.Namespace) -> None:
     print(f"Threshold {calibration.threshold:.6g}, for a false-positive rate of at most {rate:g}.")
     if options.verifier_card:
         stored = store_in_card(calibration.threshold, Path(options.verifier_card).expanduser())
-        advice = (
-            f"It can't be written to {options.verifier_card}. Set threshold there to {calibration.threshold!r}."
-        )
+        advice = f"It can't be written to {options.verifier_card}. Set threshold there to {calibration.threshold!r}."
         print(f"Stored in {options.verifier_card}." if stored else advice)
     elif options.verifier_model and Path(options.verifier_model).is_dir():
         store(calibration, Path(options.verifier_model), rate)
