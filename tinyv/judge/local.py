@@ -52,7 +52,7 @@ class LocalJudge:
         replies = self.engine.generate([prompts[row] for row in unread], self._reply_tokens) if unread else []
         for row, (ids, cut_off) in zip(unread, replies, strict=True):
             begun = first[row][0] if first else None
-            text = self._tokenizer.decode(ids)
+            text = self._tokenizer.decode(ids, clean_up_tokenization_spaces=False)
             judgements[row] = self._words.from_text(text, think=self._card.think, cut_off=cut_off, first=begun)
         return [judgements.get(row, TOO_LONG) for row in range(len(triples))]
 

@@ -116,7 +116,9 @@ class PromptEncoder:
         words = [*card.accept, *card.reject]
         starts = [self._ids(space + word)[0] for word in words for space in ("", " ")]
         tokens = [*starts, *(token for word in words for token in self._spellings(word))]
-        self.first_tokens: dict[int, str] = {token: tokenizer.decode([token]) for token in tokens}
+        self.first_tokens: dict[int, str] = {
+            token: tokenizer.decode([token], clean_up_tokenization_spaces=False) for token in tokens
+        }
 
     def encode(self, triple: Triple) -> list[int] | None:
         """None when reference and answer do not fit even without the question."""
