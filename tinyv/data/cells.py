@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import date
 from decimal import Decimal
 
 from tinyv.data.chats import CHAT_COLUMNS, Messages, before_the_reply, is_chat, last_content, messages_in, user_turn
@@ -66,17 +67,18 @@ def answer_text(row: Row, column: str, what: str) -> str:
             f"the {what} {value!r} could be a number with a decimal comma, or two numbers. "
             "Write a decimal point, or a space after the comma."
         )
+    if isinstance(value, date):
+        raise row.error(
+            f"the {what} is the date {value}, which a spreadsheet may have made of a fraction. Save it as text."
+        )
     if row.narrow_floats and value is not None and (width := row.narrow_floats.get(column_key(column))):
         import numpy
 
         value = numpy.asarray(value, width)
     try:
-        text = value_text("" if is_empty(value) else _with_written_digits(value))
-        # A list that was saved as text can be empty too.
-        reference_text(text)
+        return value_text("" if is_empty(value) else _with_written_digits(value))
     except TinyVError as error:
         raise row.error(f"{str(error).replace('reference', f'{what} ({column})', 1)}.") from None
-    return text
 
 
 def _question_columns(row: Row) -> Sequence[str]:

@@ -39,6 +39,8 @@ def choices_in(row: Row) -> list[str]:
     column = next((column for column in CHOICES_COLUMNS if not is_empty(row.get(column))), None)
     listed = _listed(row, column) if column else _in_lettered_columns(row)
     choices = [without_float32_noise(str(choice).strip()) for choice in listed if not is_empty(choice)]
+    if len(choices) < 2:
+        return []
     if len(choices) > len(ascii_uppercase):
         raise row.error(f"there are {len(choices)} choices, and only {len(ascii_uppercase)} letters for them.")
     marks = [
@@ -85,6 +87,9 @@ def _listed(row: Row, column: str) -> list[Any]:
         return [value[key] for key in sorted(value)] if all(len(key) == 1 for key in value) else []
     if not isinstance(value, list):
         return []
+    # An OpenAI-style reply has its completions under this name.
+    if any(isinstance(each, Mapping) and "finish_reason" in each for each in value):
+        return []
     return [each.get("text", each.get("content")) if isinstance(each, Mapping) else each for each in value]
 
 
@@ -106,7 +111,9 @@ def _split(row: Row, column: str, text: str) -> list[str]:
         choices.append(parts[0])
         rest = parts[1]
     choices = [*choices[1:], rest] if len(choices) > 1 else re.split(r"\n|;| \| ", text)
-    if len(choices) < 2:
+    if len(choices) < 2 and not re.search(r"[(\[{$]", text):
+        choices = text.split(", ")
+    if len(choices) < 2 and re.search(r"[,\s]", text):
         raise row.error(
             f"{column} is {text!r:.80}, in which the choices can't be told apart. "
             'Write them as ["9", "15"] or as (A) 9 (B) 15, or rename the column if it holds none.'

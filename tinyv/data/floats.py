@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
-_LONG_NUMBER = re.compile(r"-?(?=[\d.]{13,60}$)\d+(?:\.\d+)?")
+_LONG_NUMBER = re.compile(r"-?(?=[\d.]{13,60}$)\d+(?:\.\d+)?|-?\d\.\d{11,16}e[-+]\d\d")
 _FLOAT32_DIGITS = 7
 _FLOAT32_MAX = 3.4e38
 

@@ -28,7 +28,7 @@ _IN_DOLLARS = re.compile(r"\$\$?([^$]+)\$?\$\.?|\\\(((?:(?!\\\().)+)\\\)\.?", re
 _PLACEHOLDER = re.compile(
     r"(?:\$?\\text\w{0,2} ?\{)?[\s(<\[]*(?:"
     r"(?:see (?:the )?)?proofs?|proof (?:problem|question|required|omitted)|prove[dn]?|q\.?e\.?d|omitted|tbd|todo|"
-    r"(?:answer )?not[ _-]?(?:found|provided|given|available)|no[ _]answer (?:found|provided|given|available)|"
+    r"(?:answer )?not[ _-]?(?:found|provided|given|available)|no[ _]answer(?: found| provided| given)?|--+|"
     r"see (?:the )?(?:solution|explanation)|#?n/a|(?<=<)na|nan|null|略|证明略?|证明见解析|详?见解析"
     r")[\s.。)>\]]*(?:\}\$?)?",
     re.IGNORECASE,
@@ -41,7 +41,8 @@ def reference_text(value: object) -> str:
     if ending := _GSM8K_ENDING.search(text.rstrip()):
         return ending[1].replace(",", "") if _GROUPED_THOUSANDS.fullmatch(ending[1]) else ending[1]
     if parts := written_list(text):
-        return reference_text(parts)
+        filled = [part for part in parts if part.strip()]
+        return reference_text(filled) if filled else NOT_FOUND
     box = _BOX.search(text)
     if box and not _BEFORE_A_BARE_BOX.fullmatch(text, 0, box.start()):
         return _last_box(text) or NOT_FOUND
@@ -80,12 +81,14 @@ def solution_answer(solution: str) -> str:
 
 def is_prose(text: str) -> bool:
     words = len(_WORD.findall(text))
-    return words >= 8 or (words >= 2 and text.rstrip().endswith(".")) or "。" in text
+    # "No real solutions." is a bare answer, and "We get 77." is not.
+    is_sentence = text.rstrip().endswith(".") and words >= (2 if re.search(r"\d", text) else 5)
+    return words >= 8 or is_sentence or "。" in text
 
 
 def is_placeholder(reference: str) -> bool:
     """Whether the reference only says that the problem has none. A policy would learn to box the word."""
-    return len(reference) < 60 and bool(_PLACEHOLDER.fullmatch(reference))
+    return len(reference) < 60 and (reference == "[]" or bool(_PLACEHOLDER.fullmatch(reference)))
 
 
 def can_be_earned(reference: str, question: str) -> bool:

@@ -50,8 +50,10 @@ def open_source(name: str, split: str | None, config: str | None, usual_split: s
 
 def _slice(rows: Iterable[Row], *ends: str | None) -> list[Row]:
     held = list(rows)
-    start, stop = (end and (round(int(end[:-1]) * len(held) / 100) if "%" in end else int(end)) for end in ends)
-    return held[start:stop]  # type: ignore[misc]
+    start, stop = (
+        None if not end else round(int(end[:-1]) * len(held) / 100) if "%" in end else int(end) for end in ends
+    )
+    return held[start:stop]
 
 
 def _named_rows(name: str, split: str | None, config: str | None, usual_split: str) -> Iterable[Row]:

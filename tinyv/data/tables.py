@@ -92,7 +92,7 @@ def _is_unfinished(line: str) -> bool:
 
 def _has_second_line(path: Path) -> bool:
     with path.open(encoding="utf-8-sig") as file:
-        return any(islice(filter(str.strip, file), 1, 2))
+        return any(islice((line for line in file if line.strip()), 1, 2))
 
 
 def _decoded(text: str, path: Path, first_line: int) -> Any:

@@ -6,11 +6,14 @@ import re
 _STRING = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
 _ITEM = rf"{_STRING}|-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?"
 _LIST = re.compile(rf"\s*+(?:\[\s*+){{1,2}}(?:(?:{_ITEM})\s*+,?\s*+)++(?:\]\s*+){{1,2}}", re.DOTALL)
+_OTHER_WRAPPING = re.compile(r"""\s*(?:array\((\[.*\]), dtype=[^()]+\)|[({](["'].*["'],?)[)}])\s*""", re.DOTALL)
 _ESCAPE = re.compile(r"""\\[\\"'/]|\\n(?!e|ot|u|abla)|(?:\\u[0-9a-fA-F]{4})+|\\x[0-9a-f]{2}""")
 
 
 def written_list(text: str, *, of_numbers: bool = False) -> list[str] | None:
     """The items, if `text` is a list. Without a quoted item, as in [1, 2], it is maths unless `of_numbers` is set."""
+    if wrapped := _OTHER_WRAPPING.fullmatch(text):
+        text = wrapped[1] or f"[{wrapped[2]}]"
     if not _LIST.fullmatch(text):
         return None
     items = re.findall(_ITEM, text, re.DOTALL)

@@ -123,8 +123,8 @@ def test_every_named_benchmark_is_left_out_and_one_out_of_reach_is_passed_over(t
     def out_of_reach(name, *_):
         raise TinyVError(f"{name} could not be fetched.")
 
-    monkeypatch.setattr("tinyv.data.problems.paper_file", out_of_reach)
-    monkeypatch.setattr("tinyv.data.problems.hub_rows", out_of_reach)
+    monkeypatch.setattr("tinyv.data.sources.paper_file", out_of_reach)
+    monkeypatch.setattr("tinyv.data.sources.hub_rows", out_of_reach)
     monkeypatch.setenv("TINYV_DATA_DIR", str(tmp_path))
     write(tmp_path / "amc23.jsonl", problems(2))
     write(tmp_path / "gsm8k-test.jsonl", problems(5)[2:])

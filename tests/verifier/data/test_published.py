@@ -84,6 +84,7 @@ def test_verify_takes_verls_dumps_by_name_or_by_glob(tmp_path, capsys):
         (0.10000000149011612, r"\frac{1}{10}", 1),
         (r"Squaring gives $\boxed{625}$.", "625", 1),
         ("proof", "proof", 0),
+        ('[""]', "not found", 0),
         ('["notfound"]', "notfound", 0),
     ],
 )
@@ -110,6 +111,9 @@ def test_no_judge_is_asked_without_a_reference(chat_server, caplog):
         ('["f\'(x)"]', "f'(x)"),
         ('["[1, 2]"]', "[1, 2]"),
         (['["7"]'], "7"),
+        ("('1', '2')", "1, 2"),
+        ("array(['625'], dtype=object)", "625"),
+        ("1.0000000116860974e-07", "0.0000001"),
         (r"Not $\boxed{4}$ after all. So it is $\boxed{\{5\}}$. The answer is unique.", r"\{5\}"),
         (r"The roots are $\boxed{1}$ and $\boxed{2}$.", "1, 2"),
         (np.array([0.1, 2.7], "float32"), "0.1, 2.7"),
@@ -176,6 +180,7 @@ def test_rows_without_a_real_reference_are_left_out_aloud(tmp_path, caplog):
 def test_a_solution_is_the_reference_only_where_nothing_else_is():
     assert one(problem="Q", answer="1", solution=r"So $\boxed{2}$.").reference == "1"
     assert one(problem=None, prompt="Q", answer=None, solution=r"So $\boxed{2}$.").reference == "2"
+    assert one(problem="Q", solution="No real solutions.").reference == "No real solutions."
     rows = [{"problem": "Q", "solution": each} for each in ("$625$", r"It is $25^2=\boxed{625}$.")]
     named = problems_from_rows(rows, "rows", reference_column="solution")
     assert [problem.reference for problem in named] == ["$625$", "625"]
@@ -208,6 +213,8 @@ def test_the_judge_gets_the_question_out_of_a_logged_chat(text, tmp_path):
     [
         {"options": ["A)9", "B)15", "C)17", "D)21"], "answer": "c"},
         {"choices": "[9, 15, 17, 21]"},
+        {"choices": "9, 15, 17, 21"},
+        {"question": PRIME, "options": "default"},
         {"choices": "['9' '15' '17' '21']"},
         {"options": "a ) 9 , b ) 15 , c ) 17 , d ) 21"},
         {"options": "{'A': '9', 'B': '15', 'C': '17', 'D': '21'}"},
@@ -220,6 +227,11 @@ def test_the_judge_gets_the_question_out_of_a_logged_chat(text, tmp_path):
 )
 def test_choices_in_any_shape_are_shown_once(columns):
     assert texts([one(**{"question": "Which of these is prime?", "answer": "C"} | columns)]) == [(PRIME, "C")]
+
+
+def test_a_servers_completions_are_no_choices():
+    completions = [{"text": text, "finish_reason": "stop"} for text in ("So 5.", "So 6.")]
+    assert one(question="Q", choices=completions, answer=5).question == "Q"
 
 
 def test_a_number_beside_choices_is_read_alike_in_all_rows():

@@ -31,7 +31,7 @@ def metrics_by_source(
     rows: Sequence[tuple[Problem, str, Verdict]], sources: Collection[str], group_size: int
 ) -> dict[str, float]:
     """The same for each of several sources that has a group in the rollout, with its share of the rows and reward."""
-    metrics = {}
+    metrics: dict[str, float] = {}
     for source in sources if len(sources) > 1 else ():
         if verdicts := [verdict for problem, _, verdict in rows if problem.source == source]:
             own = rollout_metrics(verdicts, group_size) | {"share": len(verdicts) / len(rows)}
