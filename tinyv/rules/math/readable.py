@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
-from functools import cache
 
 from tinyv.rules.math.compare.scalars import read_constant
 from tinyv.rules.math.normalize.tidy import tidy
@@ -14,20 +13,17 @@ from tinyv.rules.no_eval import forbid_eval
 
 _NAMED_VALUES = {"ℝ", "ℤ", "ℕ", "ℚ", "ℂ", "∅"}
 
+# The parser's first use is slow. While the worker loads this module, that counts against no reference's time.
+read_formula(r"\frac{\sqrt{x}}{2^{y}}+\sin(z)")
+
 
 def is_readable(reference: str) -> bool:
-    _guard_the_parser()
+    forbid_eval()
     try:
         values = list(_values(read_form(tidy(reference))))
         return bool(values) and all(map(_has_value, values))
     except Exception:  # The rule takes its own exceptions for `undecided` too.
         return False
-
-
-@cache
-def _guard_the_parser() -> None:
-    read_formula(r"\frac{\sqrt{x}}{2^{y}}+\sin(z)")
-    forbid_eval()
 
 
 def _values(part: object) -> Iterator[str]:

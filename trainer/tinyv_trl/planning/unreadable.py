@@ -19,7 +19,7 @@ MOST_PARSED = 500
 EXAMPLES = 5
 
 _PLAIN_NUMBER = re.compile(r"-?\d{1,30}(?:[./]\d{1,30})?|-?\\frac\{\d{1,30}\}\{[1-9]\d{0,30}\}")
-_SECONDS_EACH = 2.0
+_SECONDS_EACH = 5.0
 _MATH_READER = "tinyv.rules.math.readable:is_readable"
 
 
