@@ -53,7 +53,13 @@ def check(folder, case, backend):
     run = {name: value for name, value in SETTINGS.items() if name != "instruction"} | settings
     run |= {"model_name_or_path": model, "dataset_name": problem, "validation_benchmarks": problem}
     run |= {"output_dir": folder / "run", "verifier_setup": "rule_only", "use_vllm": backend == "vllm"}
-    run |= {"prompts_per_rollout": 1, "max_steps": 1, "eval_steps": 1, "save_strategy": "no"}
+    run |= {
+        "prompts_per_rollout": 1,
+        "max_steps": 1,
+        "eval_steps": 1,
+        "save_strategy": "no",
+        "skip_zero_advantage": False,
+    }
     run |= {"stop_strings": STOPS, "max_completion_length": MOST_TOKENS, "mask_truncated_completions": True}
     calls = []
     with ExitStack() as spies:

@@ -126,7 +126,7 @@ def test_each_paper_recipe_and_example_trains(recipe, tiny_model, chat_server, p
     assert read_document(tmp_path / "run" / POLICY_FILE)["step"] == 2
     assert len(list(read_verdicts(tmp_path / "run"))) == 4
     assert 0 in logged(tmp_path / "run", "eval_amc_accuracy")
-    assert bool(logged(tmp_path / "run", "kl")) == ("no_kl" not in recipe)
+    assert bool(logged(tmp_path / "run", "kl")) == (recipe.startswith("paper/") and "no_kl" not in recipe)
 
 
 def _first_problems(*arguments, **keywords):

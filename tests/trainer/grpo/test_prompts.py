@@ -142,3 +142,11 @@ def test_sampled_validation_is_repeatable_and_leaves_training_alone(make_trainer
     assert (scores["eval_blue_problems"], scores["eval_average_problems"]) == (2, 4)
     make_trainer(run="plain", verifier_setup="rule_only").train()
     assert list(read_verdicts(tmp_path / "run")) == list(read_verdicts(tmp_path / "plain"))
+
+
+def test_dynamic_sampling_trains_on_completions_that_end_at_a_stop_string(make_trainer, tmp_path):
+    settings = {"stop_strings": ["}"], "mask_truncated_completions": True, "dynamic_sampling": True, "max_steps": 2}
+    make_trainer(trainer={"reward_funcs": ["length"]}, **settings).train()
+    assert min(logged(tmp_path / "run", "grad_norm").values()) > 0
+    endings = {(row["answer"], row["tokens"], row["cut_off"]) for row in read_verdicts(tmp_path / "run")}
+    assert endings >= {("red", 7, False), ("blue", 8, False)}
