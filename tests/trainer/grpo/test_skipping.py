@@ -1,4 +1,5 @@
 import logging
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -46,6 +47,27 @@ def test_the_weights_are_those_of_training_on_every_row(compare, variant):
 def test_so_are_those_of_experts_without_a_router_loss(compare, tmp_path):
     policy = save_policy(tmp_path / "experts", architecture="qwen3_moe", **MOE)
     compare(trainer={"model": str(policy)}, router_aux_loss_coef=0.0)
+
+
+class SamplesAsVLLM(TinyVGRPOTrainer):
+    """With log-probabilities far from the trainer's, as a real engine's are not, and each token's candidates."""
+
+    def __init__(self, **arguments):
+        super().__init__(**arguments)
+        self.use_vllm = True
+
+    def _generate_single_turn(self, *arguments):
+        with patch.object(self, "use_vllm", False):
+            completions = super()._generate_single_turn(*arguments)[0]
+        logprobs = [[None if token % 7 == 0 else -(token % 5) / 10 for token in ids] for ids in completions]
+        candidates = [[sorted({*ids, *completions[0], *completions[1]}) for _ in ids] for ids in completions]
+        return completions, logprobs, candidates
+
+
+@pytest.mark.parametrize("mode", ["token_truncate", "sequence_mask"])
+def test_so_are_those_with_the_importance_correction(compare, mode, tmp_path):
+    compare(trainer_class=SamplesAsVLLM, vllm_importance_sampling_mode=mode, per_device_train_batch_size=4)
+    assert max(logged(tmp_path / "skipping", "sampling/importance_sampling_ratio/max").values()) > 1.2
 
 
 def test_only_rows_with_a_gradient_reach_the_model_and_in_full_batches(make_trainer, tmp_path, monkeypatch):
