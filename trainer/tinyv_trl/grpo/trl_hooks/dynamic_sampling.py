@@ -132,7 +132,7 @@ class DynamicSamplingTrainer(HookedGRPOTrainer):
         first = self.accelerator.process_index * share
         rows = [kept[place] for place in places[first : first + share]]
         columns = [list(each) for each in zip(*(row.generated for row in rows), strict=True)]
-        generated = (*(None if each[0] is None else each for each in columns), {}, None, [])
+        generated: tuple[Any, ...] = (*(None if each[0] is None else each for each in columns), {}, None, [])
         for name in {name for row in rows for name in row.extra_logs}:
             self._pending_extra_logs[name] = [row.extra_logs.get(name) for row in rows]
         replayed = rewards[places]

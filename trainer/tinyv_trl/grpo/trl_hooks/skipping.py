@@ -116,7 +116,8 @@ class SkippingTrainer(GRPOTrainer):
         """As many micro-batches as before, of which those to pass over are empty."""
         # So many micro-batches in a row are in one update, on every iteration over the rollout.
         together = math.gcd(len(stock), self.args.gradient_accumulation_steps)
-        packed, trained = [], 0
+        packed: list[Batch] = []
+        trained = 0
         for block in micro_batches(stock, together):
             batches, rows = self._packed_block(list(block))
             packed += [{} for _ in range(together - len(batches))] + batches
