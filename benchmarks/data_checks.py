@@ -48,7 +48,8 @@ def findings(training, benchmarks):
     print(f"Big-Math: {len(duplicates(training))} duplicates, leaks {dict(Counter(leak.benchmark for leak in found))}")
     for row, name, original, share in found:
         print(f"  {training[row].id} has {share:.0%} of {name}'s {original.id}: {training[row].question!r:.120}")
-    print(*unreadable_report(training, RULE), sep="\n")
+    for rule in ("math", "prime"):
+        print(*unreadable_report(training, RULE | {"verifier_rule": rule}), sep="\n")
 
 
 def planted_copies(training, benchmarks):

@@ -173,6 +173,11 @@ def test_references_that_the_rule_cannot_read_are_counted_and_shown():
     assert text.splitlines()[1:] == ["  rows, problem 7: 'see the figure'", r"  rows, problem 9: '\\frac{1}{'"]
 
 
+def test_under_the_papers_rule_a_reference_must_accept_itself():
+    text = report(["12", r"2\sqrt{3}", "f(x) = x"], "prime")
+    assert "prime rule can't read 1 of the 3" in text and text.endswith("'f(x) = x'")
+
+
 def test_of_many_references_only_a_sample_is_parsed(monkeypatch):
     asked = []
     monkeypatch.setattr(unreadable, "_readable", lambda texts, _: asked.extend(texts) or dict.fromkeys(texts, False))

@@ -39,10 +39,11 @@ def unreadable_report(problems: Sequence[Problem], settings: Mapping[str, Any]) 
         if is_sampled
         else f"{len(unread):,} of the {len(problems):,} references ({share:.1%})"
     )
-    lines = [f"The rule can't read {found}."]
+    lines = [f"The {rule} rule can't read {found}."]
     if unread:
         without_judge = settings["verifier_setup"] == "rule_only"
-        lines[0] += f" An answer to these in other words {'earns nothing' if without_judge else 'needs the judge'}:"
+        answer = "An answer to these in other words" if rule == "math" else "For these, even the reference itself"
+        lines[0] += f" {answer} {'earns nothing' if without_judge else 'needs the judge'}:"
         examples = {problem.reference: problem for problem in reversed(unread)}
         for reference, _ in Counter(problem.reference for problem in unread).most_common(EXAMPLES):
             lines.append(f"  {examples[reference].source}, problem {examples[reference].id}: {reference!r:.100}")
