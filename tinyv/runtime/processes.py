@@ -29,6 +29,12 @@ def standalone_environment(gpu_index: int | None = None) -> dict[str, str]:
     return environment
 
 
+def use_one_gpu_unless_launched() -> None:
+    """Call it before torch starts. One process that sees several GPUs would spread or copy its model over them."""
+    if "WORLD_SIZE" not in os.environ:
+        os.environ["CUDA_VISIBLE_DEVICES"] = standalone_environment()["CUDA_VISIBLE_DEVICES"]
+
+
 def exit_with_parent(parent_pid: int) -> None:
     """End this process when its parent ends, by whatever signal.
 

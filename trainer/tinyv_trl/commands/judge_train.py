@@ -16,6 +16,8 @@ Any setting of a recipe can be given as a flag, which then wins: those of TRL's 
 
 import argparse
 
+from tinyv.runtime.processes import use_one_gpu_unless_launched
+
 TAKES_RECIPE_FLAGS = True
 
 
@@ -24,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    use_one_gpu_unless_launched()
     from tinyv_trl.judge_training.training import train_judge
 
     train_judge(args.config, args.recipe_flags).accelerator.end_training()

@@ -10,6 +10,8 @@ example:
 import argparse
 from pathlib import Path
 
+from tinyv.runtime.processes import use_one_gpu_unless_launched
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -18,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    use_one_gpu_unless_launched()
     from tinyv_eval.report import write_report
     from tinyv_trl.quickstart import progress, runner, stages, summary
 

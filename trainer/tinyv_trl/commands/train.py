@@ -9,11 +9,10 @@ examples:
 """
 
 import argparse
-import os
 from dataclasses import dataclass
 
 from tinyv.runtime.declarations import COUNT, POSITIVE, Options, add_flags, option
-from tinyv.runtime.processes import standalone_environment
+from tinyv.runtime.processes import use_one_gpu_unless_launched
 from tinyv.types import TinyVError
 
 TAKES_RECIPE_FLAGS = True
@@ -45,9 +44,7 @@ def run(args: argparse.Namespace) -> None:
         raise TinyVError(
             "--accelerate_config, --devices and --gpu_gib are for --dry_run. A run gets them from accelerate."
         )
-    if "WORLD_SIZE" not in os.environ:
-        # One process trains on one GPU. If it saw several, TRL would spread the model over them and then refuse it.
-        os.environ["CUDA_VISIBLE_DEVICES"] = standalone_environment()["CUDA_VISIBLE_DEVICES"]
+    use_one_gpu_unless_launched()
     from tinyv_trl.grpo.launch import train
 
     train(args.config, args.recipe_flags).accelerator.end_training()
