@@ -23,7 +23,8 @@ from tinyv.runtime.processes import exit_with_parent
 from tinyv.types import TinyVError
 
 HEARTBEAT_SECONDS = 0.2
-QUIET_DEFAULTS = {"VLLM_LOGGING_LEVEL": "WARNING", "VLLM_NO_USAGE_STATS": "1"}
+# FlashInfer's sampler compiles at first use, and many machines have no nvcc.
+DEFAULTS = {"VLLM_LOGGING_LEVEL": "WARNING", "VLLM_NO_USAGE_STATS": "1", "VLLM_USE_FLASHINFER_SAMPLER": "0"}
 
 
 class ChildError(TinyVError):
@@ -38,7 +39,7 @@ class ChildProcess:
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, module, str(theirs.fileno()), str(os.getpid())],
-                env={**QUIET_DEFAULTS, **environment, "VLLM_ENABLE_V1_MULTIPROCESSING": "0"},
+                env={**DEFAULTS, **environment, "VLLM_ENABLE_V1_MULTIPROCESSING": "0"},
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=2,
