@@ -163,3 +163,11 @@ def test_a_run_goes_on_with_another_judge_only_from_a_named_checkpoint(make_trai
     with pytest.raises(TinyVError, match="a judge whose prompt or weights were others"):
         trainer.train()
     assert trainer.train(str(tmp_path / "run" / "checkpoint-2")).global_step == 4
+
+
+def test_a_judge_cache_that_is_cut_short_does_not_stop_a_resume(make_trainer, tmp_path, caplog):
+    make_trainer(max_steps=2).train()
+    cache = tmp_path / "run" / "checkpoint-2" / "judge_cache_0.json"
+    cache.write_bytes(cache.read_bytes()[:30])
+    assert make_trainer(max_steps=4).train().global_step == 4
+    assert "cache is not used" in caplog.text

@@ -192,7 +192,10 @@ class TinyVGRPOTrainer(SavingTrainer):
         was_due = self.args.eval_strategy == "steps" and step and interval >= 1 and step % interval == 0
         self.args.eval_on_start = bool(was_due) and not self._run_log.was_validated(saved["step"])
         for cache in sorted(checkpoint.glob("judge_cache_*.json")):
-            verifier.load_cache(cache)
+            try:
+                verifier.load_cache(cache)
+            except TinyVError as error:
+                logger.warning("The judge's cache is not used, and will fill again. %s", error)
 
     def _batch_sizes(self) -> dict[str, int]:
         at_once = self.args.per_device_train_batch_size * self.args.world_size
