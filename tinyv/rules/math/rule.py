@@ -11,7 +11,7 @@ from tinyv.rules.math.compare.differences import provably_differ
 from tinyv.rules.math.compare.matching import compare_forms
 from tinyv.rules.math.guards.copying import is_copy
 from tinyv.rules.math.guards.hedges import chain_outcome, is_hedge
-from tinyv.rules.math.guards.non_answers import is_non_answer
+from tinyv.rules.math.guards.non_answers import repeats_question, says_nothing
 from tinyv.rules.math.guards.restating import is_unworked
 from tinyv.rules.math.hints import Hints, read_hints
 from tinyv.rules.math.normalize.tidy import tidy
@@ -26,8 +26,10 @@ _THOUSANDS = re.compile(rf"(?<![\d.])(?<!\d,){GROUPED_DIGITS}(?!,?\d)")
 
 def compare(reference: str, answer: str, question: str, tolerance: float | None = None) -> Outcome:
     hints = read_hints(question, tolerance)
+    if repeats_question(reference, answer, hints):
+        return "different"
     outcome = _compare_tidied(tidy(reference), tidy(answer), hints)
-    return "different" if outcome == "undecided" and is_non_answer(reference, answer, hints) else outcome
+    return "different" if outcome == "undecided" and says_nothing(reference, answer) else outcome
 
 
 def _compare_tidied(reference: str, answer: str, hints: Hints) -> Outcome:

@@ -21,7 +21,18 @@ from tinyv.rules.math.compare.unequal_formulas import formulas_differ, relations
 from tinyv.rules.math.hints import Hints
 from tinyv.rules.math.normalize.tidy import squash
 from tinyv.rules.math.normalize.units import split_unit
-from tinyv.rules.math.parse.forms import MATRIX, SET, Bracketed, Form, Labelled, Relation, Scalar, values_in
+from tinyv.rules.math.parse.forms import (
+    MATRIX,
+    PIECE,
+    SET,
+    Bracketed,
+    Form,
+    Labelled,
+    Listing,
+    Relation,
+    Scalar,
+    values_in,
+)
 from tinyv.rules.math.parse.formulas import read_formula
 
 # Each of these has many right tuples.
@@ -35,7 +46,8 @@ _INFINITIES = {"∞": 1, "+∞": 1, "-∞": -1}
 
 
 def provably_differ(reference: Form, answer: Form, hints: Hints) -> bool:
-    if hints.accepts_any_example:
+    # A function can be cut into pieces in many ways.
+    if hints.accepts_any_example or _has_pieces(reference) or _has_pieces(answer):
         return False
     if isinstance(reference, Relation) and isinstance(answer, Relation) and relations_differ(reference, answer, hints):
         return True
@@ -200,6 +212,14 @@ def _can_pair_off(fits: list[list[int]]) -> bool:
         return False
 
     return all(place(row, set()) for row in range(len(fits)))
+
+
+def _has_pieces(form: Form) -> bool:
+    if isinstance(form, Labelled):
+        return _has_pieces(form.value)
+    return isinstance(form, Listing) and any(
+        isinstance(item, Bracketed) and item.brackets == PIECE for item in form.items
+    )
 
 
 def _is_collection(parts: Parts) -> bool:

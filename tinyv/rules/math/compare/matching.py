@@ -33,9 +33,10 @@ _QUANTITY = re.compile(r"(?:\\(?:sin|cos|tan|cot|lim|frac\{[A-Z])|\|)[^-+]*")
 def compare_forms(reference: Form, answer: Form, hints: Hints, nested: bool = False) -> Outcome:
     if reference == answer:
         return "equal"
+    reference = simplified(reference, hints)
     if isinstance(reference, Scalar) and isinstance(answer, Listing):
         answer = Listing(answer.items, "or")  # One value may have been boxed twice.
-    reference, answer = simplified(reference, hints), simplified(answer, hints)
+    answer = simplified(answer, hints)
     if isinstance(reference, Scalar) and isinstance(answer, Scalar):
         return compare_scalars(reference.text, answer.text, hints)
     if isinstance(reference, Choice) or isinstance(answer, Choice):

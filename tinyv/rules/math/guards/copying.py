@@ -59,8 +59,10 @@ def _may_be_right(reference: Form, piece: str, hints: Hints) -> bool:
         return True  # A plain guess, and the question may say what the reference's letters come to.
     values = [squash(value) for value in values_in(read_form(piece))]
     is_reordered = sorted(values) == sorted(map(squash, values_in(reference))) and isinstance(reference, Relation)
-    is_listed = isinstance(reference, Listing) and any(
-        compare_scalars(value, piece, hints) == "equal" for value in values_in(reference)
+    is_listed = (
+        isinstance(reference, Listing)
+        and not VARIABLE.fullmatch(piece)
+        and any(compare_scalars(value, piece, hints) == "equal" for value in values_in(reference))
     )
     return is_reordered or is_listed
 
@@ -94,6 +96,8 @@ def _is_copied_value(reference: Form, answer: str, hints: Hints) -> bool:
         return is_unknown and not any(_may_have_unit(value, answer, hints) for value in values_in(reference))
     if VARIABLE.fullmatch(answer):
         return False  # As a, b and c, put in order.
+    if any(compare_scalars(value, answer, hints) == "equal" for value in values_in(reference)):
+        return False
     # A formula with the value of the question's is right if it is simpler, and the reference has a misprint.
     given = shape_of(answer)
     sources = (shape_of(text) for text in own if compare_scalars(text, answer, hints) == "equal")

@@ -127,7 +127,8 @@ def _lists_numbers(reference: Form, answer: Form, text: str, hints: Hints) -> bo
     numbers = _distinct([match[0] for match in found], hints)
     expected = list(values_in(reference))
     is_number = len(expected) == 1 and bool(read_constant(split_unit(expected[0])[0]))
-    if len(numbers) <= len(expected) or (r"\dots" in text and not is_number):
+    places = sum(max(len(_NUMBER.findall(value)), 1) for value in expected)
+    if len(numbers) <= (1 if is_number else places) or (r"\dots" in text and not is_number):
         return False
     # A formula may be given by its coefficients, and words may sum up a list.
     is_maths = is_read_whole(reference) and (is_number or len(numbers) > len(re.findall(r"\d+|[a-z]", str(expected))))

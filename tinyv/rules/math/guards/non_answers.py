@@ -20,15 +20,19 @@ _EMPTY = re.compile(
 _AGREEING = {"yes", "true", "correct", "right", "same", "equal", "identical", "equivalent"}
 
 
-def is_non_answer(reference: str, answer: str, hints: Hints) -> bool:
-    """Both texts as they were written."""
+def says_nothing(reference: str, answer: str) -> bool:
     words = _words(answer)
     others = [word for word in words if not _ABOUT_ANSWERING.fullmatch(word)]
-    if len(others) < len(words) and all(map(_EMPTY.fullmatch, others)):
-        # "The answer is correct" may be the answer to "Is it correct?"
-        return not any(_ABOUT_ANSWERING.fullmatch(word) or word in _AGREEING for word in _words(reference))
+    # "The answer is correct" may be the answer to "Is it correct?"
+    may_agree = any(_ABOUT_ANSWERING.fullmatch(word) or word in _AGREEING for word in _words(reference))
+    return len(others) < len(words) and all(map(_EMPTY.fullmatch, others)) and not may_agree
+
+
+def repeats_question(reference: str, answer: str, hints: Hints) -> bool:
+    """Whether the answer is a long stretch of the question, or one with all that it asks."""
+    words = _words(answer)
     text = " ".join(words)
-    if len(words) < _MIN_REPEATED_WORDS or text not in " ".join(_words(hints.prompt)):
+    if len(words) < _MIN_REPEATED_WORDS or words == _words(reference) or text not in " ".join(_words(hints.prompt)):
         return False
     requests = (" ".join(_words(request_in(sentence))) for sentence in hints.sentences)
     return len(text) > max(_MIN_REPEATED_CHARS, 2 * len(reference)) or any(

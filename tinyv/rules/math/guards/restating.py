@@ -7,6 +7,7 @@ have the reference's form or a simpler one.
 import re
 from collections.abc import Iterator
 
+from tinyv.extraction import exceeds_limits
 from tinyv.rules.math.compare.relations import as_relation
 from tinyv.rules.math.compare.sampling import common_factor, variables
 from tinyv.rules.math.compare.scalars import compare_scalars, read_constant
@@ -25,7 +26,7 @@ def is_unworked(reference: Form, answer: Form, hints: Hints) -> bool:
     """Whether an answer that has the reference's value lacks the work that the question asks for."""
     given = list(values_in(answer))
     for expected in values_in(reference):
-        if is_name(expected) or squash(expected) in map(squash, given):
+        if (isinstance(reference, Relation) and is_name(expected)) or squash(expected) in map(squash, given):
             continue
         matches = [text for text in given if compare_scalars(expected, text, hints) == "equal"]
         if any(_is_worked(expected, text, hints) for text in matches):
@@ -44,8 +45,8 @@ def _is_worked(reference: str, answer: str, hints: Hints) -> bool:
 
 def _sources(reference: str, hints: Hints) -> Iterator[str]:
     """The question's formulas that have the reference's value, and not its form."""
-    for text in with_values_put_in(hints.formulas):
-        if compare_scalars(reference, text, hints) != "equal":
+    for text in dict.fromkeys([*with_values_put_in(hints.formulas), *sorted(hints.pieces)]):
+        if exceeds_limits(text) or compare_scalars(reference, text, hints) != "equal":
             continue
         source, expected = shape_of(text), shape_of(reference)
         if _notation(text) == _notation(reference) and (not source or not expected or _is_alike(source, expected)):

@@ -131,6 +131,7 @@ def squash(text: str) -> str:
 def _from_markup(text: str) -> str:
     if _QUOTED_LIST.fullmatch(text):
         text = ", ".join(item[1:-1] for item in re.findall(_QUOTED, text))
+    text = re.sub("</?answer>", "", text)
     text = re.sub(r"<sup>([^<]*)</sup>", r"^{\1}", text)
     text = re.sub(r"<sub>([^<]*)</sub>", r"_{\1}", text)
     text = re.sub(r"&(?:lt|gt|le|ge|nbsp);", lambda entity: html.unescape(entity[0]), text)

@@ -33,6 +33,7 @@ QUALIFYING = re.compile(
     re.IGNORECASE,
 )
 _LETTERS = re.compile(r"(?<![\\a-zA-Z])[^\W\d_]{2,}")
+_PHRASE = re.compile(r"(?<![\\a-zA-Z])[a-zA-Z]?[aeiou][a-z]* [a-z]{1,2}[aeiou][a-z]\b")  # As "we get".
 
 
 def is_word(letters: str) -> bool:
@@ -44,7 +45,7 @@ def is_word(letters: str) -> bool:
 
 
 def has_words(text: str) -> bool:
-    return any(is_word(letters) for letters in _LETTERS.findall(text))
+    return bool(_PHRASE.search(text)) or any(is_word(letters) for letters in _LETTERS.findall(text))
 
 
 def spell_out(text: str) -> str:

@@ -25,7 +25,7 @@ class Bracketed:
     brackets: str
 
 
-SET, ROW, COLUMN, MATRIX = "⦃⦄", "row", "column", "matrix"
+SET, ROW, COLUMN, MATRIX, PIECE = "⦃⦄", "row", "column", "matrix", "piece"
 # The label of "(b) 5", "(ii) 5" and "(2) 5" is "part 2".
 PART = "part "
 

@@ -61,6 +61,10 @@ class _Converter(_Latex2Sympy):
         # The original takes 2(3) for the mixed number 2 + 3.
         return sympy.Mul(*map(self.convert_postfix, arr), evaluate=False)
 
+    def convert_interval(self, expr: Any) -> Any:
+        # A pair is no formula, and the original may take minutes to compare its two ends.
+        raise ValueError
+
     def convert_binom(self, binom: Any) -> Any:
         return sympy.binomial(self.convert_expr(binom.upper), self.convert_expr(binom.lower), evaluate=False)
 

@@ -11,6 +11,7 @@ from tinyv.rules.math.parse.forms import (
     COLUMN,
     MATRIX,
     PART,
+    PIECE,
     ROW,
     SET,
     Bracketed,
@@ -46,7 +47,7 @@ COMPARISON = re.compile(
     r"(?:larg|great|bigg|small|few|high|low|long|short|fast|slow|heavi|light|old|young|cheap|tall|clos)(?:er|est))\b",
     re.IGNORECASE,
 )
-_CHOICE = re.compile(r"(?:\( ?([A-E]) ?\)[:.]?|([A-E])(?: ?[:)]|\.(?= )))(?! ?[A-Z\d]? ?(?:[=:]|$)) ?(.+)")
+_CHOICE = re.compile(r"(?:\( ?([A-E]) ?\)[:.]?|([A-E])(?: ?[:)]|\.(?= )))(?! ?[A-Z\d]? ?[=:]| ?[A-Z]? ?$) ?(.+)")
 _COLON_OUTSIDE_RATIO = r"(?<!\d)(?<!\d ):|(?<=\d):(?!\d)|(?<=\d ):(?! ?\d)"
 _LABEL_END = rf"{_COLON_OUTSIDE_RATIO}| {UNIT_MARK}?(?:is equal to|is|are|equals|has an? [a-z ]+ of)\b:?"
 _PART_SERIES = [
@@ -212,7 +213,7 @@ def _case(row: str, environment: str) -> Form:
     if not mark or not value.strip() or condition.lstrip().startswith("=") or environment.startswith("align"):
         return read_form(row.replace("&", " "))
     condition = re.sub(r"^\s*¦?(?:if|for|when)\b", "", condition)
-    return Bracketed((read_form(value), read_form(condition)), "piece")
+    return Bracketed((read_form(value), read_form(condition)), PIECE)
 
 
 def _matrix(cells: list[list[Form]]) -> Form | None:

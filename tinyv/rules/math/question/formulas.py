@@ -52,7 +52,7 @@ def formulas_in(sentence: str) -> list[str]:
     """Each tidied formula or relation, once."""
     pieces = [piece for line in sentence.replace("&=", "=").splitlines() for piece in pieces_of(line)]
     pieces += pieces_of(sentence) if "\n" in sentence else []
-    spoken = " ".join(filter(None, pieces))
+    spoken = re.sub(r"&|\\\\|(?<=\d),(?=\d{3}(?!\d))", "", " ".join(filter(None, pieces)))
     for words, formula in _SPOKEN_PATTERNS:
         spoken = words.sub(formula, spoken)
     return list(dict.fromkeys(formula for text in (*pieces, spoken) for formula in _between_words(text)))
