@@ -12,16 +12,14 @@ from pathlib import Path
 from math_verify import parse, verify
 from trl.rewards import accuracy_reward
 
+from tinyv import Verifier
 from tinyv.extraction import extract_answer
-from tinyv.rules import Case, RuleChecker
 
 
 def our_outcomes(rule, rows):
-    checker = RuleChecker(rule)
-    cases = [Case(row["question"], row["reference"], extract_answer(row["response"]), row["response"]) for row in rows]
-    outcomes = [result.outcome for result in checker.check(cases)]
-    checker.close()
-    return outcomes
+    with Verifier(rule=rule) as verifier:
+        columns = ([row[name] for row in rows] for name in ("question", "reference", "response"))
+        return [verdict.rule for verdict in verifier.verify(*columns)]
 
 
 def trl_verdicts(rows):

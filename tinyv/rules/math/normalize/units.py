@@ -42,6 +42,7 @@ _BASE = re.compile(r"\(?(?P<digits>\d[\dA-F.]*|[\dA-F]{2,})\)?(?:_\{\(?(?P<base>
 _ORDINAL = re.compile(rf"(?P<number>\d+)(?: ?{UNIT_MARK}?|\^\{{ ?)(?:st|nd|rd|th)\b(?: ?\}})? ?(?P<noun>.*)")
 _UNIT_START = re.compile(rf"(?:(?<=[\d}})])|(?<=\\pi)) ?(?=[%°¢€£{UNIT_MARK}]|[a-zA-Z]{{2}}|[mg]/[a-zA-Z])")
 _UNIT_TEXT = re.compile(rf"(?:[a-zA-Z%°¢€£{UNIT_MARK} ./]|-(?=[a-z]{{3}})|\\cdot|\^\{{-?\d\}})+")
+_CLAUSE = re.compile(r"\b(?:and|for|when|where|with|at)\b")
 _MAX_UNIT_WORDS = 4
 _POWER_WORDS = {"square": "^{2}", "sq": "^{2}", "cubic": "^{3}", "cu": "^{3}"}
 
@@ -103,7 +104,7 @@ def _is_unit(text: str) -> bool:
     if (
         not _UNIT_TEXT.fullmatch(text)
         or QUALIFYING.search(text)
-        or re.search(r"\b(?:and|for|when|where|with|at)\b", text)
+        or _CLAUSE.search(text)
     ):
         return False
     first, *others = re.findall(r"[a-zA-Z]+|[%°¢€£]", text) or [""]
