@@ -1,6 +1,7 @@
 """The program of a worker process: one JSON line of arguments in, one JSON line of reply out."""
 
 import ctypes
+import gc
 import json
 import os
 import resource
@@ -63,6 +64,7 @@ def _load(rule: str) -> Callable[..., Any]:
     answer = r"\pi\cdot(x-1)"
     function(*BUILT_IN_RULES[rule].arguments(Case("", r"\frac{\sqrt{x}}{2^{y}}+\sin(z)", answer, answer)))
     forbid_eval()
+    gc.freeze()  # Or each full collection walks through all of sympy.
     return function
 
 
