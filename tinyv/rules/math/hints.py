@@ -64,7 +64,8 @@ class Hints:
     @cached_property
     def states_order(self) -> bool:
         """Whether the question says in so many words which part of the answer comes where."""
-        if any("respectively" in request for request in self._requests_for_parts):
+        listed = [request.partition("respectively")[0] for request in self.requests if "respectively" in request]
+        if any(not _ASKS_FOR_ANY_NUMBER.search(request) for request in listed):
             return True
         has_parts = sum(bool(request_in(part.strip())) for part in _PART_MARK.split(self._question)[1:]) > 1
         asks_for_order = any(re.search(_ASKS_FOR_ORDER, request) for request in self.requests) or self.mentions(

@@ -15,7 +15,7 @@ from tinyv.rules.math.normalize.units import split_unit, unit_ratio
 from tinyv.rules.math.parse.forms import Bracketed, Choice, Form, Labelled, Listing, Relation, Scalar, values_in
 from tinyv.rules.math.parse.literals import Constant
 
-_MAX_READINGS = 4
+_MAX_READINGS, _MAX_ROUNDED_BITS = 4, 1000
 _ROUNDING_ERROR, _CONVERSION_ERROR = 0.25, 0.005
 
 
@@ -85,14 +85,18 @@ def _member(text: str, hints: Hints, is_approximate: bool) -> Member | None:
 
 def _claimed(members: list[Member], units: set[str], hints: Hints, exact_only: bool) -> list[Member]:
     """The members that count. They are one number, or `2 m = 200 cm` and `3/2 ≈ 2` would be two guesses each."""
-    in_unit = [member for member in members if member.unit in units or member.unit == hints.wanted_unit != ""]
+    if len(written := {member.unit for member in members} - {""}) == 1 and not written & {"%", "°", "rad"}:
+        members = [member._replace(unit=min(written)) for member in members]  # Written once, it is meant for all.
+    wanted = units or {hints.wanted_unit or ("%" if hints.mentions("percent") else "")} - {""}
+    in_unit = [member for member in members if member.unit in wanted]
     best = max(reversed(in_unit or members), key=_digits)
     members = [member for member in members if member.unit == best.unit]
     last = members[-1]
     exact = _most_exact(members)
     if last in exact or exact_only:
         return exact
-    if _digits(last) >= (3 if inexact(last.number.value).real % 1 == 0 else 2):
+    size = abs(inexact(last.number.value))
+    if size >= 100 if size % 1 == 0 else _digits(last) >= 2:
         return [*exact, last]
     return [last] if hints.approximate else exact
 
@@ -108,7 +112,9 @@ def _digits(member: Member) -> float:
     if number.last_place:
         return number.significant_digits
     is_whole = isinstance(number.value, Fraction) and number.value.denominator == 1
-    return math.log10(abs(number.value.numerator) or 1) // 1 + 1 if is_whole else math.inf
+    if not is_whole or number.value.numerator.bit_length() > _MAX_ROUNDED_BITS:
+        return math.inf
+    return len(str(abs(number.value.numerator)).rstrip("0"))
 
 
 def _scales(first: Member, second: Member) -> list[Fraction]:
@@ -135,9 +141,11 @@ def _rounds(first: Member, second: Member) -> bool:
         gap = _gap(fine, rough, scale)
         if place:
             is_near = gap < inexact(place)
+        elif not rough.is_approximate:
+            is_near = False
         else:
             # A whole number must be the nearest one, or the nearest ten or hundred. A tie rounds away from zero.
-            step = next(10**n for n in range(9, -1, -1) if value % 10**n == 0) if rough.is_approximate else 1
+            step = 10 ** (len(str(abs(value))) - int(_digits(rough)))
             is_tie_upwards = 2 * gap == step and abs(inexact(value)) > abs(inexact(fine.number.value) * inexact(scale))
             is_near = (2 * gap < step or is_tie_upwards) and (gap <= 0.5 or 20 * gap < abs(inexact(value)))
         if is_near and gap <= _ROUNDING_ERROR * abs(inexact(value)):

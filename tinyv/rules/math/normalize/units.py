@@ -101,11 +101,7 @@ def conversion_factors(unit: str) -> list[float] | None:
 def _is_unit(text: str) -> bool:
     if text.lstrip(UNIT_MARK) == "times":
         return True
-    if (
-        not _UNIT_TEXT.fullmatch(text)
-        or QUALIFYING.search(text)
-        or _CLAUSE.search(text)
-    ):
+    if not _UNIT_TEXT.fullmatch(text) or QUALIFYING.search(text) or _CLAUSE.search(text):
         return False
     first, *others = re.findall(r"[a-zA-Z]+|[%°¢€£]", text) or [""]
     if len(others) >= _MAX_UNIT_WORDS:
