@@ -9,10 +9,12 @@ from support.fake_server import graded
 from support.toy_task import logged, problems, save_problems
 from tinyv import TinyVError
 from tinyv.data.instruction import INSTRUCTION
+from tinyv.data.problems import Problem
 from tinyv.runtime.run_folder import POLICY_FILE, read_verdicts
 from tinyv.runtime.storage import read_document
 from tinyv_eval import evaluate
 from tinyv_trl import TinyVGRPOTrainer
+from tinyv_trl.grpo.prompts import training_prompts
 
 
 class Watching(TinyVGRPOTrainer):
@@ -150,3 +152,38 @@ def test_dynamic_sampling_trains_on_completions_that_end_at_a_stop_string(make_t
     assert min(logged(tmp_path / "run", "grad_norm").values()) > 0
     endings = {(row["answer"], row["tokens"], row["cut_off"]) for row in read_verdicts(tmp_path / "run")}
     assert endings >= {("red", 7, False), ("blue", 8, False)}
+
+
+def test_a_run_goes_on_with_another_prompt_only_from_a_named_checkpoint(make_trainer, toy_policy, tmp_path):
+    def trainer(system="Be brief.", **config):
+        rows = [row | {"prompt": chat(system, row["problem"])} for row in problems()]
+        settings = {"verifier_setup": "rule_only", "max_steps": 4, "chat_template_kwargs": {"tags": ("a", "b")}}
+        return make_trainer(rows=rows, **settings | config)
+
+    trainer(max_steps=2).train()
+    tokenizer = AutoTokenizer.from_pretrained(toy_policy)
+    tokenizer.chat_template += "Well,"
+    for change, message in [
+        ({"system": "Be long."}, "system_prompt: was 'Be brief.', is now 'Be long.'"),
+        ({"stop_strings": ["}"]}, "stop_strings: was"),
+        ({"trainer": {"processing_class": tokenizer}}, "another chat template"),
+    ]:
+        with pytest.raises(TinyVError, match=message):
+            trainer(**change).train()
+    assert trainer(max_steps=2).train().global_step == 2
+    assert trainer("Be long.").train(str(tmp_path / "run/checkpoint-2")).global_step == 4
+
+
+def test_what_a_record_of_the_prompt_tells(toy_policy):
+    tokenizer = AutoTokenizer.from_pretrained(toy_policy)
+    released = {"instruction": INSTRUCTION, "chat_template_kwargs": {}}
+
+    def changes(saved, *prompt, texts=None, **settings):
+        prompts = training_prompts(settings, [Problem("0", "Q?", "1", "", chat(*prompt))], texts)
+        return prompts.changes_since(saved, settings, tokenizer)
+
+    assert changes(released, "The data's.", "Q?") == changes(released, "Q?", texts=["User: Q?"]) == []
+    assert changes(released, "Q?", system_prompt="New.") == ["system_prompt: was None, is now 'New.'"]
+    saved = training_prompts({}, [Problem("0", "P?", "1", "", chat("Solve P?"))]).record(tokenizer)
+    assert changes(saved, "Solve Q?") == []
+    assert changes(saved, "Prove Q?") == ["The data's own prompts are worded otherwise."]

@@ -1,5 +1,7 @@
 """How a run prompts its policy, from its settings and its training data."""
 
+import hashlib
+import json
 import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -25,8 +27,24 @@ class TrainingPrompts:
     def frames(self) -> list[str]:
         return frames(self.prompts, self.problems)
 
-    def record(self) -> dict[str, Any]:
-        return asdict(self.prompting) | {"training_frames": self.frames}
+    def record(self, tokenizer: Any) -> dict[str, Any]:
+        # From Python, a chat template often comes with the tokenizer and not as a setting.
+        template = None if self.prompting.prompt_template else tokenizer.chat_template
+        digest = hashlib.sha256(str(template).encode()).hexdigest()
+        return asdict(self.prompting) | {"training_frames": self.frames, "chat_template_sha256": digest}
+
+    def changes_since(self, saved: Mapping[str, Any], settings: Mapping[str, Any], tokenizer: Any) -> list[str]:
+        """How the prompt differs from a checkpoint's record, as far as that tells."""
+        # A record of 0.1.0 has only settings, and nothing that was taken over from the data.
+        prompting = self.prompting if "training_frames" in saved else Prompting.of(settings)
+        was, now = asdict(Prompting.of(saved)), json.loads(json.dumps(asdict(prompting)))
+        if changed := [name for name in was if (was[name] or None) != (now[name] or None)]:
+            return [f"{name}: was {was[name]!r:.200}, is now {now[name]!r:.200}" for name in changed]
+        if saved.get("chat_template_sha256") not in (None, self.record(tokenizer)["chat_template_sha256"]):
+            return ["The tokenizer has another chat template."]
+        if set(saved.get("training_frames", self.frames)).isdisjoint(self.frames):
+            return ["The data's own prompts are worded otherwise."]
+        return []
 
     def announce(self, first: Prompt, tokenizer: Any, sets: Mapping[str, Sequence[Problem]]) -> None:
         logger.info("The first prompt:\n%s", self.prompting.as_seen(first, tokenizer))

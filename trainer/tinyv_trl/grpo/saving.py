@@ -91,7 +91,8 @@ class SavingTrainer(DynamicSamplingTrainer):
         path.write_text(card, encoding="utf-8")
 
     def _policy_facts(self) -> dict[str, Any]:
-        return {"step": self.model_step, **self._data.prompts.record(), "stop_token_ids": self.eos_token_ids}
+        prompt = self._data.prompts.record(self._tokenizer)
+        return {"step": self.model_step, **prompt, "stop_token_ids": self.eos_token_ids}
 
     def _save_with_card(self, output_dir: str | None, **card: Any) -> Path:
         run, folder = Path(self.args.output_dir), Path(output_dir or self.args.output_dir)

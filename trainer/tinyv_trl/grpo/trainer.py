@@ -186,6 +186,11 @@ class TinyVGRPOTrainer(SavingTrainer):
                 f"{checkpoint} was trained with a judge whose prompt or weights were others. "
                 "To go on with this one, name the checkpoint in resume_from_checkpoint."
             )
+        if not named and (changes := self._data.prompts.changes_since(saved, vars(self.args), self._tokenizer)):
+            raise TinyVError(
+                "\n  ".join([f"{checkpoint} was trained with another prompt:", *changes])
+                + "\nTo go on with this one, name the checkpoint in resume_from_checkpoint."
+            )
         self._draw_from(saved.get("problems_drawn"))
         # SIGTERM leaves no time for a validation that is due, so it is made up for now.
         step, interval = saved.get("step"), self.args.eval_steps
