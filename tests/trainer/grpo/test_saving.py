@@ -1,11 +1,13 @@
 """The saved model's step, its card, and what goes to the hub."""
 
 import json
+from unittest.mock import Mock
 
 import pytest
 from huggingface_hub import HfApi, ModelCard
 from peft import LoraConfig
-from transformers import TrainerCallback
+from transformers import TrainerCallback, TrainerState
+from transformers.integrations import TrackioCallback
 
 from support.fake_hub import REPO, FakeHub
 from support.toy_task import SETTINGS, as_flags, logged, problems, save_problems
@@ -14,6 +16,7 @@ from tinyv.cli import main
 from tinyv.runtime.run_folder import POLICY_FILE
 from tinyv.runtime.storage import read_document
 from tinyv_eval import evaluate
+from tinyv_trl import TinyVGRPOConfig
 from tinyv_trl.grpo.checkpoints import defect
 
 TOKEN = "the-token-of-this-test"
@@ -120,6 +123,17 @@ def test_only_a_user_who_asks_uploads(hub, make_trainer):
     assert trainer.push_to_hub("Mine", tags=["maths"]).commit_message == "Mine"
     assert hub.files.keys() == MODEL | WEIGHTS
     assert "maths" in ModelCard(hub.files["README.md"].decode()).data.tags
+
+
+@pytest.mark.parametrize(
+    ("config", "copies"),
+    [({}, 1), ({"log_completions": True}, 0), ({"log_completions": True, "trackio_static_space_id": "me/logs"}, 1)],
+)
+def test_a_push_copies_logged_completions_only_to_a_space_that_is_named(tmp_path, config, copies):
+    args = TinyVGRPOConfig(output_dir=str(tmp_path), use_cpu=True, **config)
+    callback = Mock(_space_id=None, _static_space_id=None)
+    TrackioCallback.on_push_begin(callback, args, TrainerState(), None, model=None)
+    assert callback._trackio.sync.call_count == copies
 
 
 def test_the_best_model_has_its_own_step_and_a_card(toy_policy, judge, tmp_path):

@@ -143,3 +143,9 @@ def test_the_papers_recipe_has_the_papers_settings():
     recipe = read_recipe("judge/qwen2.5-1.5b", [], (ModelConfig, JudgeTrainingConfig))
     assert recipe["per_device_train_batch_size"] * recipe["gradient_accumulation_steps"] == 128
     assert (recipe["num_train_epochs"], recipe["learning_rate"], recipe["max_length"]) == (2, 1e-5, 2048)
+
+
+def test_a_judges_folder_does_not_hold_the_hubs_token(train, tmp_path):
+    trainer = train(max_steps=1, hub_token="the-token-of-this-test")
+    assert torch.load(tmp_path / "judge/training_args.bin", weights_only=False).hub_token is None
+    assert trainer.args.hub_token == "the-token-of-this-test"

@@ -82,6 +82,9 @@ class TinyVGRPOConfig(PromptOptions, RewardOptions, VerifierOptions, GRPOConfig)
         if self.validation_benchmarks and self.eval_strategy == "no":  # type: ignore[has-type]
             # Naming benchmarks asks for validation: every eval_steps if that is set, else after each epoch.
             self.eval_strategy = "steps" if self.eval_steps else "epoch"
+        if self.log_completions and not self.trackio_space_id:
+            # Each push would otherwise copy Trackio's local logs to a Space, with the problems in them.
+            self.trackio_static_space_id: str | bool | None = self.trackio_static_space_id or False
         # TRL turns bf16 on unless told otherwise, which on a CPU is refused or slow.
         if self.bf16 is None and (self.use_cpu or not torch.accelerator.is_available()):  # type: ignore[has-type]
             self.bf16 = False

@@ -33,6 +33,10 @@ class FineTuningConfig(Options, SFTConfig):
         Options.__post_init__(self)
         SFTConfig.__post_init__(self)
 
+    def __getstate__(self) -> dict[str, Any]:
+        # transformers pickles this as training_args.bin, which push_to_hub uploads.
+        return vars(self) | {"hub_token": None}
+
 
 def load_tokenizer(model: ModelConfig, args: FineTuningConfig) -> Any:
     if not model.model_name_or_path:
