@@ -18,6 +18,7 @@ from tinyv.runtime.storage import read_document
 from tinyv_eval import evaluate
 from tinyv_trl import TinyVGRPOConfig
 from tinyv_trl.grpo.checkpoints import defect
+from tinyv_trl.grpo.model_card import Origin, run_section
 
 TOKEN = "the-token-of-this-test"
 PUSHING = {"push_to_hub": True, "hub_model_id": REPO, "hub_token": TOKEN, "save_steps": 2}
@@ -165,3 +166,9 @@ def test_the_best_model_has_its_own_step_and_a_card(toy_policy, judge, tmp_path)
     ):
         assert line in card
     assert "time machine" not in card and "None" not in card
+
+
+def test_a_card_names_no_folder_of_a_glob(tmp_path):
+    args = TinyVGRPOConfig(output_dir=str(tmp_path), use_cpu=True)
+    origin = Origin(None, ["~/client/*.jsonl", "client/part-?.csv", "org/set", "~nobody-here", "x" * 300])
+    assert "`*.jsonl`, `part-?.csv`, `org/set`, `~nobody-here`, `xxx" in run_section(args, origin, [], {}, 1)

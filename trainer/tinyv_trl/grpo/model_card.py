@@ -1,5 +1,6 @@
 """What the model card says of a run. It is public, so it has no problem, no local path and no server's address."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from tinyv_trl.config.grpo import TinyVGRPOConfig
 
 _SETTINGS = ("loss_type", "learning_rate", "beta", "num_generations", "max_completion_length", "temperature", "seed")
 _MOST_NAMES = 10
+_HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
 # TRL's example asks a chat question, without the prompt that the model was trained with.
 _TRLS_EXAMPLE = re.compile(r"## Quick start\n.*?(?=\n## )|\Z", re.DOTALL)
 
@@ -45,7 +47,7 @@ def run_section(
     rewards: Mapping[str, float],
     step: int,
 ) -> str:
-    sources = sorted({_public(problem.source) for problem in problems})
+    sources = sorted(set(map(_public, {problem.source for problem in problems})))
     data = f"{_listed([_public(name) for name in origin.data])}: " if origin.data else ""
     judge = _code(_public(args.verifier_model)) if args.verifier_model else "A model on a server"
     rows = {
@@ -90,8 +92,8 @@ def _listed(names: Sequence[str]) -> str:
 
 
 def _public(name: str) -> str:
-    """A hub id as it is, and of a path only the last part."""
-    return Path(name).name if Path(name).is_absolute() or Path(name).expanduser().exists() else name
+    """A hub id as it is, and of a path or a glob only the last part."""
+    return name if _HUB_ID.fullmatch(name) and not os.path.exists(name) else Path(name).name
 
 
 def _code(text: str) -> str:
