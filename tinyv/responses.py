@@ -110,8 +110,11 @@ def completion_text(tokenizer: Any, ids: Sequence[int]) -> str:
 
 def response_text(tokenizer: Any, prompt_ids: Sequence[int], completion_ids: Sequence[int]) -> str:
     """The completion, after the marker with which the prompt opened its reasoning, if it did."""
-    opening = opening_in(tokenizer.decode(list(prompt_ids[-_PROMPT_TOKENS:])))
-    return opening + completion_text(tokenizer, completion_ids)
+    prompt = tokenizer.decode(list(prompt_ids[-_PROMPT_TOKENS:]))
+    opening = opening_in(prompt)
+    # A reward for the format counts the line break as a part of the tag.
+    breaks_line = bool(opening) and prompt.rpartition(opening)[2].startswith("\n")
+    return opening + "\n" * breaks_line + completion_text(tokenizer, completion_ids)
 
 
 def message_text(message: Mapping[str, Any]) -> str:

@@ -6,9 +6,11 @@ import torch
 import yaml
 from trl.rewards import get_cosine_scaled_reward
 
+from support.tiny_models import tiny_tokenizer
 from support.toy_task import SETTINGS, as_flags, logged, problems, save_problems
 from tinyv import TinyVError
 from tinyv.cli import main
+from tinyv.responses import response_text
 from tinyv.runtime.declarations import defaults
 from tinyv.runtime.run_folder import read_verdicts
 from tinyv_trl import TinyVGRPOTrainer
@@ -39,6 +41,13 @@ def test_every_name_has_its_function():
 )
 def test_format_and_tag_count(text, expected):
     assert [rewards(name, [Response(text, [], True)])[0] for name in ("format", "tag_count")] == expected
+
+
+@pytest.mark.parametrize("opened", ["", "<think>", "<think>\n"])
+def test_a_tag_that_the_prompt_wrote_counts(opened):
+    tokenizer = tiny_tokenizer()
+    text = response_text(tokenizer, tokenizer.encode(f"Go:\n{opened}"), tokenizer.encode(WHOLE.removeprefix(opened)))
+    assert [rewards(name, [Response(text, [], True)])[0] for name in ("format", "tag_count")] == [1, 1]
 
 
 def test_cosine_is_trls_with_our_verdict(monkeypatch):
