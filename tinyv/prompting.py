@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import logging
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -13,12 +15,18 @@ from tinyv.data.problems import Problem
 from tinyv.runtime.declarations import Options, option
 from tinyv.types import TinyVError
 
+logger = logging.getLogger(__name__)
+
 # Chat messages, or plain text that is complete as it is.
 Prompt = list[dict[str, str]] | str
 
 QUESTION = "{question}"
 CHAT_SETTINGS = ("system_prompt", "chat_template", "chat_template_kwargs")
 _MOST_FRAMES = 16
+# What double quotes, in YAML or Python, make of the start of \angle, \boxed, \ell, \frac and \vec.
+_EATEN_LETTERS = {"\a": "a", "\b": "b", "\x1b": "e", "\f": "f", "\v": "v"}
+_EATEN_COMMAND = re.compile(f"([{''.join(_EATEN_LETTERS)}])([a-z]+)")
+_TYPED_LINE_BREAK = re.compile(r"\\n(?![a-z])")
 
 
 @dataclass
@@ -35,6 +43,7 @@ class PromptOptions(Options):
     def check_prompt_options(self) -> None:
         """A file in `chat_template` gives way to its text, which is what a run or an evaluation records."""
         self.chat_template = chat_template_text(self.chat_template)
+        self._check_backslashes()
         if "" in (self.stop_strings or []):
             raise TinyVError("stop_strings has an empty string, at which every completion would end at once.")
         if not self.prompt_template:
@@ -44,6 +53,24 @@ class PromptOptions(Options):
         for name in CHAT_SETTINGS:
             if getattr(self, name, None):
                 raise TinyVError(f"prompt_template is the whole prompt, so {name} would do nothing. Set only one.")
+
+    def _check_backslashes(self) -> None:
+        for name in ("instruction", "system_prompt", "prompt_template", "chat_template", "stop_strings"):
+            given = getattr(self, name, None) or ""
+            text = given if isinstance(given, str) else " ".join(given)
+            if eaten := _EATEN_COMMAND.search(text):
+                message = (
+                    f"{name} has the control character {eaten[1]!r} where \\{_EATEN_LETTERS[eaten[1]]}{eaten[2]} "
+                    "was typed. In double quotes, write each backslash of LaTeX twice."
+                )
+                # A run of 0.1.0 may have such an instruction, and must still resume.
+                if name != "instruction":
+                    raise TinyVError(message)
+                logger.warning("%s", message)
+            if name != "chat_template" and _TYPED_LINE_BREAK.search(text):
+                logger.warning(
+                    "%s has a backslash and an n, not a line break. Write \"\\n\" in YAML, or $'\\n' in a shell.", name
+                )
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import is_dataclass
 from enum import Enum
 from functools import cache
@@ -75,7 +75,7 @@ def typed_value(name: str, raw: Any, annotation: Any, expected: str | None = Non
     if isinstance(raw, os.PathLike):
         raw = os.fspath(raw)
     if isinstance(raw, str) and str not in kinds:
-        if (dict in kinds and raw.startswith("{")) or (list in kinds and raw.startswith("[")):
+        if _is_written_out(name, raw, kinds):
             raw = _parsed(name, raw)
         elif list in kinds:
             raw = [raw]
@@ -101,9 +101,15 @@ def flag_value(name: str, words: Sequence[str], annotation: Any) -> Any:
         raise TinyVError(f"--{name} needs a value.")
     if len(words) != 1:
         return list(words) or "true"
-    if (dict in kinds and words[0].startswith("{")) or (list in kinds and words[0].startswith("[")):
+    if _is_written_out(name, words[0], kinds):
         return _parsed(name, words[0])
     return words[0]
+
+
+def _is_written_out(name: str, text: str, kinds: Collection[Any]) -> bool:
+    """Whether the text is a mapping or a list. A stop string such as [END] has brackets of its own."""
+    list_openings = ('["', "['", "[]") if name == "stop_strings" else "["
+    return (dict in kinds and text.startswith("{")) or (list in kinds and text.startswith(list_openings))
 
 
 def _parsed(name: str, text: str) -> Any:

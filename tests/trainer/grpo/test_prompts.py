@@ -13,7 +13,8 @@ from tinyv.data.problems import Problem
 from tinyv.runtime.run_folder import POLICY_FILE, read_verdicts
 from tinyv.runtime.storage import read_document
 from tinyv_eval import evaluate
-from tinyv_trl import TinyVGRPOTrainer
+from tinyv_trl import TinyVGRPOConfig, TinyVGRPOTrainer
+from tinyv_trl.config.run_settings import read_settings
 from tinyv_trl.grpo.prompts import training_prompts
 
 
@@ -117,6 +118,8 @@ def test_the_judge_sees_the_bare_question(make_trainer, judge, tmp_path):
         ({"chat_template": "missing.jinja"}, "no Jinja and no file"),
         ({"chat_template": "{{ raise_exception('No system turn') }}"}, "No system turn"),
         ({"chat_template": "{{ unclosed"}, "chat template refused"),
+        ({"system_prompt": "Use \boxed{}."}, r"where \\boxed was typed"),
+        ({"prompt_template": "{question} as a \frac"}, r"where \\frac was typed"),
         ({"stop_strings": [""]}, "empty string"),
         ({"validation_temperature": 6}, "from 0 to 2"),
         ({"validation_samples": 4}, "Set validation_temperature"),
@@ -125,6 +128,20 @@ def test_the_judge_sees_the_bare_question(make_trainer, judge, tmp_path):
 def test_mistakes_are_named(make_trainer, config, message):
     with pytest.raises(TinyVError, match=message):
         make_trainer(**config)
+
+
+def test_backslashes_that_may_be_meant_are_only_warned_of(tmp_path, caplog):
+    usual = {"output_dir": str(tmp_path), "use_cpu": True}
+    TinyVGRPOConfig(system_prompt="Write \\neq and \\boxed{}.\n", stop_strings=["\nUser:"], **usual)
+    assert "backslash" not in caplog.text
+    TinyVGRPOConfig(instruction="Use \boxed{}.", stop_strings=["\\nUser:"], **usual)
+    assert "instruction has the control character" in caplog.text and "stop_strings has a backslash" in caplog.text
+
+
+@pytest.mark.parametrize(("typed", "expected"), [("[END]", ["[END]"]), ('["a", "b"]', ["a", "b"]), ("[]", [])])
+def test_a_stop_string_keeps_its_brackets(tmp_path, typed, expected):
+    assert read_settings(None, ["--model_name_or_path", "m", "--stop_strings", typed])["stop_strings"] == expected
+    assert TinyVGRPOConfig(output_dir=str(tmp_path), use_cpu=True, stop_strings=typed).stop_strings == expected
 
 
 def test_a_base_model_is_told_what_it_needs(make_trainer, tmp_path):
