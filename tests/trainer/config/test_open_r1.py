@@ -84,6 +84,8 @@ def test_a_recipe_in_open_r1s_keys_trains_and_resumes_as_it_is(toy_policy, tmp_p
         ("warmup_steps: 10", ["--warmup_ratio", "0.1"], {"warmup_steps": 0.1}),
         ("dataset_configs: [default]", [], {"dataset_config": "default"}),
         ("evaluation_strategy: no\nvllm_max_model_len: 99", [], {"eval_strategy": "no", "vllm_max_model_length": 99}),
+        ("top_k: null\ndataset_streaming: false\ndataset_num_proc: 8", [], {"top_k": 0, "streaming": False}),
+        ("gradient_checkpointing_use_reentrant: false\nignore_bias_buffers: false\nseed: 1", [], {"seed": 1}),
         ("scale_rewards: true", [], {"scale_rewards": "group"}),
         ("scale_rewards: batch\ncallbacks: []\npush_to_hub_revision: false", [], {"scale_rewards": "batch"}),
     ],
@@ -110,3 +112,17 @@ def test_all_that_cant_be_honoured_comes_in_one_message(read):
     ]
     assert all(words in line for words, line in zip(expected, lines, strict=True))
     assert str(error.value).count("Did you mean") == 2
+
+
+@pytest.mark.parametrize(
+    ("sets", "lacking"),
+    [
+        ("dataset_test_split: test", True),
+        ("validation_benchmarks: [amc]", False),
+        ("dataset_mixture: {datasets: [{id: a}], test_split_size: 0.1}", False),
+    ],
+)
+def test_validation_on_the_test_split_is_in_that_message_too(read, sets, lacking):
+    with pytest.raises(TinyVError, match="benchmarks can't be honoured") as error:
+        read(f"do_eval: true\neval_strategy: steps\nbenchmarks: [math_500]\n{sets}")
+    assert ("hold problems out with test_split_size" in str(error.value)) == lacking

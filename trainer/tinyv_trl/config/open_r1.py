@@ -1,7 +1,7 @@
 """The keys of open-r1's recipes, and of the TRL and transformers releases that they were written for."""
 
 import logging
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from typing import Any
 
 from tinyv.runtime.declarations import SHARE_BELOW_ONE
@@ -13,6 +13,7 @@ logger = logging.getLogger(__name__)
 RENAMED = {
     "dataset_prompt_column": "question_column",
     "dataset_configs": "dataset_config",
+    "dataset_streaming": "streaming",
     "torch_dtype": "dtype",
     "warmup_ratio": "warmup_steps",
     "evaluation_strategy": "eval_strategy",
@@ -28,6 +29,7 @@ PASSED_OVER = {
     "overwrite_output_dir": "A run goes on from its last checkpoint. To start afresh, choose another output_dir.",
     "overwrite_hub_revision": "An upload is always a new commit on its branch.",
     "dataset_test_split": "Validation is on validation_benchmarks.",
+    "dataset_num_proc": "The problems are read in one process.",
     "save_safetensors": "Weights are always saved as safetensors.",
     "logging_dir": "TENSORBOARD_LOGGING_DIR sets that folder.",
     "include_tokens_per_second": "The log has num_tokens and step_time.",
@@ -41,13 +43,29 @@ NOT_HONOURED = {
     "callbacks": "To keep every checkpoint on the hub, set hub_strategy to all_checkpoints.",
     "push_to_hub_revision": "Set push_to_hub, and name the branch in hub_revision.",
     "eos_token": "End completions with stop_strings.",
+    "gradient_checkpointing_use_reentrant": "Set use_reentrant in gradient_checkpointing_kwargs.",
+    "ignore_bias_buffers": "Set ddp_broadcast_buffers to false.",
+    "group_by_length": "A rollout's problems are drawn at random.",
 }
+NOTHING_TO_VALIDATE_ON = (
+    "eval_strategy or eval_on_start asks for validation, but validation_benchmarks names none, and a test split is not "
+    "used unasked. Name benchmarks or files there, hold problems out with test_split_size, or set eval_strategy to no."
+)
+
+
+def lacks_validation_sets(values: Mapping[str, Any]) -> bool:
+    """open-r1 validates on the data's test split, so its recipes name no benchmark."""
+    asks = values.get("eval_strategy", "no") != "no" or values.get("eval_on_start")
+    holds_out = values.get("test_split_size") or (values.get("dataset_mixture") or {}).get("test_split_size")
+    return bool(asks) and not (values.get("validation_benchmarks") or holds_out)
 
 
 def translated(origin: str, name: str, raw: Any, known: Container[str]) -> tuple[str, Any] | None:
     """Our name and value for a setting, or None if it is passed over. `raw` is a tuple if it is a flag's words."""
     if name == "scale_rewards" and isinstance(word := _only(raw), str):
         return name, {"true": "group", "false": "none"}.get(word.lower(), raw)
+    if name == "top_k" and raw is None:
+        return name, "0"
     if name in known:
         return name, raw
     if RENAMED.get(name, name) in known:

@@ -11,6 +11,7 @@ from transformers.integrations import INTEGRATION_TO_CALLBACK, get_available_rep
 from tinyv.data.problems import Problem
 from tinyv.prompting import Prompt, Prompting
 from tinyv.types import TinyVError
+from tinyv_trl.config.open_r1 import NOTHING_TO_VALIDATE_ON
 
 logger = logging.getLogger(__name__)
 
@@ -77,7 +78,7 @@ def rollout_context(settings: Mapping[str, Any], model_context: int | None) -> i
 def check_validation_is_possible(settings: Mapping[str, Any]) -> None:
     """For a run that has no validation sets."""
     if settings["eval_strategy"] != "no" or settings["eval_on_start"]:
-        raise TinyVError("eval_strategy or eval_on_start asks for validation, but validation_benchmarks names none.")
+        raise TinyVError(NOTHING_TO_VALIDATE_ON)
 
 
 def validation_measures(settings: Mapping[str, Any]) -> list[str]:
