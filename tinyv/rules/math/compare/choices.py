@@ -30,6 +30,7 @@ class _Pick(NamedTuple):
     letters: frozenset[str]
     value: str = ""
     is_hedged: bool = False
+    has_parts: bool = False
 
 
 def compare_choices(reference: str, answer: str, hints: Hints, compare: Compare) -> Outcome | None:
@@ -46,6 +47,11 @@ def compare_choices(reference: str, answer: str, hints: Hints, compare: Compare)
         else _Pick(frozenset(), text)
         for pick, text in ((expected, reference), (given, answer))
     )
+    # In "find (a) the area and (b) the perimeter" the letters mark parts, and the reference has a value for each.
+    if expected.has_parts or (given.has_parts and not given.is_hedged and not expected.letters):
+        return None
+    if expected.letters and expected.value and compare(options[min(expected.letters)], expected.value) != "equal":
+        return None
     right = expected.letters or _with_value(expected.value, options, compare)
     if not right or not (expected.letters or given.letters):
         return None
@@ -79,7 +85,12 @@ def _read_pick(text: str) -> _Pick:
         others = [re.findall("[A-Ja-j]", mark)[-1] for mark in _ANOTHER_LETTER.findall(value)]
         is_verdicts = bool(re.search(r"\b(?:true|false|(?:in)?correct|wrong|not?)\b", value, re.IGNORECASE))
         letters = frozenset(map(str.upper, [letter, *others]))
-        return _Pick(letters, value if is_verdicts or not others else "", is_hedged=bool(others) and " or " in value)
+        return _Pick(
+            letters,
+            value if is_verdicts or not others else "",
+            is_hedged=bool(others) and " or " in value,
+            has_parts=bool(others),
+        )
     return _Pick(frozenset(), text)
 
 

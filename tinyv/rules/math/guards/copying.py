@@ -3,18 +3,19 @@
 import re
 
 from tinyv.rules.math.compare.differences import is_read_whole
+from tinyv.rules.math.compare.matching import compare_forms
 from tinyv.rules.math.compare.sampling import agree, variables
 from tinyv.rules.math.compare.scalars import compare_scalars, read_constant
-from tinyv.rules.math.guards.restating import restates_relation, shape_of
+from tinyv.rules.math.guards.restating import is_unworked, restates_relation, shape_of
 from tinyv.rules.math.hints import Hints
 from tinyv.rules.math.normalize.tidy import squash
-from tinyv.rules.math.normalize.units import split_unit
+from tinyv.rules.math.normalize.units import UNIT_MARK, split_unit
 from tinyv.rules.math.normalize.words import has_words
 from tinyv.rules.math.parse.forms import Bracketed, Form, Labelled, Listing, Relation, Scalar, SetBuilder, values_in
 from tinyv.rules.math.parse.formulas import read_formula
 from tinyv.rules.math.parse.literals import notation
 from tinyv.rules.math.parse.structure import VARIABLE, read_form
-from tinyv.rules.math.question.formulas import sides
+from tinyv.rules.math.question.formulas import in_symbols, sides
 
 _OPERATOR = re.compile(r"\\(?:sum|prod|i+nt|oint|lim|det|dots)(?![a-zA-Z])|vmatrix| mod ")
 _STAND_IN = "Q_{0}"
@@ -24,6 +25,10 @@ def is_copy(reference: Form, answer: Form, answer_text: str, hints: Hints) -> bo
     # Against a reference in words or in unknown notation, a formula of the question may be the right answer.
     if not is_read_whole(reference):
         return False
+    if (formula := in_symbols(words := answer_text.replace(UNIT_MARK, ""))) != words and not has_words(formula):
+        answer_text, answer = formula, read_form(formula)
+        if compare_forms(reference, answer, hints) == "equal":
+            return is_unworked(reference, answer, hints)
     return _is_dressed_up(reference, answer_text, hints) or _has_only_copies(reference, answer, hints)
 
 

@@ -27,7 +27,8 @@ _DOUBT = r"or|maybe|perhaps|possibly|probably|alternatively|otherwise|else|eithe
 _SAYS_NOTHING = re.compile(
     rf"\\(?:begin|end)\{{\w+\*?\}}(?:\{{[lcr|]+\}})?|\\[a-zA-Z]+|_\{{\w+\}}|"
     rf"\b(?:{_DOUBT}|and|also|is|are|it|one of|any of|"
-    r"could be|might be|between|from|the|first|second|third|another|other|possible|candidates?|guess(?:es)?|options?|"
+    r"could be|might be|between|from|to|"
+    r"the|first|second|third|another|other|possible|candidates?|guess(?:es)?|options?|"
     r"cases?|answers?|solutions?|results?|values?|part)\b",
     re.IGNORECASE,
 )
@@ -48,6 +49,8 @@ def is_hedge(reference: Form, answer: Form, answer_text: str, hints: Hints) -> b
     reference, answer = (_unlabelled(simplified(form, hints)) for form in (reference, answer))
     if _is_one_number_cut_up(reference, answer_text, hints):
         return False
+    if isinstance(answer, Relation) and isinstance(reference, Scalar) and notation(reference.text):
+        return not set(answer.signs) <= set("=≈") and all(map(notation, answer.operands))  # As 1 ≠ 3.
     if isinstance(answer, Listing) and _has_wrong_alternative(reference, answer, hints):
         return True
     return _lists_numbers(reference, answer, answer_text, hints)
@@ -84,6 +87,10 @@ def _is_one_number_cut_up(reference: Form, answer: str, hints: Hints) -> bool:
         return False
     if re.fullmatch(r"\d+ and [^,]*(?:/|frac)[^,]*", answer):
         return compare_scalars(reference.text, answer.replace("and", "+"), hints) == "equal"
+    if re.fullmatch(rf"\d+ {UNIT_MARK}?to \d+", answer):  # A ratio, or odds.
+        return (
+            hints.mentions("ratio|odds") or compare_scalars(reference.text, answer.replace("to", "/"), hints) == "equal"
+        )
     has_same_digits = re.sub(r"\D", "", answer) == re.sub(r"\D", "", reference.text)
     is_cut = re.search(r"\d,\d|\d[, ]+\d{3}\b", answer) or not reference.text.isdigit()
     return has_same_digits and bool(is_cut or hints.mentions(r"[①②]|\(1\)|digits|serial|statements"))
@@ -137,7 +144,7 @@ def _lists_numbers(reference: Form, answer: Form, text: str, hints: Hints) -> bo
     if (is_long and is_number) or (len(numbers) > 2 and len(set(gaps)) == 1 and is_maths and gaps[0] not in ",and"):
         return True
     between = _SAYS_NOTHING.sub(" ", _NUMBER.sub(" ", text)).replace(split_unit(expected[0])[1] or UNIT_MARK, " ")
-    if has_words(between) or re.search(r"[a-zA-Z]{2}|[%°<>≤≥≈+/^'±]|(?<!\()\b[a-zA-Z]\b(?! ?[=:)])", between):
+    if has_words(between) or re.search(r"[a-zA-Z]{2}|[%°<>≤≥≈+/^'±]|(?<!\()\b[a-zA-Z]\b(?! ?[=:)∈])", between):
         return False
     if is_doubtful:
         return is_read_whole(reference) and not isinstance(reference, Relation)

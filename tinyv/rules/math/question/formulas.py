@@ -28,6 +28,7 @@ _SPOKEN = [
     (rf"(?:the )?square of {_OPERAND}|{_OPERAND} squared", r"(\1\2)^{2}"),
     (rf"(?:the )?cube of {_OPERAND}|{_OPERAND} cubed", r"(\1\2)^{3}"),
     (r" (?:raised )?to the (?:power (?:of )?(-?\d+)|(\d+)(?:st|nd|rd|th)(?: power)?)", r"^{\1\2}"),
+    (r"(\d+) choose (\d+)", r"\\binom{\1}{\2}"),
     (r"(?<=\d) factorial", "!"),
     (rf"(?:the )?(?:sum of|add) {_OPERAND} (?:and|to) {_OPERAND}", r"(\1+\2)"),
     (rf"(?:the )?(?:product of|multiply) {_OPERAND} (?:and|by) {_OPERAND}", r"(\1)\\cdot (\2)"),
@@ -52,10 +53,15 @@ def formulas_in(sentence: str) -> list[str]:
     """Each tidied formula or relation, once."""
     pieces = [piece for line in sentence.replace("&=", "=").splitlines() for piece in pieces_of(line)]
     pieces += pieces_of(sentence) if "\n" in sentence else []
-    spoken = re.sub(r"&|\\\\|(?<=\d),(?=\d{3}(?!\d))", "", " ".join(filter(None, pieces)))
-    for words, formula in _SPOKEN_PATTERNS:
-        spoken = words.sub(formula, spoken)
+    spoken = in_symbols(re.sub(r"&|\\\\|(?<=\d),(?=\d{3}(?!\d))", "", " ".join(filter(None, pieces))))
     return list(dict.fromkeys(formula for text in (*pieces, spoken) for formula in _between_words(text)))
+
+
+def in_symbols(text: str) -> str:
+    """With arithmetic that is spelt out, such as "6 times 7", written as a formula."""
+    for words, formula in _SPOKEN_PATTERNS:
+        text = words.sub(formula, text)
+    return text
 
 
 def sides(formula: str) -> list[str]:
