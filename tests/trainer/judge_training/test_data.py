@@ -51,7 +51,7 @@ def test_every_style_has_right_and_wrong_answers_in_a_balanced_set(built):
     assert sum(row["label"] for row in rows) == 60
     assert sum(counts[style, False] for style in evasions) >= 5
     assert not any(counts[style, True] for style in evasions)
-    common = [style for (style, label), count in counts.items() if label and count >= 6]
+    common = [style for (style, label), count in counts.items() if label and count >= 5]
     assert len(common) >= 4
     assert all(counts[style, True] / 3 <= counts[style, False] <= counts[style, True] for style in common)
 
