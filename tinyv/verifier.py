@@ -239,14 +239,14 @@ def verify_pairs(verifier: Verifier, pairs: Iterable[Pair], rows: int = 1024) ->
         yield from zip(batch, verifier.verify(*columns), strict=True)
 
 
-def check_lengths(**columns: Sequence[Any]) -> list[Sequence[Any]]:
-    """The columns, if each has an entry for each of the `responses`."""
+def check_lengths(**columns: Sequence[Any]) -> list[list[Any]]:
+    """The columns as lists, if each has an entry for each of the `responses`. A pandas column is indexed by label."""
     for name, column in columns.items():
         if isinstance(column, str):
             raise TinyVError(f"{name} must be a list with an entry for each response, not one string.")
         if len(column) != len(columns["responses"]):
             raise TinyVError(f"There are {len(column)} {name} for {len(columns['responses'])} responses.")
-    return list(columns.values())
+    return [list(column) for column in columns.values()]
 
 
 def _cases(

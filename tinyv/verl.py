@@ -13,7 +13,7 @@ from tinyv.data.choices import choices_in
 from tinyv.data.context import whole_question
 from tinyv.data.instruction import without_instruction
 from tinyv.data.rows import Row
-from tinyv.types import JudgeError
+from tinyv.types import JudgeError, TinyVError
 from tinyv.verifier import Verifier, check_lengths
 
 logger = logging.getLogger("tinyv.verl")
@@ -97,7 +97,11 @@ def _verifier(**options: Any) -> Verifier:
 def _question(extra_info: Mapping[str, Any] | None) -> str:
     row = Row(extra_info or {}, "extra_info")
     text = row.first_text("question", "problem") or ("" if row.get("prompt") is None else question_text(row, "prompt"))
-    return text and whole_question(row, without_instruction(text), choices_in(row))
+    try:
+        choices = choices_in(row)
+    except (TinyVError, TypeError):  # extra_info is free-form, and its `options` may be anything.
+        choices = []
+    return text and whole_question(row, without_instruction(text), choices)
 
 
 @cache

@@ -1,6 +1,7 @@
 import importlib.util
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import tinyv.verl
@@ -44,3 +45,13 @@ def test_a_failed_judge_is_not_a_wrong_answer(rewards, chat_server):
     with pytest.raises(JudgeError, match="failure_score"):
         rewards.compute_score(**ROW, **options)
     assert rewards.compute_score(**ROW, **options, failure_score=0.25) == 0.25
+
+
+def test_columns_are_read_by_position(rewards):
+    references = pd.Series(["1", "2"], index=[1, 0])
+    assert rewards.compute_score_batch(["a", "a"], ["\\boxed{1}", "\\boxed{2}"], references) == [1.0, 1.0]
+
+
+@pytest.mark.parametrize("more", [{"options": "no calculator allowed"}, {"choices": {0: "a", 1: "b"}}])
+def test_extra_info_may_hold_anything(rewards, more):
+    assert rewards.compute_score("sums", "\\boxed{12}", "12", {"question": "Eggs?"} | more) == 1.0

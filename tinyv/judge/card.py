@@ -4,7 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,9 @@ PUBLISHER = "zhangchenxu"
 PUBLISHED = ("TinyV-1.5B", "TinyV-1.5B-Think", "TinyV-Qwen3-1.7B", "TinyV-Qwen3-1.7B-Think")
 _GGUF_ENDING = re.compile(r"(?:[-.:](?:gguf|i?q\d\w*|b?f16|f32))+$")
 PLACEHOLDERS = ("{{QUESTION}}", "{{GROUND_TRUTH_ANSWER}}", "{{MODEL_ANSWER}}")
+_OTHER_QUESTION_PLACEHOLDER = re.compile(r"(?<![\w{])\{+\s*\w*(?:question|problem)\w*\s*\}+", re.IGNORECASE)
+# What YAML makes of the starts of \boxed, \frac, \approx and \vec between double quotes.
+_ESCAPED_LATEX = re.compile("[\b\f\a\v]")
 
 # The fixed wording comes first and the answer last, so that prompts share the longest prefix.
 CHAT_TEMPLATE = (
@@ -60,6 +63,8 @@ class JudgeCard(Options):
         if any(name in (self.system_prompt or "") for name in PLACEHOLDERS):
             raise TinyVError("The judge's system_prompt has a placeholder, and only its template is filled in.")
         words = self.words()
+        if self.template == CHAT_TEMPLATE:
+            self.template = self._general_template
         for number, example in enumerate(self.examples, start=1):
             if len(example) != 4 or words.from_text(example[3], think=self.think, cut_off=False).probability is None:
                 raise TinyVError(
@@ -70,17 +75,32 @@ class JudgeCard(Options):
     def words(self) -> VerdictWords:
         return VerdictWords(self.accept, self.reject)
 
+    @property
+    def has_general_template(self) -> bool:
+        return self.template == self._general_template
+
+    @property
+    def _general_template(self) -> str:
+        return CHAT_TEMPLATE.replace("True or False", f"{self.accept[0]} or {self.reject[0]}")
+
     def amended(self, path: Path) -> "JudgeCard":
         """With the keys of a YAML file. Verdict words and examples belong to their template, a threshold to all."""
         given, usual = read_yaml(path), defaults(JudgeCard)
         check_names(given, usual, f"{path}: there is no key")
-        outdated = ["accept", "reject", "examples"] * ("template" in given) + ["threshold"] * bool(given)
+        _check_as_written(given, path)
+        is_new_template = given.get("template", self.template) != self.template
+        outdated = ["accept", "reject", "examples"] * is_new_template + ["template"] * self.has_general_template
         card = _checked(vars(self) | {name: usual[name] for name in outdated} | given, path)
-        if "template" not in given and (card.accept, card.reject) != (self.accept, self.reject):
-            if self.template != CHAT_TEMPLATE:
-                raise TinyVError(f"{path} has other verdict words than the judge's own prompt, so it needs a template.")
-            card.template = CHAT_TEMPLATE.replace("True or False", f"{card.accept[0]} or {card.reject[0]}")
-        return card
+        has_other_words = (card.accept, card.reject) != (self.accept, self.reject)
+        if has_other_words and not ("template" in given or self.has_general_template):
+            raise TinyVError(f"{path} has other verdict words than the judge's own prompt, so it needs a template.")
+        for name, other in (("accept", "reject"), ("reject", "accept")):
+            keeps_usual_word = usual[name][0].lower() in map(str.lower, getattr(card, name))
+            if name in given and other not in given and not keeps_usual_word:
+                raise TinyVError(f"{path} has its own words for {name}, so it needs {other} too.")
+        if card.think and "empty_think_block" not in given:
+            card.empty_think_block = False
+        return card if "threshold" in given or card == self else replace(card, threshold=usual["threshold"])
 
     def save(self, folder: Path) -> None:
         """Other entries of the file, such as how the judge was trained, are kept."""
@@ -108,6 +128,24 @@ def find_card(model: str, *, ask_hub: bool) -> tuple[JudgeCard, str]:
     if not Path(model).is_dir() and (path := model_file(model, CARD_FILE) if ask_hub else _card_in_cache(model)):
         return JudgeCard.read(Path(path)), "its repository's prompt"
     return JudgeCard(empty_think_block="qwen3" in model.lower()), GENERAL_PROMPT
+
+
+def _check_as_written(given: Mapping[str, Any], path: Path) -> None:
+    """Slips that are valid YAML, and mean something else than they seem to."""
+    for name, value in given.items():
+        parts = value if isinstance(value, list) else [value]
+        texts = [text for part in parts for text in (part if isinstance(part, list) else [part])]
+        if any(isinstance(text, str) and _ESCAPED_LATEX.search(text) for text in texts):
+            raise TinyVError(
+                f"{path}: {name} has LaTeX in double quotes, where a backslash escapes. Use single quotes."
+            )
+        if any(isinstance(text, dict) for text in texts):
+            raise TinyVError(f"{path}: {name} has text with a colon or braces, which needs quotes: 'Verdict: Yes'.")
+        if name in ("accept", "reject") and isinstance(value, str) and "," in value and not value.startswith("["):
+            raise TinyVError(f"{path}: {name} is {value!r}. Write several words as [{value}], or one as [{value!r}].")
+    template = str(given.get("template"))
+    if PLACEHOLDERS[0] not in template and (other := _OTHER_QUESTION_PLACEHOLDER.search(template)):
+        raise TinyVError(f"{path}: the template has {other[0]}, which is not filled in. Write {PLACEHOLDERS[0]}.")
 
 
 def _checked(entries: Mapping[str, Any], path: Path) -> JudgeCard:

@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from tinyv.judge.card import GENERAL_PROMPT
 from tinyv.judge.colocated import ColocatedBackend
 from tinyv.judge.identity import JudgeIdentity
 from tinyv.judge.prompt import Triple
@@ -61,11 +60,12 @@ class Judge:
             self.identity.origin,
             self.threshold,
         )
-        if self.identity.origin == GENERAL_PROMPT and options.verifier_threshold is None:
+        if self.identity.doubt:
             logger.warning(
-                "%s has only our general prompt and no calibrated threshold, and such a judge may accept many wrong "
-                "answers. Measure it on labelled pairs with `tinyv judge calibrate`, and set verifier_threshold.",
+                "%s %s, and such a judge may accept many wrong answers. "
+                "Measure it on labelled pairs with `tinyv judge calibrate`, and set verifier_threshold.",
                 self.name,
+                self.identity.doubt,
             )
         try:
             if options.verifier_self_test:

@@ -19,8 +19,8 @@ FIXED_DATE = datetime(2024, 7, 26)
 _PLACEHOLDER = re.compile("|".join(map(re.escape, PLACEHOLDERS)))
 # A closing tag even without its bracket, or a whole opening tag. "x<y" and "<a, b>" are maths, and stay.
 _TAG_START = re.compile(r"<(?=\s*/\s*\w|\s*[^\W\d][\w:-]+\s*/?>|\w>|[^\W\d][\w:-]+\s+[\w-]+=[\"'])")
-# Such as <|im_end|> and [/INST]. A space defuses them, and means nothing in 0<|x| or the area [ABC].
-_CONTROL_TOKEN_START = re.compile(r"<(?=[|｜])|\[(?=/?[A-Z][A-Z_]{3,}\])")
+# Such as <|im_end|>, <turn|> and [/INST]. A space defuses them, and means nothing in 0<|x| or the area [ABC].
+_CONTROL_TOKEN_START = re.compile(r"<(?=[|｜]|\w{3,}\|>)|\[(?=/?[A-Z][A-Z_]{3,}\])")
 _BRACKETED_LABEL = re.compile(r"<[^<>\n]{3,60}>|\[[^\W\d][^\[\]\n]{2,60}\]|【[^】\n]{1,60}】")
 _RULER = re.compile(r"([^\w\s.{}])\1\1")
 _OTHER_QUOTE = {'"': "″", "'": "′", "`": "′", "”": "″"}
@@ -113,9 +113,7 @@ class PromptEncoder:
             self._spellings(word) if len(self._ids(word)) == 1 else [] for word in (card.accept[0], card.reject[0])
         )
         # Every token with which a verdict may start, with its text.
-        words = [*card.accept, *card.reject]
-        starts = [self._ids(space + word)[0] for word in words for space in ("", " ")]
-        tokens = [*starts, *(token for word in words for token in self._spellings(word))]
+        tokens = [ids[0] for word in card.words().spellings for ids in self._encoded_forms(word)]
         self.first_tokens: dict[int, str] = {
             token: tokenizer.decode([token], clean_up_tokenization_spaces=False) for token in tokens
         }
@@ -147,6 +145,8 @@ class PromptEncoder:
         return self._tokenizer.encode(text, add_special_tokens=False)
 
     def _spellings(self, word: str) -> list[int]:
+        return list(dict.fromkeys(ids[0] for ids in self._encoded_forms(word) if len(ids) == 1))
+
+    def _encoded_forms(self, word: str) -> list[list[int]]:
         forms = [word, word.lower(), word.upper(), word.capitalize()]
-        encoded = [self._ids(space + form) for form in forms for space in ("", " ")]
-        return list(dict.fromkeys(ids[0] for ids in encoded if len(ids) == 1))
+        return [self._ids(space + form) for form in forms for space in ("", " ")]

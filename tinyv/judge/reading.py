@@ -37,17 +37,14 @@ class VerdictWords:
         self._written = {word.strip(): side for side, words in ((True, accept), (False, reject)) for word in words}
         self._plain = {_bare(word): side for word, side in self._written.items()}
         self._needs_box = all("\\boxed" in word for word in self._written)
+        self.spellings = self._written | ({} if self._needs_box else self._plain)
         if not (accept and reject) or "" in self._plain or {*map(_bare, accept)} & {*map(_bare, reject)}:
             raise TinyVError(f"accept is {accept} and reject is {reject}. Each needs a word, and none may be in both.")
 
     def sides(self, token: str) -> set[bool]:
         """The verdicts that may start with this token."""
-        text = token.strip()
-        return {
-            side
-            for word, side in self._written.items()
-            if text and (word.startswith(text) or word.lower() == text.lower())
-        }
+        text = token.strip().lower()
+        return {side for word, side in self.spellings.items() if text and word.lower().startswith(text)}
 
     def from_first_token(self, candidates: Iterable[tuple[str, float]]) -> tuple[Judgement | None, bool]:
         """From first tokens with their probabilities. None when the judge would rather say something else.
@@ -76,8 +73,11 @@ class VerdictWords:
         if conclusion is None or (think and cut_off and not reasoned):
             return UNREADABLE
         verdicts = [] if self._needs_box else self._in_sentences(conclusion, think and not reasoned, cut_off)
-        if not cut_off and (self._needs_box or (think and not verdicts)):
-            verdicts = self._in_boxes(conclusion)
+        boxed = self._in_boxes(conclusion) if (think or self._needs_box) and not cut_off else []
+        # Of "Final answer: A" and a closing box that differs, either may be a quotation of the policy.
+        if verdicts and boxed and verdicts[0] != boxed[0]:
+            return UNREADABLE
+        verdicts = verdicts or boxed
         # A think judge may change its mind. Any other that says both has not given a verdict.
         if not verdicts or (not think and len(set(verdicts)) > 1):
             return UNREADABLE

@@ -47,7 +47,7 @@ class ServerBackend:
         self.description = f"server at {server.url}"
 
     def ask(self, triples: Sequence[Triple]) -> list[Judgement]:
-        began_with, gave_logprobs = self._concurrency, self._gives_logprobs
+        began_with, gave_logprobs, refused = self._concurrency, self._gives_logprobs, self._model.refused
         by_triple = self._ask_all(triples)
         failed = [triple for triple, judgement in by_triple.items() if judgement == FAILED]
         # A slow server that answered some has only kept the others waiting in its queue.
@@ -59,6 +59,10 @@ class ServerBackend:
             )
         if gave_logprobs and not self._gives_logprobs:
             logger.warning("The judge's server gives no log-probabilities, so P(True) is 0 or 1 at any threshold.")
+        if "greedy" in self._model.refused - refused:
+            logger.warning("The judge's server refuses a temperature of 0, so its verdicts may be sampled.")
+        if "template" in self._model.refused - refused:
+            logger.warning("The judge's server refuses chat_template_kwargs, so it decides whether the judge reasons.")
         return [by_triple[triple] for triple in triples]
 
     def close(self) -> None:
@@ -104,14 +108,23 @@ class ServerBackend:
         first = reply = None
         if self._gives_logprobs:
             reply = self._complete(triple, 1, logprobs=LOGPROBS)
+            # Without them, a verdict would pass any threshold and be cached.
+            if self._ever_gave_logprobs and reply["text"].strip() and not reply["first_token"]:
+                reply = self._complete(triple, 1, logprobs=LOGPROBS)
             self._ever_gave_logprobs |= bool(reply["first_token"])
             first, is_final = self._words.from_first_token(reply["first_token"])
             if first and is_final:
                 return first
             if not (reply["text"].strip() or reply["first_token"] or reply["finish_reason"] == "length"):
                 return UNREADABLE
+        if reply is None and not self._card.think:
+            # They are still asked for, as their absence may have been a fault.
+            reply = self._complete(triple, self._reply_tokens, logprobs=LOGPROBS)
+            if reply["first_token"]:
+                self._gives_logprobs = self._ever_gave_logprobs = True
+                first = self._words.from_first_token(reply["first_token"])[0]
         # Where max_tokens was refused, the reply is complete already.
-        if reply is None or "length" not in self._model.refused:
+        elif reply is None or "length" not in self._model.refused:
             reply = self._complete(triple, self._reply_tokens)
         judgement = self._read(reply, first)
         is_reasoning = judgement == UNREADABLE and reply["finish_reason"] == "length" and not self._card.think

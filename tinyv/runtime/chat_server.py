@@ -146,7 +146,12 @@ class ChatModel:
     def __init__(self, server: ChatServer, name: str, *, learns_once: bool) -> None:
         self._server, self._name, self._learns_once = server, name, learns_once
         self._taken: set[str] = set()
-        self.refused: set[str] = set()
+        self._refused: set[str] = set()
+
+    @property
+    def refused(self) -> set[str]:
+        """What another request has got through meanwhile was a fault, and no refusal."""
+        return self._refused - self._taken
 
     def complete(self, messages: list[dict[str, str]], **wanted: dict[str, Any]) -> dict[str, Any]:
         """Each of `wanted` is a set of parameters that stand or fall together. The first is given up first."""
@@ -171,7 +176,7 @@ class ChatModel:
                 # A fault that has passed must not be remembered as a refusal.
                 if isinstance(again := send(names), dict):
                     return again
-                self.refused.update(dropped)
+                self._refused.update(dropped)
                 return reply
         raise refusal
 

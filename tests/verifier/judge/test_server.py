@@ -154,6 +154,7 @@ def test_a_hosted_reasoning_model_is_asked_without_what_it_refuses(chat_server, 
     assert probabilities(judge) == [1, 0]
     assert [request["max_completion_tokens"] for request in server.requests] == [4096] * 2
     assert "no log-probabilities" in caplog.text
+    assert "may be sampled" in caplog.text and "refuses chat_template_kwargs" in caplog.text
 
 
 def test_a_model_that_reasons_unasked_gets_room_for_it(chat_server):
@@ -200,3 +201,34 @@ def test_a_slow_judge_shows_that_it_is_alive(chat_server, caplog, monkeypatch):
     server = chat_server(lambda *_: (wait_until(lambda: "at work on 1 answers" in caplog.text), 0.9)[1])
     assert probabilities(connect(server), [RIGHT]) == pytest.approx([0.9])
     assert "at work on 1 answers" in caplog.text
+
+
+def test_log_probabilities_that_are_missing_once_are_asked_for_again(chat_server):
+    replies = iter([0.1, "True", 0.6])
+    judge = connect(chat_server(lambda *_: next(replies)))
+    assert probabilities(judge, [WRONG]) + probabilities(judge, [RIGHT]) == pytest.approx([0.1, 0.6])
+
+
+def test_log_probabilities_that_were_missing_at_the_start_are_used_when_they_come(chat_server):
+    server = chat_server(lambda *_: "False")
+    judge = connect(server)
+    assert probabilities(judge, [WRONG]) == [0]
+    server.reply = lambda *_: 0.6
+    for answer in ("3", "three"):
+        assert probabilities(judge, [RIGHT._replace(answer=answer)]) == pytest.approx([0.6])
+    assert server.requests[-1]["max_tokens"] == 1
+
+
+def test_a_parameter_that_another_request_got_through_is_not_given_up(chat_server):
+    def one_bad_replica(message, request):
+        if "<student>4<" in message:
+            wait_until(lambda: judge._backend._model.refused)
+            return 0.1
+        return 400 if "chat_template_kwargs" in request else 0.9
+
+    server = chat_server(one_bad_replica)
+    judge = connect(server)
+    assert probabilities(judge) == pytest.approx([0.9, 0.1])
+    server.reply = same_digits
+    judge.judge([WRONG._replace(answer="5")])
+    assert "chat_template_kwargs" in server.requests[-1]
