@@ -1,5 +1,6 @@
 import copy
 import os
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -10,6 +11,8 @@ from transformers.cache_utils import DynamicLayer
 
 # Less than this is not worth a forward pass of its own.
 LEAST_SHARED_TOKENS = 16
+# On a slow or busy CPU, one pass over a long prompt can outlast verifier_timeout, so its layers report too.
+SECONDS_BETWEEN_SIGNS = 5
 
 
 class TransformersEngine:
@@ -19,7 +22,11 @@ class TransformersEngine:
         on_gpu = torch.cuda.is_available()
         self._model = AutoModelForCausalLM.from_pretrained(model, dtype=dtype)
         self._model.to("cuda" if on_gpu else "cpu").eval()
-        self._model.register_forward_hook(lambda *_: on_progress())
+        self._on_progress, self._last_sign = on_progress, time.monotonic()
+        self._model.register_forward_hook(lambda *_: self._give_sign(0))
+        for layers in (module for module in self._model.modules() if isinstance(module, torch.nn.ModuleList)):
+            for layer in layers:
+                layer.register_forward_hook(lambda *_: self._give_sign(SECONDS_BETWEEN_SIGNS))
         self._prefix: list[int] = []
         self._prefix_cache: Any = None
         self._batch_tokens = 16384 if on_gpu else 1024
@@ -50,6 +57,11 @@ class TransformersEngine:
                 end = next((place for place, token in enumerate(ids) if token in self._stop_ids), None)
                 replies[row] = (ids[:end], end is None)
         return [replies[row] for row in range(len(prompts))]
+
+    def _give_sign(self, after_seconds: float) -> None:
+        if time.monotonic() - self._last_sign >= after_seconds:
+            self._last_sign = time.monotonic()
+            self._on_progress()
 
     def _shared_prefix(self, prompts: list[list[int]]) -> tuple[int, Any]:
         """How many tokens all prompts start with, and their keys and values, which are kept for the next call."""

@@ -13,6 +13,12 @@ TEMPLATE = "{{GROUND_TRUTH_ANSWER}}:{{MODEL_ANSWER}}"
 REPLIES = {"a": "True", "b": "False", "c": "Not true", "d": "Fine. Answer: True", "e": "True. Answer: False", "f": "Hm"}
 
 
+@pytest.fixture(autouse=True)
+def one_sign_a_pass(monkeypatch):
+    """However slow the machine is, so that the signs of life count the passes."""
+    monkeypatch.setattr("tinyv.judge.transformers_engine.SECONDS_BETWEEN_SIGNS", float("inf"))
+
+
 @pytest.fixture(scope="module")
 def taught(tmp_path_factory):
     lessons = [(f"r:{answer}", reply) for answer, reply in REPLIES.items()]
@@ -73,3 +79,8 @@ def test_auto_says_what_it_chose_and_why(monkeypatch, gpu, vllm, chosen):
     backend, reason = choose_backend("auto", "backend")
     assert backend == chosen
     assert ("no GPU" in reason) == (not gpu)
+
+
+def test_a_slow_pass_gives_signs_of_life_before_it_ends(taught, monkeypatch):
+    monkeypatch.setattr("tinyv.judge.transformers_engine.SECONDS_BETWEEN_SIGNS", 0)
+    assert ask(taught, "ab")[1] > 1
