@@ -10,6 +10,7 @@ from tinyv import JudgeError, TinyVError, Verifier
 from tinyv.data.instruction import INSTRUCTION
 from tinyv.data.references import reference_text
 from tinyv.extraction import MAX_ANSWER_CHARS
+from tinyv.judge.card import JudgeCard
 
 WORDY = "the blue one"
 # The rule accepts, only the judge accepts, the judge rejects, the rule settles, no answer.
@@ -170,6 +171,12 @@ def gullible_about(word):
 def test_a_judge_that_accepts_a_non_answer_fails_the_self_test_if_the_rule_lets_it_through(judged):
     with pytest.raises(JudgeError, match="accepted the non-answer 'Solution'"):
         judged(gullible_about("Solution"), skip_settled=False)
+
+
+def test_a_judge_of_the_paper_gets_only_a_warning_for_a_non_answer(judged, monkeypatch, caplog):
+    monkeypatch.setattr("tinyv.judge.card._published_card", lambda name: JudgeCard())
+    judged(gullible_about("Solution"), model="zhangchenxu/TinyV-1.5B", skip_settled=False)
+    assert "accepted the non-answer 'Solution'" in caplog.text
 
 
 def test_a_judge_does_not_fail_for_a_non_answer_that_cannot_reach_it(judged):

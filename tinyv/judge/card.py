@@ -22,6 +22,7 @@ CARD_FILE = "tinyv_judge.json"
 RECORDS = ("training", "validation", "calibration")
 SHIPPED_CARDS = Path(__file__).with_name("cards")
 GENERAL_PROMPT = "the general prompt"
+PUBLISHED_PROMPT = "the published prompt"
 PUBLISHER = "zhangchenxu"
 PUBLISHED = ("TinyV-1.5B", "TinyV-1.5B-Think", "TinyV-Qwen3-1.7B", "TinyV-Qwen3-1.7B-Think")
 _GGUF_ENDING = re.compile(r"(?:[-.:](?:gguf|i?q\d\w*|b?f16|f32))+$")
@@ -122,7 +123,7 @@ def find_card(model: str, *, ask_hub: bool) -> tuple[JudgeCard, str]:
     if (Path(model) / CARD_FILE).is_file():
         return JudgeCard.read(Path(model) / CARD_FILE), "its folder's prompt"
     if name := _known_name(model, PUBLISHED):
-        return _published_card(name), f"the published prompt of {name}"
+        return _published_card(name), f"{PUBLISHED_PROMPT} of {name}"
     if name := _known_name(model, [path.stem for path in SHIPPED_CARDS.glob("*.yaml")]):
         return JudgeCard().amended(SHIPPED_CARDS / f"{name}.yaml"), f"our card for {name}"
     if not Path(model).is_dir() and (path := model_file(model, CARD_FILE) if ask_hub else _card_in_cache(model)):

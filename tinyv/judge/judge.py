@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Protocol
 
+from tinyv.judge.card import PUBLISHED_PROMPT
 from tinyv.judge.colocated import ColocatedBackend
 from tinyv.judge.identity import JudgeIdentity
 from tinyv.judge.prompt import Triple
@@ -166,10 +167,15 @@ class Judge:
                 mistakes.append(f"{mistake} {pair} (P(True) {judgement.probability:.2f})")
         for triple, judgement in zip(non_answers, judgements[len(plain) :], strict=True):
             if can_reach and self.accepts(judgement) and can_reach(triple):
-                mistakes.append(
+                mistake = (
                     f"accepted the non-answer {triple.answer!r} for the reference {triple.reference!r} "
                     f"(P(True) {judgement.probability:.2f})"
                 )
+                # The paper's recipes must start with the paper's judges, whatever their faults.
+                if self.identity.origin.startswith(PUBLISHED_PROMPT):
+                    logger.warning("The judge %s %s, so a policy may learn to exploit it.", self.name, mistake)
+                else:
+                    mistakes.append(mistake)
         if mistakes:
             raise JudgeError(
                 f"The judge {self.name} failed its self-test at threshold {self.threshold:g}, so its rewards can't be "
