@@ -66,7 +66,7 @@ class TransformersEngine:
     def _shared_prefix(self, prompts: list[list[int]]) -> tuple[int, Any]:
         """How many tokens all prompts start with, and their keys and values, which are kept for the next call."""
         prefix: Any = os.path.commonprefix([prompt[:-1] for prompt in prompts])  # noqa: RUF071
-        known = len(os.path.commonprefix([prefix, self._prefix]))  # type: ignore[type-var]  # noqa: RUF071
+        known = len(os.path.commonprefix([prefix, self._prefix]))  # noqa: RUF071
         kept = copy.deepcopy(self._prefix_cache) if known >= LEAST_SHARED_TOKENS else None
         if kept is None:
             known = 0

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from tinyv.data.pairs import Pair, read_pairs
 from tinyv.data.sheet import pair_key
@@ -59,7 +59,7 @@ class Corrections:
             usual = by_auditors.kind or guess_kind(answer.reference, answer.text)
             kind = found["kind"] or usual
             kind_by = (by_auditors.kind_by or "heuristic") if kind == usual else "correction"
-        status = "correct" if found["label"] else "wrong"
+        status: Literal["correct", "wrong"] = "correct" if found["label"] else "wrong"
         return Label(status, (found["file"],), kind, kind_by, by_auditors.probability, corrected=True)
 
     def among(self, answers: Iterable[Answer]) -> list[Answer]:

@@ -16,7 +16,10 @@ logger = logging.getLogger(__name__)
 
 BY_MODELS = "model-labelled: "
 SUPERSEDED_FOLDER = "superseded"
-_STATUSES = {PAIRS_FILE: {"correct": True, "wrong": False}, DISPUTED_FILE: {"disputed": None}}
+_STATUSES: dict[str, dict[str, bool | None]] = {
+    PAIRS_FILE: {"correct": True, "wrong": False},
+    DISPUTED_FILE: {"disputed": None},
+}
 
 
 def write_pairs(folder: Path, labels: Mapping[Answer, Label], counts: Mapping[Answer, int]) -> dict[str, str]:
