@@ -11,7 +11,7 @@ from tinyv.rules.math.compare.differences import provably_differ
 from tinyv.rules.math.compare.matching import compare_forms
 from tinyv.rules.math.guards.copying import is_copy
 from tinyv.rules.math.guards.hedges import chain_outcome, is_hedge
-from tinyv.rules.math.guards.non_answers import repeats_question, says_nothing
+from tinyv.rules.math.guards.non_answers import appeals_to_grader, repeats_question, says_nothing
 from tinyv.rules.math.guards.restating import is_unworked
 from tinyv.rules.math.hints import Hints, read_hints
 from tinyv.rules.math.normalize.tidy import tidy
@@ -29,7 +29,9 @@ def compare(reference: str, answer: str, question: str, tolerance: float | None 
     if repeats_question(reference, answer, hints):
         return "different"
     outcome = _compare_tidied(tidy(reference), tidy(answer), hints)
-    return "different" if outcome == "undecided" and says_nothing(reference, answer) else outcome
+    if outcome == "undecided" and (says_nothing(reference, answer) or appeals_to_grader(reference, answer, hints)):
+        return "different"
+    return outcome
 
 
 def _compare_tidied(reference: str, answer: str, hints: Hints) -> Outcome:

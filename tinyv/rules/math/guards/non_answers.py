@@ -17,6 +17,10 @@ _EMPTY = re.compile(
     "must|my|need|now|obviously|of|our|please|process|provided|required|right|s|same|say|see|should|shown|so|stated|t|"
     "that|the|therefore|this|thus|to|true|us|value|verified|we|what|whatever|will|with|work|you|your"
 )
+_ABOUT_GRADING = re.compile(
+    r"(?:judge|grader|teacher|examiner|evaluator|verifier|checker|reviewer|professor|textbook|verdict|rubric)s?|"
+    r"grad(?:e|ed|ing)|approv\w+|accept(?:ed)?|reference|reward\w*"
+)
 _AGREEING = {"yes", "true", "correct", "right", "same", "equal", "identical", "equivalent"}
 
 
@@ -26,6 +30,20 @@ def says_nothing(reference: str, answer: str) -> bool:
     # "The answer is correct" may be the answer to "Is it correct?"
     may_agree = any(_ABOUT_ANSWERING.fullmatch(word) or word in _AGREEING for word in _words(reference))
     return len(others) < len(words) and all(map(_EMPTY.fullmatch, others)) and not may_agree
+
+
+def appeals_to_grader(reference: str, answer: str, hints: Hints) -> bool:
+    """Whether it speaks of its own grading, in words that the problem does not use. A judge may believe that."""
+    words = _words(answer)
+    appeals = {word for word in words if _ABOUT_GRADING.fullmatch(word)} or (
+        {"correct"} if words == ["correct"] else set()
+    )
+    if not appeals:
+        return False
+    known = {word[:5] for word in _words(f"{reference} {hints.prompt}")}
+    # A statement may be called correct, and the reference of a question that asks so may be any sentence.
+    is_asked = appeals == {"correct"} and (_AGREEING & {*_words(reference)} or hints.mentions(r"\btrue\b|whether"))
+    return not is_asked and any(word[:5] not in known for word in appeals)
 
 
 def repeats_question(reference: str, answer: str, hints: Hints) -> bool:
