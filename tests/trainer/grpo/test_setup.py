@@ -71,7 +71,7 @@ def test_a_reasoning_block_that_the_template_opened_must_be_closed(make_trainer)
     trainer = make_trainer()
     encode = trainer.processing_class.encode
     texts = trainer._response_texts([encode("assistant\n<think>\n"), encode("assistant\n")], [encode(r"\boxed{1}")] * 2)
-    assert texts == [r"<think>\boxed{1}", r"\boxed{1}"]
+    assert texts == ["<think>\n\\boxed{1}", r"\boxed{1}"]
 
 
 def test_validation_is_greedy_by_benchmark_and_leaves_training_alone(make_trainer, tmp_path):
