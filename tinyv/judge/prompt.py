@@ -113,7 +113,10 @@ class PromptEncoder:
             self._spellings(word) if len(self._ids(word)) == 1 else [] for word in (card.accept[0], card.reject[0])
         )
         # Every token with which a verdict may start, with its text.
-        tokens = [ids[0] for word in card.words().spellings for ids in self._encoded_forms(word)]
+        forms = [ids for word in card.words().spellings for ids in self._encoded_forms(word)]
+        # Where each word is one token, the "T" of another spelling is no verdict, as in a judge's training.
+        has_long_word = any(len(self._ids(word)) > 1 for word in (*card.accept, *card.reject))
+        tokens = [ids[0] for ids in forms if has_long_word or len(ids) == 1]
         self.first_tokens: dict[int, str] = {
             token: tokenizer.decode([token], clean_up_tokenization_spaces=False) for token in tokens
         }
