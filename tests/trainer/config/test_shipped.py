@@ -93,6 +93,19 @@ def test_the_memory_estimate(dry_run, tmp_path, monkeypatch, recipe, policy, har
     assert ("won't fit" not in printed) == fits
 
 
+def test_a_dry_run_says_what_the_papers_recipe_writes(dry_run, tmp_path, monkeypatch):
+    monkeypatch.setattr("tinyv_trl.planning.dry_run.AutoTokenizer.from_pretrained", lambda *_, **__: None)
+    monkeypatch.setattr("tinyv_trl.planning.disk.free_bytes", lambda _: 500e9)
+    Qwen2Config(**QWEN_7B).save_pretrained(tmp_path / "policy")
+    command = ["qwen2.5-math-7b-tinyv", "--model_name_or_path", "policy", "--accelerate_config", "zero3"]
+    printed = dry_run(*command)
+    assert "where 500 GB is free: 8 checkpoint(s) of 107 GB, a final model of 15 GB" in printed
+    assert "WARNING: The disk won't hold the run, which needs about 87" in printed
+    assert "Set save_total_limit to 3" in printed
+    assert "won't hold" not in dry_run(*command, "--save_total_limit", 3)
+    assert "won't hold" in dry_run(*command, "--save_total_limit", 4)
+
+
 def test_a_dry_run_checks_the_context(dry_run, tiny_model):
     assert "the model's context is 4096" in dry_run("qwen2.5-7b-tinyv", "--model_name_or_path", tiny_model)
 

@@ -1,5 +1,6 @@
 """From prompts per rollout and rows per update to TRL's settings, for any number of devices."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +21,36 @@ class Batching:
     rows_per_update: int
     accumulation_steps: int
     updates_per_rollout: float
+
+
+@dataclass(frozen=True)
+class RunLength:
+    """`done` of the `steps` are in a checkpoint already."""
+
+    batching: Batching
+    steps: int
+    steps_per_epoch: int
+    done: int = 0
+
+    @property
+    def rollouts(self) -> int:
+        """Those that are still to come."""
+        return math.ceil(max(self.steps - self.done, 0) / self.batching.updates_per_rollout)
+
+    def due(self, strategy: str, interval: float | None) -> list[int]:
+        """The steps still to come after which transformers saves, or validates, with these two settings."""
+        if strategy == "no":
+            return []
+        if strategy == "epoch":
+            interval = self.steps_per_epoch
+        every = math.ceil(interval * self.steps if interval < 1 else interval) if interval else self.steps
+        return [step for step in [*range(every, self.steps, every), self.steps] if step > self.done]
+
+
+def run_length(settings: Mapping[str, Any], batching: Batching, problems: int, done: int = 0) -> RunLength:
+    per_epoch = math.ceil(problems // batching.prompts_per_rollout * batching.updates_per_rollout)
+    steps = settings["max_steps"] if settings["max_steps"] > 0 else math.ceil(settings["num_train_epochs"] * per_epoch)
+    return RunLength(batching, steps, per_epoch, done)
 
 
 def plan_batches(settings: Mapping[str, Any], devices: int) -> Batching:

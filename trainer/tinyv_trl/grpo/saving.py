@@ -9,10 +9,12 @@ from transformers.trainer_utils import TrainOutput
 from tinyv.runtime.run_folder import POLICY_FILE
 from tinyv.runtime.storage import write_document
 from tinyv.types import TinyVError
+from tinyv_trl.grpo.full_disk import explaining_failed_writes
 from tinyv_trl.grpo.hub import CARD_FILE, HubUploads
 from tinyv_trl.grpo.model_card import Origin, prompt_section, run_section, validation_section, with_sections
 from tinyv_trl.grpo.training_data import PROBLEM_COLUMN, TrainingData
 from tinyv_trl.grpo.trl_hooks import DynamicSamplingTrainer
+from tinyv_trl.planning.disk import AnnounceDisk, sizes_of_trainer
 
 
 class SavingTrainer(DynamicSamplingTrainer):
@@ -23,11 +25,13 @@ class SavingTrainer(DynamicSamplingTrainer):
         self._uploads = HubUploads(self.args)
         self._origin = Origin()
         self._step_of_best_model: int | None = None
+        self.add_callback(AnnounceDisk(sizes_of_trainer(self), len(self.train_dataset)))
 
     def train(self, **keywords: Any) -> TrainOutput:
         self._step_of_best_model = None
         try:
-            output = super().train(**keywords)
+            with explaining_failed_writes(Path(self.args.output_dir)):
+                output = super().train(**keywords)
         finally:
             self._uploads.wait()
         if self.args.load_best_model_at_end and self.state.best_model_checkpoint:
@@ -90,6 +94,10 @@ class SavingTrainer(DynamicSamplingTrainer):
         )
         path.write_text(card, encoding="utf-8")
 
+    def _save_now(self) -> None:
+        with explaining_failed_writes(Path(self.args.output_dir)):
+            super()._save_now()
+
     def _policy_facts(self) -> dict[str, Any]:
         prompt = self._data.prompts.record(self._tokenizer)
         return {"step": self.model_step, **prompt, "stop_token_ids": self.eos_token_ids}
@@ -98,12 +106,16 @@ class SavingTrainer(DynamicSamplingTrainer):
         run, folder = Path(self.args.output_dir), Path(output_dir or self.args.output_dir)
         # An upload that is under way may be reading the files that are now written again.
         self._uploads.wait()
-        super().save_model(str(folder), _internal_call=True)
-        self.create_model_card(**card)
-        if self.is_world_process_zero():
-            (folder / CARD_FILE).write_bytes((run / CARD_FILE).read_bytes())
         if self.args.should_save:
-            write_document(folder / POLICY_FILE, self._policy_facts())
+            # An earlier model's record would vouch for weights that are cut short.
+            (folder / POLICY_FILE).unlink(missing_ok=True)
+        with explaining_failed_writes(run, folder):
+            super().save_model(str(folder), _internal_call=True)
+            self.create_model_card(**card)
+            if self.is_world_process_zero():
+                (folder / CARD_FILE).write_bytes((run / CARD_FILE).read_bytes())
+            if self.args.should_save:
+                write_document(folder / POLICY_FILE, self._policy_facts())
         return folder
 
     def _push(self, folder: Path, blocking: bool, **commit: Any) -> Any:

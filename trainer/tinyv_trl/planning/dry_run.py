@@ -1,9 +1,10 @@
 """Everything that can be known about a run without a GPU or a model's weights."""
 
-import math
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, TypeVar
 from unittest.mock import patch
 
@@ -20,7 +21,7 @@ from tinyv.runtime.model_files import check_model_name
 from tinyv.runtime.processes import standalone_environment
 from tinyv.types import TinyVError
 from tinyv_eval.harness.benchmarks import benchmark_keys, load_benchmarks
-from tinyv_trl.config.batching import Batching, plan_batches
+from tinyv_trl.config.batching import Batching, RunLength, plan_batches, run_length
 from tinyv_trl.config.grpo import TinyVGRPOConfig, derived_settings
 from tinyv_trl.config.recipes import build
 from tinyv_trl.config.run_settings import as_yaml, read_settings
@@ -31,8 +32,9 @@ from tinyv_trl.grpo.mixing import HELD_OUT, RecipeData, data_names, holds_out, r
 from tinyv_trl.grpo.prompts import training_prompts
 from tinyv_trl.grpo.reward_list import RewardList, rewards_of_recipe
 from tinyv_trl.grpo.rounds import LARGEST_ROUND
+from tinyv_trl.planning.disk import estimated_sizes, free_bytes, in_units, plan_disk
 from tinyv_trl.planning.hardware import planned_hardware
-from tinyv_trl.planning.memory import Hardware, estimate_memory
+from tinyv_trl.planning.memory import Hardware, estimate_memory, trained_weights
 from tinyv_trl.planning.preflight import (
     check_best_metric,
     check_context,
@@ -61,11 +63,11 @@ def dry_run(
     hardware = planned_hardware(accelerate_config, devices, gpu_gib)
     batching = plan_batches(settings, hardware.devices)
     resolved = settings | _checked_by_trl(settings, batching) | derived_settings(settings, batching)
-    check_output_folder(settings)
+    done = check_output_folder(settings)
     rewards = RewardList(rewards_of_recipe(settings["reward_funcs"]), settings, Grading())
     plan = Plan(resolved, hardware, batching)
     lines = [*plan.work(), *plan.validation(), *plan.data_report, *plan.rewards(rewards), *plan.memory()]
-    lines += plan.first_prompt()
+    lines += [*plan.disk(done), *plan.first_prompt()]
     lines += [f"WARNING: {warning}" for warning in plan.warnings]
     print(as_yaml(resolved))
     print("\n".join(f"# {line}" for line in "\n".join(lines).splitlines()))
@@ -81,6 +83,7 @@ class Plan:
         self._context = self._policy and context_length(self._policy)
         self._prompts = training_prompts(settings, [])
         self._validation_sets: dict[str, list[Problem]] = {}
+        self._length: RunLength | None = None
 
     def work(self) -> list[str]:
         settings, batching = self._settings, self._batching
@@ -91,20 +94,17 @@ class Plan:
             f"  An update: {batching.rows_per_update} rows = {batching.devices} device(s) x "
             f"{settings['per_device_train_batch_size']} rows x {batching.accumulation_steps} accumulation steps",
         ]
-        steps = settings["max_steps"]
-        if problems := self._problems():
-            rollouts_per_epoch = len(problems) // batching.prompts_per_rollout
-            steps_per_epoch = math.ceil(rollouts_per_epoch * batching.updates_per_rollout)
-            steps = steps if steps > 0 else math.ceil(settings["num_train_epochs"] * steps_per_epoch)
+        problems = len(self._problems() or ())
+        length = run_length(settings, batching, problems)
+        if problems:
             lines.append(
-                f"  An epoch: {len(problems)} problems, {rollouts_per_epoch} rollouts, {steps_per_epoch} steps. "
-                f"The run has {steps / steps_per_epoch:.3g} epochs"
+                f"  An epoch: {problems} problems, {problems // batching.prompts_per_rollout} rollouts, "
+                f"{length.steps_per_epoch} steps. The run has {length.steps / length.steps_per_epoch:.3g} epochs"
             )
-        if steps > 0:
-            rollouts = math.ceil(steps / batching.updates_per_rollout)
-            lines.append(
-                f"  In all: {steps} steps, {rollouts} rollouts, {rollouts * batching.rows_per_rollout} samples"
-            )
+        if length.steps:
+            self._length = length
+            samples = length.rollouts * batching.rows_per_rollout
+            lines.append(f"  In all: {length.steps} steps, {length.rollouts} rollouts, {samples} samples")
         if settings["dynamic_sampling"]:
             most = 1 + LARGEST_ROUND * (settings["dynamic_sampling_rounds"] - 1)
             lines.append(f"  Dynamic sampling draws up to {most} times as many problems and samples")
@@ -158,6 +158,18 @@ class Plan:
             *(f"  {name:<24}{gib:6.1f} GiB" for name, gib in estimate.gib.items() if gib),
             f"  {'at the peak':<24}{estimate.peak_gib:6.1f} GiB{', without the judge' * (local_judge and not judge)}",
         ]
+
+    def disk(self, steps_done: int) -> list[str]:
+        settings, run = self._settings, Path(self._settings["output_dir"])
+        if not (self._policy and self._length):
+            free = in_units(free_bytes(run))
+            return ["The disk", f"  {free} is free in {run}. What the run writes depends on the model and the data."]
+        sizes = estimated_sizes(
+            settings, *trained_weights(settings, self._hardware, self._policy), self._hardware.sharding
+        )
+        plan = plan_disk(settings, replace(self._length, done=steps_done), sizes)
+        self.warnings += [plan.shortage] if plan.shortage else []
+        return ["The disk", f"  {plan.summary}"]
 
     def _problems(self) -> list[Problem] | None:
         settings = self._settings
@@ -219,7 +231,7 @@ class Plan:
             self.warnings.append(f"{error} The run needs it.")
         except (OSError, ValueError):
             self.warnings.append(
-                f"{name} is not on this machine, so its lengths and memory were not checked. "
+                f"{name} is not on this machine, so its lengths, memory and checkpoints were not checked. "
                 "`tinyv download RECIPE --no_weights` fetches what is needed."
             )
         return None

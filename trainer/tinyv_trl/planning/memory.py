@@ -66,6 +66,12 @@ def estimate_memory(settings: dict[str, Any], hardware: Hardware, policy: Any, j
     return MemoryEstimate({name: size / GIB for name, size in parts.items()}, peak / GIB, warnings)
 
 
+def trained_weights(settings: dict[str, Any], hardware: Hardware, policy: Any) -> tuple[int, float]:
+    """How many parameters train, and the bytes of each."""
+    _, trainable = _parameters(policy, get_peft_config(build(ModelConfig, settings)))
+    return trainable, 4 if settings["use_peft"] else _weight_bytes(settings, hardware)
+
+
 def _parameters(config: Any, peft_config: Any = None) -> tuple[int, int]:
     """All, and those that train."""
     with torch.device("meta"):
