@@ -5,26 +5,11 @@ from statistics import fmean
 
 from tinyv.data.problems import Problem
 from tinyv.types import Verdict
+from tinyv_eval.rollouts import rollout_shares
 
 
 def rollout_metrics(verdicts: Sequence[Verdict], group_size: int) -> dict[str, float]:
-    groups = [
-        [verdict for verdict in verdicts[start : start + group_size] if verdict.reward is not None]
-        for start in range(0, len(verdicts), group_size)
-    ]
-    return {
-        "rule_accepted": fmean(verdict.rule == "equal" for verdict in verdicts),
-        "judge_rescued": fmean(verdict.rescued for verdict in verdicts),
-        "no_answer": fmean(verdict.decided_by == "no_answer" for verdict in verdicts),
-        "timed_out": fmean(verdict.timed_out for verdict in verdicts),
-        "failed": fmean(verdict.decided_by == "error" for verdict in verdicts),
-        "groups_all_wrong": fmean({verdict.correct for verdict in group} == {False} for group in groups),
-        "groups_all_right": fmean({verdict.correct for verdict in group} == {True} for group in groups),
-        "groups_with_gradient": fmean(_has_gradient(group) for group in groups),
-        "groups_gradient_from_judge": fmean(
-            _has_gradient(group) and len({verdict.rule == "equal" for verdict in group}) == 1 for group in groups
-        ),
-    }
+    return rollout_shares([verdicts[start : start + group_size] for start in range(0, len(verdicts), group_size)])
 
 
 def metrics_by_source(
@@ -39,10 +24,6 @@ def metrics_by_source(
                 own["reward"] = fmean(rewards)
             metrics |= {f"source/{source}/{name}": value for name, value in own.items()}
     return metrics
-
-
-def _has_gradient(group: Sequence[Verdict]) -> bool:
-    return len({verdict.reward for verdict in group}) > 1
 
 
 class FailureBudget:
