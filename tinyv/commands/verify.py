@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> None:
         started = time.perf_counter()
         graded = verify_pairs(verifier, _pairs(files, columns))
         for pair, verdict in tqdm(graded, "Grading", rows, unit=" rows", leave=False):
-            file.write(record_line(_record(pair, verdict)))
+            file.write(record_line(_record(pair, verdict, columns, verifier.threshold)))
             tally.add(pair.label, verdict)
             tally.bare += pair.bare_answer is not None
             tally.unanswered += is_placeholder(pair.reference)
@@ -81,23 +81,26 @@ def _checked_output(out: Path, sources: list[Path]) -> Path:
     return out.resolve()
 
 
-def _record(pair: Pair, verdict: Verdict) -> dict[str, Any]:
+def _record(pair: Pair, verdict: Verdict, columns: PairColumns, threshold: float | None) -> dict[str, Any]:
     ours = vars(verdict)
-    record = {}
+    record, renamed = {}, {}
     for name, value in pair.fields.items():
         # A float would drop digits of the reference, and with them its precision.
         if isinstance(value, WrittenNumber) and column_key(name) in _ANSWER_KEYS and value.digits != repr(value):
             value = value.digits
         new_name = name
-        if name in ours or name == "format_version":
+        if name in ours or name in ("graded_with", "format_version"):
             new_name = CLASH_PREFIX + name
             while new_name in pair.fields or new_name in record:
                 new_name = CLASH_PREFIX + new_name
+            renamed[column_key(name)] = new_name
         record[new_name] = value
     # `answer` now means the response's answer, so a reference that went by that name needs another.
     if not any(map(Row(pair.fields, pair.where).has, REFERENCE_COLUMNS)):
         record["reference"] = pair.reference
-    return record | ours
+    graded_with = {option: renamed.get(column_key(name), name) for option, name in vars(columns).items() if name}
+    graded_with |= {} if threshold is None else {"threshold": threshold}
+    return record | ours | ({"graded_with": graded_with} if graded_with else {})
 
 
 class Tally:

@@ -60,7 +60,9 @@ class Corrections:
             kind = found["kind"] or usual
             kind_by = (by_auditors.kind_by or "heuristic") if kind == usual else "correction"
         status: Literal["correct", "wrong"] = "correct" if found["label"] else "wrong"
-        return Label(status, (found["file"],), kind, kind_by, by_auditors.probability, corrected=True)
+        return by_auditors._replace(
+            status=status, labelled_by=(found["file"],), kind=kind, kind_by=kind_by, corrected=True
+        )
 
     def among(self, answers: Iterable[Answer]) -> list[Answer]:
         """The answers that have a correction."""

@@ -16,7 +16,8 @@ from tinyv_eval.audit.survey import Answer
 class Label(NamedTuple):
     """`unread` is a response without an answer that no auditor can read. It counts as wrong, and makes no pair.
 
-    `probability` is the lowest P(True) among the judges. A `corrected` label is a user's, from the file `labelled_by`.
+    `probability` is the lowest P(True) among the judges, and `threshold` is that judge's. A `corrected` label is a
+    user's, from the file `labelled_by`.
     """
 
     status: Literal["correct", "wrong", "unread", "disputed", "unlabelled"]
@@ -24,6 +25,7 @@ class Label(NamedTuple):
     kind: str | None = None
     kind_by: str | None = None
     probability: float | None = None
+    threshold: float | None = None
     corrected: bool = False
 
 
@@ -72,8 +74,9 @@ def label_of(answer: Answer, auditors: Sequence[Auditor], ledger: Ledger) -> Lab
         return Label("unlabelled")
     given = list(zip(readers, opinions, strict=True))
     votes = {opinion.probability >= reader.threshold for reader, opinion in given}
-    lowest = min((opinion.probability for reader, opinion in given if reader.role == "judge"), default=None)
-    label = Label("correct", tuple(reader.name for reader in readers), probability=lowest)
+    judged = [(opinion.probability, reader.threshold) for reader, opinion in given if reader.role == "judge"]
+    lowest, threshold = min(judged) if judged else (None, None)
+    label = Label("correct", tuple(reader.name for reader in readers), probability=lowest, threshold=threshold)
     if votes != {True}:
         return label._replace(status="wrong" if votes == {False} else "disputed")
     if answer.accepted:

@@ -76,6 +76,7 @@ def _record(answer: Answer, label: Label, correct: bool | None, count: int) -> d
         "label": correct,
         "kind": label.kind,
         "judge_probability": label.probability,
+        "judge_threshold": label.threshold,
         "count": count,
         "labelled_by": ("corrected in " if label.corrected else BY_MODELS) + ", ".join(label.labelled_by),
         "as_written": [correct, label.kind],
