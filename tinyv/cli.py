@@ -25,6 +25,7 @@ COMMANDS = {
     "eval": ("tinyv_eval.commands.evaluate", "Evaluate a model on benchmarks"),
     "regrade": ("tinyv_eval.commands.regrade", "Grade an evaluation's generations with another rule or judge"),
     "compare": ("tinyv_eval.commands.compare", "Compare two evaluations, problem by problem"),
+    "table": ("tinyv_eval.commands.table", "Make a paper's table of several arms, each with several seeds"),
     "select": ("tinyv_eval.commands.select", "Write the problems that a model sometimes solves, for training"),
     "report": ("tinyv_eval.commands.report", "Write an HTML report of runs, evaluations and audits"),
     "audit": ("tinyv_eval.commands.audit", "Measure and classify a rule's false negatives"),

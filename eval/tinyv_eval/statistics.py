@@ -71,6 +71,42 @@ def average_interval(estimates: Sequence[float], intervals: Sequence[Sequence[fl
     return max(fmean(estimates) - below, min(ends[0] for ends in intervals)), min(fmean(estimates) + above, 1.0)
 
 
+def seed_interval(a: Sequence[np.ndarray], b: Sequence[np.ndarray], samples: int = 1) -> Interval:
+    """For B's average over benchmarks minus A's, had there been other seeds and other problems.
+
+    Each arm has an array of shares for each benchmark, with a row for each of at least two seeds and a column for
+    each problem. Welch's margin for the seeds' averages and the margin for the problems add in quadrature. The
+    interval always holds the paired one, since a few seeds may happen to agree on every problem.
+    """
+    from scipy.special import stdtrit
+
+    averages = [np.mean([shares.mean(axis=1) for shares in arm], axis=0) for arm in (a, b)]
+    variances = np.array([each.var(ddof=1) / len(each) for each in averages])
+    between_seeds = 0.0
+    if variances.any():
+        freedom = 1 / sum((variances / variances.sum()) ** 2 / [len(each) - 1 for each in averages])
+        # A small arm whose seeds happen to agree would otherwise borrow the degrees of freedom of a large one.
+        freedom = min(freedom, 2 * (min(map(len, averages)) - 1))
+        between_seeds = stdtrit(freedom, 0.975) * math.sqrt(variances.sum())
+    between_problems = Z * math.sqrt(sum(map(_variance_from_problems, a, b))) / len(a)
+    margin = math.hypot(between_seeds, between_problems)
+
+    differences = [after.mean(axis=0) - before.mean(axis=0) for before, after in zip(a, b, strict=True)]
+    means = [float(each.mean()) for each in differences]
+    draws = samples * min(map(len, averages))
+    low, high = average_interval(means, [paired_interval(each.tolist(), draws) for each in differences])
+    return max(min(fmean(means) - margin, low), -1.0), min(max(fmean(means) + margin, high), 1.0)
+
+
+def _variance_from_problems(a: np.ndarray, b: np.ndarray) -> float:
+    """Of one benchmark's difference, less the luck of a seed on a problem, which the seeds' spread already holds."""
+    problems = a.shape[1]
+    if problems == 1:
+        return 0.0
+    luck = sum((arm - arm.mean(axis=0)).var(axis=1, ddof=1).mean() / (len(arm) - 1) for arm in (a, b))
+    return max(float((b.mean(axis=0) - a.mean(axis=0)).var(ddof=1) - luck), 0.0) / problems
+
+
 def pass_at_k(samples: int, right: int, k: int) -> float:
     """The chance that k of the samples, drawn without replacement, hold a right one."""
     return 1 - math.comb(samples - right, k) / math.comb(samples, k)

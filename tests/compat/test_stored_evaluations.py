@@ -65,6 +65,18 @@ def test_comparing_old_evaluations_and_an_old_one_with_a_new_one(server):
     assert (comparison["benchmarks"]["sums"]["changed"], comparison["notes"]) == ([], [])
 
 
+def test_an_old_evaluation_and_a_new_one_are_seeds_of_one_table(server):
+    Path("evals/judged").rename("before")
+    scenario.evaluate("judged", server.url)
+    tinyv("table", "--arm", "both", "before", "evals/judged", "--out", "table.md")
+    assert [line for line in Path("table.md").read_text().splitlines() if line.startswith("| both")] == [
+        "| both | 2 | 20.0 ± 0.0 |",
+        "| both | 2 | 40.0 ± 0.0 |",
+    ]
+    tinyv("table", "--arm", "curve", "evals/curve", "--out", "table.md")
+    assert "Steps: 1 for curve." in Path("table.md").read_text()
+
+
 def test_an_audit_pays_for_no_reply_again(release, server):
     scenario.save_constant_model("judge")
     scenario.audit(server.url)

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest
+from scipy.stats import binomtest, ttest_ind
+from table_coverage import SCENARIOS, problems_alone, seeds_alone
+from table_coverage import coverage as simulated_coverage
 
 from tinyv_eval.statistics import (
     average_interval,
@@ -15,6 +17,7 @@ from tinyv_eval.statistics import (
     mean_interval,
     paired_interval,
     pass_at_k,
+    seed_interval,
 )
 
 
@@ -115,3 +118,29 @@ def test_coverage_of_the_macro_average():
         parts = [clustered_interval(each * 1.0, np.ones(len(each))) for each in outcomes]
         intervals.append(average_interval([each.mean() for each in outcomes], parts))
     assert 0.93 < coverage(np.mean(truths), intervals) < 0.98
+
+
+def test_seeds_that_differ_alike_on_every_problem_give_welchs_interval():
+    before, after = [0.2, 0.3, 0.45], [0.5, 0.55, 0.7]
+    a, b = ([np.tile(np.array(scores)[:, None], size) for size in (300, 500)] for scores in (before, after))
+    assert seed_interval(a, b, 20) == pytest.approx(ttest_ind(after, before, equal_var=False).confidence_interval())
+
+
+def test_seeds_that_agree_still_leave_the_noise_of_the_problems():
+    a, b = np.zeros((3, 100)), np.tile([1.0] * 10 + [0.0] * 90, (3, 1))
+    low, high = seed_interval([a], [b])
+    assert (low, high) == pytest.approx((paired_interval(b[0])[0], paired_interval(b[0])[1]))
+    assert seed_interval([a], [a]) == pytest.approx(paired_interval(a[0], 3))
+
+
+@pytest.mark.parametrize(
+    ("name", "too_narrow"),
+    [
+        ("3 seeds, the paper's average", problems_alone),
+        ("3 seeds, 30 problems of 32 samples", seeds_alone),
+        ("2 and 5 seeds that differ widely", problems_alone),
+    ],
+)
+def test_coverage_when_both_seeds_and_problems_are_noisy(name, too_narrow):
+    assert 0.935 < simulated_coverage(SCENARIOS[name], seed_interval, 600) < 0.99
+    assert simulated_coverage(SCENARIOS[name], too_narrow, 100) < 0.9

@@ -47,6 +47,11 @@ def write_sheet(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, 
             writer.writerow({**row, **texts, KEY_COLUMN: pair_key(*(str(row[name]) for name in _PAIR_COLUMNS))})
 
 
+def label_cell(label: str) -> str:
+    """A name in any CSV file. One that no spreadsheet would compute stays as it is, for the programs that read it."""
+    return label if label[:1].isalpha() and _guarded(label) == f"'{label}" else _guarded(label)
+
+
 def is_sheet_row(row: Row) -> bool:
     """Also when the column of keys was deleted."""
     return row.has(KEY_COLUMN) or all(str(row.get(name)).startswith("'") for name in _PAIR_COLUMNS)

@@ -35,6 +35,7 @@ class ProblemTally:
             "accuracy": verdict.correct is True,
             "rule_accuracy": verdict.rule == "equal",
             "accuracy_at_most": verdict.correct is not False,
+            "rule_accuracy_at_most": verdict.rule == "equal" or not sample.generated,
             "rescued": verdict.rescued,
             "cut_off": sample.finish_reason == "length",
             "no_answer": verdict.decided_by == "no_answer",

@@ -43,20 +43,25 @@ def has_judge(results: Mapping[str, Any]) -> bool:
 
 
 def summary(results: Mapping[str, Any]) -> str:
+    return f"{results['model']['name']}: {settings_in_words(results)}. Percentages, with 95% intervals."
+
+
+def settings_in_words(results: Mapping[str, Any], of_one_model: bool = True) -> str:
+    """The seed and the engine may differ between the models of a table."""
     generation, grading = results["generation"], results["grading"]
-    decoding = "greedy"
+    parts = ["greedy"]
     if generation["temperature"]:
-        decoding = "{samples} per problem at temperature {temperature:g}, top-p {top_p:g}, seed {seed}".format(
-            **generation
-        )
-    parts = [decoding, f"up to {generation['max_tokens']} tokens", generation["backend"]]
+        parts = ["{samples} per problem at temperature {temperature:g}, top-p {top_p:g}".format(**generation)]
+        parts += [f"seed {generation['seed']}"] if of_one_model else []
+    parts.append(f"up to {generation['max_tokens']} tokens")
+    parts += [generation["backend"]] if of_one_model else []
     parts += [f"first {generation['limit']} problems only"] if generation["limit"] else []
     parts.append(f"rule {grading['verifier_rule']}")
     parts += [f"tolerance {tolerance:g}"] if (tolerance := grading.get("verifier_tolerance")) else []
     if has_judge(results):
         judge = grading["verifier_model"] or grading["verifier_url"]
         parts.append(f"judge {judge} ({grading['verifier_setup']}, threshold {results['threshold']:g})")
-    return f"{results['model']['name']}: {', '.join(parts)}. Percentages, with 95% intervals."
+    return ", ".join(parts)
 
 
 def difference_tables(comparison: Mapping[str, Any]) -> list[Block]:
@@ -161,4 +166,4 @@ def _change_row(change: Mapping[str, Any]) -> list[str]:
 
 
 def _as_markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*|<>\[\]$]|(?<!\w)_|_(?!\w)", r"\\\g<0>", text)
+    return re.sub(r"[\\`*|<>\[\]$~]|&(?=#?\w+;)|(?<!\w)_|_(?!\w)", r"\\\g<0>", text)
