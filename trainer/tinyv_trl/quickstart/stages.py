@@ -47,11 +47,19 @@ def write_problems(root: Path, plan: Plan) -> None:
 
 
 def make_judge(root: Path, plan: Plan) -> None:
-    train_judge(plan.judge_recipe, _flags(dataset_name=root / "problems/judge-pairs.jsonl", output_dir=root / "judge"))
+    train_judge(
+        plan.judge_recipe, as_flags(dataset_name=root / "problems/judge-pairs.jsonl", output_dir=root / "judge")
+    )
 
 
 def warm_start(root: Path, plan: Plan) -> None:
-    values = read_recipe(plan.warm_start_recipe, _flags(output_dir=root / "policy"), (ModelConfig, FineTuningConfig))
+    replies = warm_start_replies(plan.warm_start_replies, seed=1)
+    teach_replies(plan.warm_start_recipe, as_flags(output_dir=root / "policy"), replies)
+
+
+def teach_replies(recipe: str | None, flags: list[str], replies: list[tuple[str, str]]) -> None:
+    """Fine-tune a policy on prompts with their replies."""
+    values = read_recipe(recipe, flags, (ModelConfig, FineTuningConfig))
     model, args = build(ModelConfig, values), build(FineTuningConfig, values)
     tokenizer = load_tokenizer(model, args)
     rows = [
@@ -61,23 +69,23 @@ def warm_start(root: Path, plan: Plan) -> None:
             ],
             tokenizer.encode(reply + tokenizer.eos_token, add_special_tokens=False),
         )
-        for prompt, reply in warm_start_replies(plan.warm_start_replies, seed=1)
+        for prompt, reply in replies
     ]
     trainer = make_trainer(model, args, tokenizer, rows)
     trainer.train()
     save_merged_model(trainer, model)
     facts = {"step": 0, "instruction": "", "chat_template_kwargs": {}, "stop_token_ids": [tokenizer.eos_token_id]}
-    write_document(root / "policy" / POLICY_FILE, facts)
+    write_document(Path(args.output_dir) / POLICY_FILE, facts)
 
 
 def grpo_flags(root: Path) -> list[str]:
-    return _flags(
+    return as_flags(
         model_name_or_path=root / "policy", verifier_model=root / "judge", dataset_name=root / "problems/train.jsonl"
     )
 
 
 def run_grpo(root: Path, plan: Plan) -> None:
-    train(plan.grpo_recipe, [*grpo_flags(root), *_flags(output_dir=root / "grpo")])
+    train(plan.grpo_recipe, [*grpo_flags(root), *as_flags(output_dir=root / "grpo")])
 
 
 def evaluate_before(root: Path, plan: Plan) -> None:
@@ -103,5 +111,5 @@ def _row(problem: WordProblem) -> dict[str, Any]:
     return {"question": problem.question, "reference": problem.reference, "true_value": problem.value}
 
 
-def _flags(**settings: object) -> list[str]:
+def as_flags(**settings: object) -> list[str]:
     return [f"--{name}={value}" for name, value in settings.items()]

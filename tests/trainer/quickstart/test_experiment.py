@@ -1,0 +1,58 @@
+from xml.etree import ElementTree
+
+import experiment_task as task
+import pytest
+from experiment_chart import write_chart
+from experiment_results import paid_share
+
+from tinyv import Verifier
+from tinyv.runtime.run_folder import verdict_file
+from tinyv.runtime.storage import append_records
+
+
+def test_the_rule_reads_the_stated_share_of_each_kinds_references():
+    with Verifier() as verifier:
+        for name, kind in task.KINDS.items():
+            rows = task.problems(name, 0)
+            questions, references = ([row[column] for row in rows] for column in ("question", "reference"))
+            verdicts = verifier.verify(questions, references, [f"\\boxed{{{row['true_value']}}}" for row in rows])
+            read = sum(verdict.correct for verdict in verdicts) / len(rows)
+            assert read == pytest.approx(kind.readable_share, abs=0.07), name
+
+
+def test_no_unseen_problem_is_taught_whatever_the_names_and_things():
+    def bare(question):
+        return tuple(
+            word
+            for word in question.replace(".", " ").replace("?", " ").split()
+            if word not in task.NAMES + task.THINGS
+        )
+
+    unseen = {bare(row["question"]) for kind in task.KINDS for row in task.problems(kind, 0, unseen=True)}
+    taught = [row["question"] for row in task.training_problems()] + [each for each, _ in task.warm_start_replies(3)]
+    assert len(unseen) == 400
+    assert not unseen & set(map(bare, taught))
+
+
+def test_what_was_paid_is_counted_against_the_true_value_and_not_the_verdict(tmp_path):
+    first, last = task.training_problems()[0], task.training_problems()[-1]
+    steps = [
+        [(first, "4", 1.0), (first, "4", 0.0), (first, "44", 1.0), (first, None, 0.0)],
+        [(last, "10", 0.0), (last, "4", 0.0), (last, "1", None)],
+    ]
+    for step, rows in enumerate(steps):
+        records = [{"step": step, "question": row["question"], "answer": a, "reward": r} for row, a, r in rows]
+        append_records(verdict_file(tmp_path, step), records)
+    assert paid_share(tmp_path, right=True) == 1 / 3
+    assert paid_share(tmp_path, right=False) == 1 / 4
+    assert paid_share(tmp_path, right=False, kind="sums") == 1 / 2
+    assert paid_share(tmp_path, right=False, steps=range(1, 2)) == 0
+
+
+def test_the_chart_draws_each_mean_at_its_label(tmp_path):
+    curves = {arm: {0: [0.5, 0.5], 30: [0.59, 0.61]} for arm in "abc"}
+    write_chart(tmp_path / "chart.svg", {"Accuracy": curves})
+    panel = ElementTree.parse(tmp_path / "chart.svg").find("{*}g")
+    labels = {text.text: float(text.get("y")) for text in panel.findall("{*}text")}
+    heights = [float(point.split(",")[1]) for point in panel.find("{*}polyline").get("points").split()]
+    assert heights == pytest.approx([labels["50%"], labels["60%"]], abs=5)
