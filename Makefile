@@ -1,20 +1,26 @@
 PYTHON ?= python3
 VENV := .venv
 ENGINES := .venv-engines
+VERL := .venv-verl
 
 # Imports take minutes without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: quickstart test test-engines lint judge
+.PHONY: quickstart test test-engines test-verl lint judge
 
 quickstart: $(VENV)/installed
 	$(VENV)/bin/tinyv quickstart
 
 test: $(VENV)/installed
-	OMP_NUM_THREADS=1 $(VENV)/bin/pytest -n 2 --dist loadfile --ignore tests/engines $(ARGS)
+	OMP_NUM_THREADS=1 $(VENV)/bin/pytest -n 2 --dist loadfile --ignore tests/engines --ignore tests/in_verl $(ARGS)
 
 test-engines: $(ENGINES)/installed
 	PATH="$(CURDIR)/$(ENGINES)/bin:$$PATH" $(ENGINES)/bin/pytest tests/engines --durations 10 $(ARGS)
+
+# The rule's cases run here too, as verl's Hydra holds the parser's ANTLR at an older release.
+test-verl: $(VERL)/installed
+	$(VERL)/bin/pip install --no-compile ./verifier
+	OMP_NUM_THREADS=1 $(VERL)/bin/pytest tests/in_verl tests/verifier/rules/test_math_rule.py::test_case $(ARGS)
 
 lint: $(VENV)/installed
 	$(VENV)/bin/ruff check .
@@ -43,3 +49,9 @@ $(ENGINES)/installed: pyproject.toml requirements.txt
 	$(ENGINES)/bin/pip install --no-warn-conflicts --constraint requirements.txt \
 		--requirement $(ENGINES)/vllm-requirements.txt --editable '.[dev,deepspeed]'
 	touch $@
+
+# verl without us, with the transformers and OpenAI client that its extras pin. `installed` lists what must not change.
+$(VERL)/installed: verifier/pyproject.toml
+	$(PYTHON) -m venv --clear $(VERL)
+	$(VERL)/bin/pip install --no-compile verl==0.9.1 torch==2.13.0 transformers==5.9.0 openai==2.6.1 hypothesis pytest
+	$(VERL)/bin/pip freeze > $@

@@ -13,6 +13,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 from tinyv.types import TinyVError
@@ -62,7 +63,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(name: str, words: list[str]) -> None:
-    module = importlib.import_module(COMMANDS[name][0])
+    module_name, _ = COMMANDS[name]
+    if find_spec(module_name.partition(".")[0]) is None:
+        raise TinyVError(
+            f"Only the verifier is installed here. For `tinyv {name}`, run `pip install .` in another environment."
+        )
+    module = importlib.import_module(module_name)
     parser = argparse.ArgumentParser(
         prog=f"tinyv {name}",
         description=module.__doc__,

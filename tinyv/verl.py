@@ -1,4 +1,4 @@
-"""Rewards with the signatures that verl asks of a custom reward function. verl may load this file by its path."""
+"""The reward for verl's `reward.custom_reward_function`, which names `pkg://tinyv.verl` or this file's path."""
 
 import atexit
 import logging
@@ -59,7 +59,7 @@ def compute_score_batch(
     failure_score: float | None = None,
     **options: Any,
 ) -> list[float]:
-    """The same for verl's `batch` reward manager, which lets the judge take a whole rollout at once."""
+    """The same for lists, as the `batch` reward manager of older verl releases passes them. 0.9.1 has none."""
     ours = {name.removeprefix("verifier_"): value for name, value in options.items() if name not in _VERL_KEYWORDS}
     with _starting.setdefault(os.getpid(), threading.Lock()):
         verifier = _verifier(**dict(sorted(ours.items())))

@@ -8,7 +8,6 @@ from itertools import combinations, islice
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-import httpx2
 import openai
 
 from tinyv.runtime.engines import check_url
@@ -39,6 +38,9 @@ def _content(message: dict[str, Any]) -> str:
 
 class _FinalTimeouts(openai.DefaultHttpxClient):
     def send(self, request: Any, **keywords: Any) -> Any:
+        # The verifier alone makes no paid request, and may have an older client that is not built on httpx2.
+        import httpx2
+
         try:
             return super().send(request, **keywords)
         except httpx2.ReadTimeout:
