@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from support.eight_gpus import report_eight_gpus
 from tinyv import TinyVError, Verifier
 from tinyv.cli import main
 from tinyv.extraction import extract_answer
@@ -94,6 +95,7 @@ def test_all_stages_run_on_a_tiny_model_in_any_folder(tiny_model, tmp_path, monk
     plan = Plan(12, 4, 40, 12, *(f"tiny-{name}.yaml" for name in recipes), self_test=False)
     monkeypatch.setattr(stages, "Plan", lambda: plan)
     monkeypatch.chdir(tmp_path)
+    report_eight_gpus(monkeypatch)
 
     assert main(["quickstart"]) == 0
     first = capsys.readouterr().out
