@@ -17,6 +17,7 @@ from tinyv.data.pairs import read_pairs
 from tinyv.judge.card import find_card
 from tinyv.judge.local import LocalJudge
 from tinyv.judge.prompt import CONTEXT_TOKENS, PromptEncoder, Triple
+from tinyv.runtime.engines import use_vllm_defaults
 
 PAPER_REPLY_TOKENS = 8
 WARM_UP = (["Simplify."] * 8, [rf"\frac{{x}}{{{n}}}" for n in range(2, 10)], [r"\boxed{\sqrt{x}+y}"] * 8)
@@ -66,7 +67,8 @@ def main():
     parser.add_argument("--judge", required=True)
     parser.add_argument("--backend", choices=["vllm", "transformers"], required=True)
     args = parser.parse_args()
-    os.environ |= {"VLLM_ENABLE_V1_MULTIPROCESSING": "0", "VLLM_NO_USAGE_STATS": "1", "VLLM_LOGGING_LEVEL": "WARNING"}
+    os.environ |= {"VLLM_ENABLE_V1_MULTIPROCESSING": "0", "VLLM_LOGGING_LEVEL": "WARNING"}
+    use_vllm_defaults()
     pairs = list(read_pairs(args.rollouts))
     columns = [[getattr(pair, name) for pair in pairs] for name in ("question", "reference", "response")]
 

@@ -45,7 +45,7 @@ class EvalOptions(PromptOptions):
     batch_size: int | None = option(None, "Responses in progress at once. Default: 32, or vLLM's own.", COUNT)
     tensor_parallel_size: int = option(1, "GPUs for each copy of the model, on vLLM.", COUNT)
     data_parallel_size: int = option(1, "Copies of the model that share the work.", COUNT)
-    gpu_memory_utilization: float = option(0.8, "The share of each GPU that vLLM takes.", up_to(1), metavar="SHARE")
+    gpu_memory_utilization: float = option(0.8, "The most of each GPU that vLLM takes.", up_to(1), metavar="SHARE")
     timeout: float = option(1800.0, "Seconds to wait for a server's response.", up_to(86400))
     split: str | None = option(None, "The split of a data set on the hub. Default: test, or its only one.")
     dataset_config: str | None = option(None, "The configuration of a data set on the hub.")

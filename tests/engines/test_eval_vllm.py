@@ -1,5 +1,7 @@
 """Evaluation on real vLLM, against transformers."""
 
+from types import SimpleNamespace
+
 import psutil
 import pytest
 from peft import LoraConfig, get_peft_model
@@ -8,6 +10,8 @@ from transformers import AutoModelForCausalLM, GenerationConfig
 from support.stand_in import write_sums
 from support.tiny_models import save_tiny_model
 from tinyv_eval import evaluate, read_samples
+from tinyv_eval.engines.local import LocalModel
+from tinyv_eval.settings import EvalOptions
 
 SMALL = {"max_tokens": 16, "gpu_memory_utilization": 0.1}
 
@@ -47,3 +51,22 @@ def test_a_lora_adapter_equals_transformers(lively, tmp_path):
     on_vllm = generations(tmp_path / "adapter", sums, tmp_path / "vllm", backend="vllm")
     assert on_vllm == generations(tmp_path / "adapter", sums, tmp_path / "transformers")
     assert on_vllm != generations(lively, sums, tmp_path / "base")
+
+
+@pytest.mark.parametrize(("total_gib", "used_gib", "given_gib"), [(23.5, 6, 15.5), (23.5, 0.5, 18.8), (79, 6, 63.2)])
+def test_the_policy_starts_beside_a_local_judge(lively, monkeypatch, total_gib, used_gib, given_gib):
+    """vLLM's own check of a GPU's free memory, which its CPU worker does not make, on made-up readings."""
+    from vllm.v1.worker.utils import request_memory
+
+    from tinyv_eval.engines import vllm_engine
+
+    def start_on_a_gpu(model, gpu_memory_utilization, **_):
+        cache = SimpleNamespace(gpu_memory_utilization=gpu_memory_utilization)
+        return SimpleNamespace(llm_engine=request_memory(gpu, cache) / 2**30)
+
+    gpu = SimpleNamespace(device_="cuda:0", total_memory=total_gib * 2**30, free_memory=(total_gib - used_gib) * 2**30)
+    settings = LocalModel(str(lively), EvalOptions(backend="vllm")).engine_settings
+    monkeypatch.setattr(vllm_engine, "LLM", start_on_a_gpu)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("torch.cuda.mem_get_info", lambda device: (gpu.free_memory, gpu.total_memory))
+    assert vllm_engine._start(settings, 64) == pytest.approx(given_gib)

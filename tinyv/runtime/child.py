@@ -19,12 +19,12 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
+from tinyv.runtime.engines import VLLM_DEFAULTS
 from tinyv.runtime.processes import exit_with_parent
 from tinyv.types import TinyVError
 
 HEARTBEAT_SECONDS = 0.2
-# FlashInfer's sampler compiles at first use, and many machines have no nvcc.
-DEFAULTS = {"VLLM_LOGGING_LEVEL": "WARNING", "VLLM_NO_USAGE_STATS": "1", "VLLM_USE_FLASHINFER_SAMPLER": "0"}
+DEFAULTS = {"VLLM_LOGGING_LEVEL": "WARNING", **VLLM_DEFAULTS}
 
 
 class ChildError(TinyVError):

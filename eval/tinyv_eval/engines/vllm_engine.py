@@ -10,6 +10,7 @@ from vllm.lora.request import LoRARequest
 from vllm.sampling_params import RequestOutputKind
 
 from tinyv.runtime.storage import read_document
+from tinyv_eval.engines.gpu_share import share_that_fits
 from tinyv_eval.engines.jobs import EngineSettings, Job, Reply
 
 # More than the scheduler ever runs at once, so it never waits for us.
@@ -50,7 +51,7 @@ def _start(settings: EngineSettings, longest: int) -> Any:
         max_model_len=longest,
         tensor_parallel_size=settings.tensor_parallel_size,
         distributed_executor_backend="mp" if settings.tensor_parallel_size > 1 else "uni",
-        gpu_memory_utilization=settings.gpu_memory_utilization,
+        gpu_memory_utilization=share_that_fits(settings.gpu_memory_utilization),
         enforce_eager=not torch.cuda.is_available(),
         # Not the checkpoint's, which may hold a repetition penalty or a limit on new tokens.
         generation_config="vllm",

@@ -1,3 +1,6 @@
+import os
+from unittest.mock import patch
+
 import pytest
 from datasets import Dataset
 
@@ -34,6 +37,18 @@ def test_mistakes_show_before_the_judge_or_the_weights_load(make_trainer, judge,
     with pytest.raises(TinyVError, match=message):
         make_trainer(**settings)
     assert not judge.requests
+
+
+@pytest.mark.parametrize(("users", "seen"), [({}, "0"), ({"VLLM_USE_FLASHINFER_SAMPLER": "1"}, "1")])
+def test_the_policys_engine_needs_no_nvcc_and_reports_nothing(make_trainer, monkeypatch, users, seen):
+    def build_engine(*_, **__):
+        raise InterruptedError(os.environ["VLLM_USE_FLASHINFER_SAMPLER"], os.environ["VLLM_NO_USAGE_STATS"])
+
+    monkeypatch.setattr("trl.GRPOTrainer.__init__", build_engine)
+    others = {name: value for name, value in os.environ.items() if not name.startswith("VLLM_")}
+    with patch.dict(os.environ, others | users, clear=True), pytest.raises(InterruptedError) as stopped:
+        make_trainer()
+    assert stopped.value.args == (seen, "1")
 
 
 def test_a_bad_judge_stops_the_run_before_the_policy_loads(make_trainer, judge, monkeypatch):

@@ -1,5 +1,4 @@
 import logging
-import os
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +7,7 @@ from accelerate.utils import gather_object
 from transformers.trainer_utils import TrainOutput
 
 from tinyv.options import VerifierOptions
+from tinyv.runtime.engines import use_vllm_defaults
 from tinyv.runtime.run_folder import POLICY_FILE
 from tinyv.runtime.storage import read_document
 from tinyv.types import JudgeError, TinyVError
@@ -77,7 +77,7 @@ class TinyVGRPOTrainer(SavingTrainer):
         # The judge comes first: a bad one is found before the policy loads, and vLLM sizes the policy's engine
         # by a measurement that fails if another engine starts meanwhile.
         self._verifier: Verifier | None = None
-        os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
+        use_vllm_defaults()
         try:
             on_every_rank(lambda: self._start_verifier(args))
             super().__init__(
