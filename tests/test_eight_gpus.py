@@ -1,4 +1,4 @@
-"""Every command, without a launcher, where torch counts 8 GPUs. TRL refuses to train in a process that sees them all."""
+"""Every command, without a launcher, where torch counts 8 GPUs. TRL refuses to train in a process that sees all."""
 
 import pytest
 
@@ -48,6 +48,7 @@ def test_every_command(tinyv, toy_policy, chat_server, tmp_path, capsys):
     assert "only 8 GPUs are visible" in capsys.readouterr().err
     tinyv("regrade", "by-rule", "--verifier_url", url, "--out", "judged")
     tinyv("compare", "by-rule", "judged")
+    tinyv("table", "--arm", "first", "judged", "--out", "tables")
     tinyv("select", "judged", "--pass_rate", 0, 1, "--out", "selected.jsonl")
     tinyv("review", "run", "--out", "sheet.csv")
     tinyv("report", "run", "judged", "--out", "report.html")
