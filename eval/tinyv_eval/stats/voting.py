@@ -1,10 +1,11 @@
 """Which of a problem's answers are the same answer. The reference has no part in it, as a vote could not know it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 
 from tinyv.rules import Case, RuleChecker
+from tinyv.rules.math.spans import spans
 
 PROBLEMS_AT_ONCE = 64
 
@@ -15,23 +16,53 @@ def equivalent_answers(questions: Sequence[str], answers: Sequence[Counter[str]]
     with closing(RuleChecker("math", timeout=1.0, cache_size=10_000)) as rules:
         for start in range(0, len(questions), PROBLEMS_AT_ONCE):
             part = slice(start, start + PROBLEMS_AT_ONCE)
-            groups += _group(rules, questions[part], answers[part])
+            ballots = list(map(_Ballot, questions[part], answers[part]))
+            _group(rules, ballots)
+            groups += [ballot.groups for ballot in ballots]
     return groups
 
 
-def _group(rules: RuleChecker, questions: Sequence[str], answers: Sequence[Counter[str]]) -> list[list[list[str]]]:
-    # The commonest answer leads a group, so the order in which samples finished changes nothing.
-    waiting = [sorted(counts, key=lambda answer: (-counts[answer], answer)) for counts in answers]
-    groups: list[list[list[str]]] = [[] for _ in questions]
-    while any(waiting):
-        cases = [
-            Case(question, left[0], answer, "")
-            for question, left in zip(questions, waiting, strict=True)
-            for answer in left[1:]
-        ]
-        results = iter(rules.check(cases))
-        for found, left in zip(groups, waiting, strict=True):
-            if left:
-                found.append([left[0], *(answer for answer in left[1:] if next(results).outcome == "equal")])
-                left[:] = [answer for answer in left if answer not in found[-1]]
-    return groups
+class _Ballot:
+    """One problem's answers, which are put into groups one leader at a time."""
+
+    def __init__(self, question: str, counts: Counter[str]) -> None:
+        self._question = question
+        # The commonest answer leads a group, so the order in which samples finished changes nothing.
+        self.waiting = dict.fromkeys(sorted(counts, key=lambda answer: (-counts[answer], answer)))
+        self._near = _near_numbers(counts)
+        self._no_numbers = [answer for answer in self.waiting if answer not in self._near]
+        self.groups: list[list[str]] = []
+
+    def open_group(self) -> list[Case]:
+        """The next leader against each answer that could join it."""
+        leader = next(iter(self.waiting))
+        self.groups.append([])
+        self.join(leader)
+        others = [*sorted(self._near[leader]), *self._no_numbers] if leader in self._near else self.waiting
+        return [Case(self._question, leader, answer, "") for answer in others if answer in self.waiting]
+
+    def join(self, answer: str) -> None:
+        del self.waiting[answer]
+        self.groups[-1].append(answer)
+
+
+def _group(rules: RuleChecker, ballots: Sequence[_Ballot]) -> None:
+    while ballots := [ballot for ballot in ballots if ballot.waiting]:
+        asked = [(ballot, case) for ballot in ballots for case in ballot.open_group()]
+        for (ballot, case), result in zip(asked, rules.check([case for _, case in asked]), strict=True):
+            if result.outcome == "equal":
+                ballot.join(str(case.answer))
+
+
+def _near_numbers(answers: Iterable[str]) -> dict[str, set[str]]:
+    """For each answer that is a number, the numbers with which it overlaps."""
+    found = sorted((span, answer) for answer in answers for span in spans(answer) or [])
+    near: dict[str, set[str]] = {answer: set() for _, answer in found}
+    reaching: list[tuple[float, str]] = []
+    for (low, high), answer in found:
+        reaching = [(end, other) for end, other in reaching if end >= low]
+        for _, other in reaching:
+            near[answer].add(other)
+            near[other].add(answer)
+        reaching.append((high, answer))
+    return near
