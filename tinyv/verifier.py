@@ -7,6 +7,7 @@ import threading
 import unicodedata
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
@@ -237,6 +238,19 @@ def verify_pairs(verifier: Verifier, pairs: Iterable[Pair], rows: int = 1024) ->
     for batch in in_batches(pairs, rows):
         columns = zip(*[(pair.question, pair.reference, pair.response, pair.source) for pair in batch], strict=True)
         yield from zip(batch, verifier.verify(*columns), strict=True)
+
+
+@contextmanager
+def keeping_judgements(verifier: Verifier, path: Path) -> Iterator[None]:
+    """Save each judgement in this file as it comes, and use those that it holds. The caller deletes it."""
+    if verifier._judge:
+        verifier._judge.keep_journal(path)
+    try:
+        yield
+    except BaseException:
+        if verifier._judge and path.exists():
+            logger.warning("The judgements so far are in %s, and the same command does not ask for them again.", path)
+        raise
 
 
 def check_lengths(**columns: Sequence[Any]) -> list[list[Any]]:

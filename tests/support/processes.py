@@ -1,4 +1,7 @@
+import subprocess
+import sys
 import time
+from contextlib import contextmanager
 
 import psutil
 
@@ -12,6 +15,23 @@ def wait_until(condition, seconds=240):
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
+
+
+@contextmanager
+def interrupted(words, signal_number):
+    """Runs a `tinyv` command, which gets the signal at the block's end. Its errors are then in `said`."""
+    # A job in a shell's background inherits an ignored SIGINT.
+    program = (
+        "import signal, sys, tinyv.cli; signal.signal(signal.SIGINT, signal.default_int_handler); "
+        "sys.exit(tinyv.cli.main())"
+    )
+    process = subprocess.Popen([sys.executable, "-c", program, *words], stderr=subprocess.PIPE, text=True)
+    try:
+        yield process
+        process.send_signal(signal_number)
+        process.said = process.communicate(timeout=60)[1]
+    finally:
+        process.kill()
 
 
 def has_ended(process):

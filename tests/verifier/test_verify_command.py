@@ -1,11 +1,17 @@
 import json
+import signal
 import subprocess
 import sys
+import threading
+from types import SimpleNamespace
 
 import pytest
 
 from support.fake_server import graded
+from support.processes import interrupted, wait_until
 from tinyv.cli import main
+from tinyv.judge.colocated import ColocatedBackend
+from tinyv.judge.reading import Judgement
 
 
 def row(answer, **fields):
@@ -92,3 +98,60 @@ def test_without_a_judge_nothing_heavy_is_imported(tmp_path):
         "assert not {'torch', 'datasets', 'pyarrow', 'openai', 'trl'} & sys.modules.keys()"
     )
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0
+
+
+@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGKILL])
+def test_what_was_judged_before_an_interruption_is_not_paid_for_again(verify, chat_server, tmp_path, interruption):
+    hangs = threading.Event()
+
+    def judge(message, request):
+        if int(graded(message)[1]) >= 20:
+            hangs.wait()
+        return 0.9 if int(graded(message)[1]) % 2 else 0.2
+
+    rows, server, journal = [row(n) for n in range(13, 24)], chat_server(judge), tmp_path / "out.jsonl.judgements"
+    (tmp_path / "in.jsonl").write_text("".join(json.dumps(each) + "\n" for each in rows))
+    command = ["verify", tmp_path / "in.jsonl", "--out", tmp_path / "out.jsonl", *judged_by(server)]
+    with interrupted(command, interruption) as process:
+        wait_until(lambda: len(server.requests) == 11 and journal.exists() and journal.read_text().count("\n") == 7, 60)
+    assert ("The judgements so far are in" in process.said) == (interruption == signal.SIGINT)
+    assert not (tmp_path / "out.jsonl").exists()
+    hangs.set()
+    assert verify(rows, *judged_by(server)) == 0
+    assert sorted(graded(each["messages"][-1]["content"])[1] for each in server.requests[11:]) == [
+        "20",
+        "21",
+        "22",
+        "23",
+    ]
+    assert [each["judge_probability"] for each in verify.written()] == pytest.approx([0.9, 0.2] * 5 + [0.9])
+    assert not journal.exists()
+
+
+def test_only_failed_rows_are_asked_again_and_only_of_the_same_judge(verify, chat_server):
+    rows, failing = [row(1), row(2)], chat_server(lambda message, request: 500 if graded(message)[1] == "2" else 0.9)
+    for model, probabilities in [("fake-judge", [0.9, 0.1]), ("another", [0.1, 0.1])]:
+        assert verify(rows, *judged_by(failing)) == 0
+        server = chat_server(lambda message, request: 0.1, models=[model])
+        assert verify(rows, *judged_by(server)) == 0
+        assert [each["judge_probability"] for each in verify.written()] == pytest.approx(probabilities)
+
+
+def test_a_local_judges_verdicts_are_saved_before_its_batch_ends(verify, tiny_model, monkeypatch):
+    asked = []
+
+    def request(self, message, seconds):
+        if isinstance(message, dict):
+            self._child = SimpleNamespace(close=lambda: None)
+            return "a stand-in"
+        asked.append(len(message))
+        if len(asked) == 3:
+            raise KeyboardInterrupt
+        return [Judgement("read", int(triple.answer) / 1000) for triple in message]
+
+    monkeypatch.setattr(ColocatedBackend, "_request", request)
+    rows = [row(number) for number in range(100, 130)]
+    flags = "--verifier_model", str(tiny_model), "--verifier_self_test", "false", "--verifier_skip_settled", "false"
+    assert (verify(rows, *flags), verify(rows, *flags)) == (130, 0)
+    assert asked == [8, 16, 6, 6]
+    assert [each["judge_probability"] for each in verify.written()] == [number / 1000 for number in range(100, 130)]

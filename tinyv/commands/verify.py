@@ -1,7 +1,7 @@
 """Grade files of questions, references and responses, in order.
 
 Each line of the output is a row's own fields and its verdict. With a `label` column, the command also reports recall,
-the false-positive rate and the AUC.
+the false-positive rate and the AUC. After an interruption, the same command asks the judge only for what is missing.
 
 examples:
   tinyv verify completions.jsonl --out verdicts.jsonl
@@ -28,7 +28,7 @@ from tinyv.options import VerifierOptions
 from tinyv.runtime.declarations import add_flags
 from tinyv.runtime.storage import record_line, replacing
 from tinyv.types import JudgeError, TinyVError, Verdict
-from tinyv.verifier import Verifier, verify_pairs
+from tinyv.verifier import Verifier, keeping_judgements, verify_pairs
 
 CLASH_PREFIX = "input_"
 _ANSWER_KEYS = {column_key(column) for column in (*REFERENCE_COLUMNS, *LIKELY_REFERENCE_COLUMNS)}
@@ -50,7 +50,8 @@ def run(args: argparse.Namespace) -> None:
     # A whole pass first, so that a bad last row does not come to light after the judge has loaded and worked.
     rows = sum(1 for _ in tqdm(_pairs(files, columns), "Reading", unit=" rows", delay=2, leave=False))
     tally = Tally()
-    with replacing(out) as file, Verifier(**options.keywords()) as verifier:
+    journal = out.with_name(f"{out.name}.judgements")
+    with replacing(out) as file, Verifier(**options.keywords()) as verifier, keeping_judgements(verifier, journal):
         started = time.perf_counter()
         graded = verify_pairs(verifier, _pairs(files, columns))
         for pair, verdict in tqdm(graded, "Grading", rows, unit=" rows", leave=False):
@@ -60,6 +61,8 @@ def run(args: argparse.Namespace) -> None:
             tally.unanswered += is_placeholder(pair.reference)
         seconds = time.perf_counter() - started
         counts = verifier.counts
+    if options.uses_judge and not tally.outcomes["failed"]:
+        journal.unlink(missing_ok=True)
     print(f"Graded {rows:,} rows in {seconds:.2f} s ({rows / seconds:,.1f} rows a second) and wrote {args.out}")
     print("\n".join([*tally.outcome_lines(counts), *tally.label_lines()]))
     if tally.outcomes["failed"] and not tally.judged:
@@ -132,6 +135,7 @@ class Tally:
                 yield f"  {outcome:<22}{rows:>9,}{rows / self.outcomes.total():>8.1%}"
         if self.outcomes["failed"]:
             yield "The judge gave no verdict on the rows that failed. Their reward is null, not 0."
+            yield "The same command asks it again about those rows only."
         if self.bare:
             yield f"{self.bare:,} rows have no response column, so `answer` was graded. --response_column names one."
         if self.unanswered:

@@ -6,7 +6,7 @@ and it can be restarted when it dies.
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tinyv.judge.card import JudgeCard
@@ -22,6 +22,8 @@ logger = logging.getLogger(__name__)
 ATTEMPTS = 3
 # The first start may have to download the weights. Collectives give up after 30 minutes.
 FIRST_START_SECONDS = 25 * 60
+# Where judgements are saved as they come, a request is sized to take about this long.
+SECONDS_AT_RISK = 20
 
 
 class ColocatedBackend:
@@ -36,6 +38,8 @@ class ColocatedBackend:
         }
         self._timeout = options.verifier_timeout
         self.restarts = 0
+        self.on_judged: Callable[[Triple, Judgement], None] | None = None
+        self._rows_at_once = 8
         self._child: ChildProcess | None = None
         started = time.monotonic()
         try:
@@ -45,6 +49,27 @@ class ColocatedBackend:
         self._restart_seconds = self._timeout + min(3 * (time.monotonic() - started), 300)
 
     def ask(self, triples: Sequence[Triple]) -> list[Judgement]:
+        if not self.on_judged:
+            return self._ask(triples)
+        judgements: list[Judgement] = []
+        while part := triples[len(judgements) : len(judgements) + self._rows_at_once]:
+            began = time.monotonic()
+            judgements += (replies := self._ask(part))
+            if FAILED in replies:
+                return judgements + [FAILED] * (len(triples) - len(judgements))
+            for triple, judgement in zip(part, replies, strict=True):
+                self.on_judged(triple, judgement)
+            # It never shrinks: on a GPU a few long replies take as long as many do.
+            if time.monotonic() - began < SECONDS_AT_RISK / 2 and len(part) == self._rows_at_once:
+                self._rows_at_once *= 2
+        return judgements
+
+    def close(self) -> None:
+        child, self._child = self._child, None
+        if child is not None:
+            child.close()
+
+    def _ask(self, triples: Sequence[Triple]) -> list[Judgement]:
         for _ in range(ATTEMPTS):
             try:
                 if self._child is None:
@@ -54,11 +79,6 @@ class ColocatedBackend:
             except ChildError as error:
                 logger.warning("The judge's process failed, and will be restarted. %s", error)
         return [FAILED] * len(triples)
-
-    def close(self) -> None:
-        child, self._child = self._child, None
-        if child is not None:
-            child.close()
 
     def _request(self, message: object, silence_seconds: float) -> Any:
         environment = {"HF_HUB_DISABLE_PROGRESS_BARS": "1"} | standalone_environment()

@@ -12,6 +12,7 @@ from typing import Protocol
 from tinyv.judge.card import PUBLISHED_PROMPT
 from tinyv.judge.colocated import ColocatedBackend
 from tinyv.judge.identity import JudgeIdentity
+from tinyv.judge.journal import Journal
 from tinyv.judge.prompt import Triple
 from tinyv.judge.reading import FAILED, UNREADABLE, Judgement
 from tinyv.judge.self_test import NON_ANSWERS, SELF_TEST_PAIRS
@@ -33,6 +34,8 @@ class Backend(Protocol):
     restarts: int
     # Whether asking again would give the same reply.
     is_deterministic: bool
+    # If it is set, it gets each judgement soon after it is made, and not only when all are.
+    on_judged: Callable[[Triple, Judgement], None] | None
 
     def ask(self, triples: Sequence[Triple]) -> list[Judgement]: ...
 
@@ -51,6 +54,7 @@ class Judge:
         )
         self._known_as = {self.fingerprint, *self.identity.earlier_fingerprints}
         self._cache: LruCache[str, Judgement] = LruCache(options.verifier_cache_size)
+        self._earlier: dict[str, Judgement] = {}
         self._batches = SharedBatches(self._judge_new)
         self._counting = threading.Lock()
         self.counts: Counter[str] = Counter()
@@ -78,7 +82,7 @@ class Judge:
     def judge(self, triples: Sequence[Triple]) -> list[Judgement]:
         """Only "failed" is the judge's fault. "unreadable" and "too_long" were caused by the row."""
         keys = [digest(*triple) for triple in triples]
-        known = {key: judgement for key in keys if (judgement := self._cache.get(key))}
+        known = {key: judgement for key in keys if (judgement := self._cache.get(key) or self._earlier.get(key))}
         with self._counting:
             self.counts["cache_hits"] += sum(key in known for key in keys)
         new = [(key, triple) for key, triple in zip(keys, triples, strict=True) if key not in known]
@@ -99,6 +103,12 @@ class Judge:
         for key, judgement in saved["judgements"].items():
             if self._is_lasting(Judgement(*judgement)):
                 self._cache.put(key, Judgement(*judgement))
+
+    def keep_journal(self, path: Path) -> None:
+        journal = Journal(path, self.fingerprint)
+        self._earlier, self._backend.on_judged = journal.earlier, journal.add
+        if journal.earlier:
+            logger.info("%s has %d judgements already.", path, len(journal.earlier))
 
     def close(self) -> None:
         self._backend.close()

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +44,7 @@ class ServerBackend:
         self._reply_tokens = card.reply_tokens
         self._failures_in_a_row = 0
         self._last_error = ""
+        self.on_judged: Callable[[Triple, Judgement], None] | None = None
         self.description = f"server at {server.url}"
 
     def ask(self, triples: Sequence[Triple]) -> list[Judgement]:
@@ -81,6 +82,8 @@ class ServerBackend:
             self._concurrency = max(self._concurrency // 2, 1)
         elif share_of_timeout < 1 / 4 and judgement != FAILED:
             self._concurrency = min(self._concurrency + 1, CONCURRENCY)
+        if self.on_judged:
+            self.on_judged(triple, judgement)
         return judgement
 
     def _ask_one(self, triple: Triple) -> Judgement:

@@ -1,12 +1,16 @@
 import json
+import signal
+import threading
 
 import pytest
 
-from support.fake_server import same_digits
+from support.fake_server import graded, same_digits
+from support.processes import interrupted, wait_until
 from support.stand_in import PLAIN_RULE, five_ways, number, right_below, write_sums
 from tinyv import TinyVError
 from tinyv.cli import main
 from tinyv_eval import compare, evaluate, read_samples, regrade
+from tinyv_eval.harness import regrading
 
 
 @pytest.fixture
@@ -40,6 +44,47 @@ def test_regrading_to_another_folder_leaves_the_first_alone(evaluated, out):
     assert not any(sample.verdict.correct for sample in read_samples(folder))
     with pytest.raises(TinyVError, match="is not empty"):
         regrade(folder, out)
+
+
+def test_a_regrading_that_was_killed_is_run_again_without_paying_twice(evaluated, chat_server, out):
+    folder, hangs = evaluated("m", right_below(0), 5), threading.Event()
+
+    def judge(message, request):
+        if graded(message)[0] == "8":
+            hangs.wait()
+        return 0.9
+
+    server, journal = chat_server(judge), out / "regrading.judgements"
+    flags = ["--verifier_url", server.url, "--verifier_self_test", "false", "--verifier_skip_settled", "false"]
+    command = ["regrade", str(folder), "--out", str(out), *flags]
+    with interrupted(command, signal.SIGKILL):
+        wait_until(lambda: len(server.requests) == 5 and journal.exists() and journal.read_text().count("\n") == 4, 60)
+    hangs.set()
+    with pytest.raises(TinyVError, match="holds an unfinished regrading of"):
+        regrade(evaluated("other", right_below(0), 1), out)
+    assert main(command) == 0
+    assert ([sample.verdict.correct for sample in read_samples(out)], len(server.requests)) == ([True] * 5, 6)
+    assert {path.name for path in out.iterdir()} <= {path.name for path in folder.iterdir()}
+
+
+def test_a_curve_that_was_regraded_in_part_gets_one_grading(evaluated, tmp_path, out, monkeypatch):
+    for step in (1, 2):
+        evaluated(f"curve/checkpoint-{step}", right_below(step), 2)
+    # What a kill left in release 0.1.0.
+    (out / "checkpoint-1/.regrade-abc").mkdir(parents=True)
+    (out / "checkpoint-1/.lock").touch()
+
+    def interrupt(folder):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(regrading, "write_curve", interrupt)
+        regrade(tmp_path / "curve", out, verifier_tolerance=0.9)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(regrading, "write_results", interrupt)
+        regrade(tmp_path / "curve", out)
+    assert not list(out.rglob("results.json"))
+    assert [point["macro_average"]["accuracy"] for point in regrade(tmp_path / "curve", out)["curve"]] == [0.5, 1]
 
 
 def test_a_regrading_that_fails_changes_nothing(evaluated, chat_server):
