@@ -69,8 +69,10 @@ def write_run(run, all_rollouts):
             "tinyv/groups_all_right": fmean(each == {1} for each in rewards.values()),
             "tinyv/reward_share": 0.05,
         }
+        records = [{"step": step + 1, **metrics}]
         if step % 5 == 0:
-            metrics["eval_made_up_accuracy"] = fmean(bool(row["correct"]) for row in rows)
-            metrics["eval_made_up_rule_accuracy"] = fmean(row["rule"] == "equal" for row in rows)
-        append_records(run / METRICS_FILE, [{"step": step, **metrics}])
+            scores = {"eval_made_up_accuracy": fmean(bool(row["correct"]) for row in rows)}
+            scores["eval_made_up_rule_accuracy"] = fmean(row["rule"] == "equal" for row in rows)
+            records.insert(0, {"step": step, **scores})
+        append_records(run / METRICS_FILE, records)
     return run

@@ -1,24 +1,33 @@
-"""Write one HTML file, which opens offline, about training runs, evaluations and audits. Several are overlaid.
+"""Write one HTML file, which opens offline, about training runs, evaluations, audits and verified files.
 
-example:
+examples:
   tinyv report runs/tinyv runs/rule-only evals/base evals/tinyv --out report.html
+  tinyv report verdicts.jsonl
 """
 
 import argparse
 from pathlib import Path
 
 from tinyv_eval.report import write_report
+from tinyv_eval.report.page import write_report_beside
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "folders", nargs="+", type=Path, metavar="DIR", help="A run, evaluation or audit, or a folder that holds some."
+        "folders",
+        nargs="+",
+        type=Path,
+        metavar="DIR",
+        help="A run, evaluation or audit, a folder that holds some, or a file that `tinyv verify` wrote.",
     )
     parser.add_argument(
-        "--out", type=Path, metavar="FILE.html", help="Default: DIR/report.html for one folder, else report.html."
+        "--out",
+        type=Path,
+        metavar="FILE.html",
+        help="Default: DIR/report.html for one folder, NAME.html for one file, else report.html.",
     )
 
 
 def run(args: argparse.Namespace) -> None:
-    out = args.out or (args.folders[0] if len(args.folders) == 1 else Path()) / "report.html"
-    print(f"Report: {write_report(args.folders, out)}")
+    out = write_report(args.folders, args.out) if args.out else write_report_beside(args.folders)
+    print(f"Report: {out}")

@@ -1,6 +1,7 @@
 """Where the marks of a chart go. The template draws them as SVG."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -12,7 +13,7 @@ LEFT, RIGHT, TOP, BOTTOM = 42, 426, 10, 196
 
 
 class Line(NamedTuple):
-    """Shares by step. `second` is drawn dashed, and where it is a part of the first, the rest is shaded."""
+    """Values by step. `second` is drawn dashed, and where it is a part of the first, the rest is shaded."""
 
     name: str
     colour: int
@@ -40,6 +41,7 @@ class LineChart:
     bands: list[tuple[int, str]]
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
+    # The most steps that one point stands for.
     averaged: int
 
 
@@ -55,42 +57,56 @@ class Estimate(NamedTuple):
     detail: str = ""
 
 
-def line_chart(title: str, meanings: tuple[str, ...], lines: Sequence[Line], shaded: bool = False) -> LineChart | None:
-    """`meanings` say what the solid line, the dashed line and the shading are. None if there is nothing to draw."""
-    longest = max((len(series) for line in lines for series in (line.first, line.second)), default=0)
-    averaged = max(math.ceil(longest / MOST_POINTS), 1)
-    thinned = [(line, _thinned(line.first, averaged), _thinned(line.second, averaged)) for line in lines]
+def line_chart(
+    title: str, meanings: tuple[str, ...], lines: Sequence[Line], last_step: int, percent: bool = True
+) -> LineChart | None:
+    """`meanings` say what the solid line, the dashed line and any shading are. None if there is nothing to draw.
+
+    Charts with the same `last_step` have each step in the same place, and take means over the same steps.
+    """
+    last_step = max(last_step, 1)
+    width = math.ceil(last_step / MOST_POINTS)
+    thinned = [(line, _thinned(line.first, width), _thinned(line.second, width)) for line in lines]
     points = [point for _, first, second in thinned for point in (*first, *second)]
     if not points:
         return None
-    last_step = max(*(step for step, _ in points), 1)
-    y_step = _round_step(max(*(value for _, value in points), 0.004) / 5)
-    top = y_step * max(math.ceil(max(value for _, value in points) / y_step - 1e-9), 1)
+    values = [0, *(value for _, value in points)]
+    y_step = _round_step((max(values) - min(values) or 1) / 5)
+    lowest = math.floor(min(values) / y_step + 1e-9)
+    highest = max(math.ceil(max(values) / y_step - 1e-9), lowest + 1)
 
     def x(step: float) -> float:
         return round(LEFT + (RIGHT - LEFT) * step / last_step, 1)
 
     def y(value: float) -> float:
-        return round(BOTTOM - (BOTTOM - TOP) * value / top, 1)
+        return round(BOTTOM - (BOTTOM - TOP) * (value / y_step - lowest) / (highest - lowest), 1)
+
+    def words(steps: list[int], value: float) -> str:
+        where = f"steps {steps[0]} to {steps[-1]}" if len(steps) > 1 else f"step {steps[0]}"
+        return f"{where}: {value:.1%}" if percent else f"{where}: {value:.4g}"
 
     traces, bands = [], []
     for line, *pair in thinned:
         first, second = (
-            Trace(line.name, line.colour, dashed, [(x(s), y(v), f"step {s:.0f}: {v:.1%}") for s, v in series])
+            Trace(line.name, line.colour, dashed, [(x(fmean(s)), y(v), words(s, v)) for s, v in series])
             for dashed, series in zip((False, True), pair, strict=True)
         )
         traces += [trace for trace in (first, second) if trace.points]
-        if shaded and second.points:
+        if len(meanings) == 3 and second.points:
             bands.append((line.colour, f"{first.path} {second._replace(points=second.points[::-1]).path}"))
-    x_ticks = [(x(step), f"{step:,}") for step in range(0, int(last_step) + 1, max(int(_round_step(last_step / 6)), 1))]
-    y_ticks = [(y(tick * y_step), f"{100 * tick * y_step:g}%") for tick in range(round(top / y_step) + 1)]
+    x_ticks = [(x(step), f"{step:,}") for step in range(0, last_step + 1, max(int(_round_step(last_step / 6)), 1))]
+    ticks = (tick * y_step for tick in range(lowest, highest + 1))
+    y_ticks = [(y(tick), f"{100 * tick:g}%" if percent else f"{tick:g}") for tick in ticks]
+    averaged = width if any(len(steps) > 1 for steps, _ in points) else 1
     return LineChart(title, meanings, traces, bands, x_ticks, y_ticks, averaged)
 
 
-def _thinned(series: Mapping[int, float], averaged: int) -> list[tuple[float, float]]:
-    points = sorted(point for point in series.items() if math.isfinite(point[1]))
-    runs = (points[start : start + averaged] for start in range(0, len(points), averaged))
-    return [(fmean(step for step, _ in run), fmean(value for _, value in run)) for run in runs]
+def _thinned(series: Mapping[int, float], width: int) -> list[tuple[list[int], float]]:
+    stretches = defaultdict(list)
+    for step in sorted(series):
+        if math.isfinite(series[step]):
+            stretches[step // width].append(step)
+    return [(steps, fmean(series[step] for step in steps)) for steps in stretches.values()]
 
 
 def _round_step(least: float) -> float:

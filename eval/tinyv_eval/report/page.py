@@ -1,54 +1,88 @@
 import base64
 import hashlib
+import logging
+import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from importlib.resources import files
-from itertools import zip_longest
+from itertools import count, zip_longest
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 
-from tinyv.runtime.storage import FORMAT_VERSION, replacing
+from tinyv.runtime.storage import FORMAT_VERSION, digest, replacing
 from tinyv.types import TinyVError
 from tinyv_eval.report import sections
+from tinyv_eval.report.finding import SOURCE_KINDS
 from tinyv_eval.report.maths import Typesetter
-from tinyv_eval.report.sampling import KINDS, NEAR_THRESHOLD, SHOWN_CHARS
+from tinyv_eval.report.sampling import KINDS, NEAR_THRESHOLD, SHOWN_CHARS, USUAL_THRESHOLD, probability_figures
 from tinyv_eval.report.sources import MOST_SAMPLES, Source, read_sources
 from tinyv_eval.stats.tables import percent, result_blocks
 
+logger = logging.getLogger(__name__)
+
 SAMPLE_BYTES = 14_000_000
-COLOURS = 8
+# In page.css.
+CHOSEN_COLOURS = 8
 # Control characters and halves of surrogate pairs, which a page can't hold, and marks that reverse the text's order.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def write_report(folders: Sequence[str | Path], out: str | Path) -> Path:
-    """Write one HTML file about training runs, evaluations and audits, and return its path.
+    """Write one HTML file about training runs, evaluations, audits and verified files, and return its path.
 
     Args:
-        folders: Runs, evaluations and audits, or folders that hold some.
+        folders: Runs, evaluations and audits, folders that hold some, or files that `tinyv verify` wrote.
         out: The file to write.
     """
     out = Path(out)
     if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
         raise TinyVError(f"The report can't be written to {out}: name a file that ends in .html.")
     listed = [folders] if isinstance(folders, str | Path) else folders
-    sources = read_sources([Path(folder) for folder in listed])
-    runs, evaluations, audits = (
-        [each for each in sources if each.kind == kind] for kind in ("run", "evaluation", "audit")
-    )
+    page = _page(read_sources([Path(folder) for folder in listed]), out)
+    with replacing(out) as file:
+        file.write(page)
+    return out
+
+
+def write_report_beside(paths: Sequence[Path]) -> Path:
+    """To the usual place. Nobody named the file that may be there, so it is kept unless the new one covers it."""
+    place = paths[0] if len(paths) == 1 else Path()
+    out = place.with_suffix(".html") if place.is_file() else place / "report.html"
+    sources = read_sources(paths)
+    if out.is_file() and not _covers(sources, out):
+        names = (out.with_stem(f"{out.stem}-earlier-{number}") for number in count(1))
+        kept = out.rename(next(name for name in names if not name.exists()))
+        logger.warning("%s may show other things than the new report, so it is kept as %s", out, kept)
+    with replacing(out) as file:
+        file.write(_page(sources, out))
+    return out
+
+
+def _covers(sources: Sequence[Source], report: Path) -> bool:
+    with report.open("rb") as file:
+        found = re.search(rb'<meta name="sources" content="([0-9a-f ]+)">', file.read(4096))
+    return bool(found and set(found[1].decode().split()) <= set(_keys(sources, report)))
+
+
+def _keys(sources: Sequence[Source], out: Path) -> list[str]:
+    """They stay the same when the report is moved together with its folders, and give no path away."""
+    return [digest(os.path.relpath(source.folder.resolve(), out.parent.resolve())) for source in sources]
+
+
+def _page(sources: Sequence[Source], out: Path) -> str:
     typesetter = Typesetter()
     templates = _templates(typesetter)
     samples, shown = _sample_rows(templates, sources)
     script, style = ((files(__package__) / "assets" / name).read_text("utf-8") for name in ("page.js", "page.css"))
+    style += "".join(_colour_rules(len(sources)))
     page = templates.get_template("page.html").render(
+        {f"{kind}s": [source for source in sources if source.kind == kind] for kind in SOURCE_KINDS},
         sources=sources,
-        runs=runs,
-        evaluations=evaluations,
-        audits=audits,
+        keys=_keys(sources, out),
         samples=samples,
         shown=shown,
         maths_ran_out=typesetter.ran_out,
@@ -57,9 +91,17 @@ def write_report(folders: Sequence[str | Path], out: str | Path) -> Path:
         # Should any text ever escape its quoting, the browser will still run and fetch nothing for it.
         policy=f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; base-uri 'none'",
     )
-    with replacing(out) as file:
-        file.write(_printable(page))
-    return out
+    return _printable(page)
+
+
+def _colour_rules(sources: int) -> Iterator[str]:
+    """No two sources share a colour. As the eye can't tell dozens apart, one can also be picked out."""
+    for n in range(sources):
+        if sources > CHOSEN_COLOURS:
+            lightness, hue = (0.48, 0.72, 0.6)[n % 3], 250 + 360 * n // sources
+            on_light, on_dark = (f"oklch({each:.2f} .16 {hue})" for each in (lightness, lightness + 0.12))
+            yield f".c{n} {{ --colour: light-dark({on_light}, {on_dark}); }}\n"
+        yield f'section:has(.pick [value="{n}"]:checked) svg > :is(g, polygon):not(.c{n}) {{ display: none; }}\n'
 
 
 def _templates(typesetter: Typesetter) -> Environment:
@@ -67,7 +109,8 @@ def _templates(typesetter: Typesetter) -> Environment:
         loader=PackageLoader(__package__, "assets"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     templates.filters |= {"prose": typesetter.prose, "answer": typesetter.answer, "percent": percent}
-    templates.filters |= {"colour": lambda index: f"c{index % COLOURS}", "thousands": "{:,}".format}
+    templates.filters |= {"colour": "c{}".format, "thousands": "{:,}".format}
+    templates.globals |= {"probability_figures": probability_figures, "usual_threshold": USUAL_THRESHOLD}
     templates.globals |= {"sections": sections, "result_blocks": result_blocks, "kinds": KINDS}
     templates.globals |= {"near": NEAR_THRESHOLD, "shown_chars": SHOWN_CHARS}
     templates.globals |= {"version": version("tinyv"), "format_version": FORMAT_VERSION}

@@ -1,33 +1,34 @@
-"""What a report knows about each folder, from one pass over its files."""
+"""What a report knows about each folder or file, from one pass over it."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
 from tqdm import tqdm
 
+from tinyv.data.pairs import PairColumns, pair_from_row
+from tinyv.data.rows import Row
+from tinyv.data.tables import read_rows
 from tinyv.runtime.run_folder import METRICS_FILE, RUN_FILE, verdict_files
 from tinyv.runtime.storage import read_document, read_records
-from tinyv.types import TinyVError
+from tinyv.types import TinyVError, Verdict
+from tinyv_eval.audit.files import DISPUTED_FILE, PAIRS_FILE, SUMMARY_FILE
 from tinyv_eval.hacking import HackingWatch
-from tinyv_eval.harness.folder import (
-    RESULTS_FILE,
-    SETTINGS_FILE,
-    curve_folders,
-    last_evaluation,
-    read_samples,
-    read_settings,
-)
-from tinyv_eval.report.sampling import Sampler, audited_kinds, verdict_kinds
+from tinyv_eval.harness.folder import RESULTS_FILE, last_evaluation, read_samples, read_settings
+from tinyv_eval.report.finding import distinct_names, find, kind_of
+from tinyv_eval.report.sampling import Sampler, audited_kinds, labelled_kinds, training_kinds, verdict_kinds
+from tinyv_eval.rollouts import rollout_shares
 
-AUDIT_FILE, PAIRS_FILE = "audit.json", "pairs.jsonl"
-MOST_FOLDERS = 40
-MOST_LEVELS = 3
 MOST_SAMPLES = 2000
+_VERDICT_FIELDS = [each.name for each in fields(Verdict)]
+
+Record = dict[str, Any]
 
 
 @dataclass
@@ -40,90 +41,112 @@ class Source:
     colour: int
     sampler: Sampler
     document: dict[str, Any] = field(default_factory=dict)
-    # By measure, then by step.
+    # By measure, then by the number of updates that the weights had had.
     series: dict[str, dict[int, float]] = field(default_factory=lambda: defaultdict(dict))
+    # By data source: its `samples`, and each of a rollout's shares times its samples in that rollout.
+    data_sources: dict[str, dict[str, float]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(float)))
+    # A file's rows, by their label and whether they were accepted.
+    labels: Counter[tuple[bool, bool]] = field(default_factory=Counter)
     warnings: list[str] = field(default_factory=list)
     could_see_a_climb: bool = False
+    lacks_probabilities: bool = False
 
 
-def read_sources(folders: Sequence[Path]) -> list[Source]:
-    found = list({path.resolve(): path for folder in folders for path in _reportable(folder)}.values())
-    if not 0 < len(found) <= MOST_FOLDERS:
-        raise TinyVError(f"A report is of 1 to {MOST_FOLDERS} folders, and there are {len(found)}.")
-    readers = {"run": _read_run, "evaluation": _read_evaluation, "audit": _read_audit}
-    found.sort(key=lambda folder: list(readers).index(_kind(folder)))
+def read_sources(paths: Sequence[Path]) -> list[Source]:
+    found = find(paths)
+    readers = {"run": _read_run, "evaluation": _read_evaluation, "audit": _read_audit, "file": _read_file}
     sources = []
-    for colour, (folder, name) in enumerate(zip(found, _names(found), strict=True)):
-        source = Source(_kind(folder), folder, name, colour, Sampler(MOST_SAMPLES // len(found)))
+    for colour, (path, name) in enumerate(zip(found, distinct_names(found), strict=True)):
+        source = Source(kind_of(path), path, name, colour, Sampler(MOST_SAMPLES // len(found)))
         try:
             readers[source.kind](source)
         except (KeyError, TypeError) as error:
-            raise TinyVError(f"A record in {folder} is not as TinyV writes it ({error!r}).") from error
+            raise TinyVError(f"A record in {path} is not as TinyV writes it ({error!r}).") from error
         sources.append(source)
     return sources
-
-
-def _kind(folder: Path) -> str:
-    if (folder / AUDIT_FILE).is_file():
-        return "audit"
-    if (folder / RUN_FILE).is_file() or (folder / METRICS_FILE).is_file() or verdict_files(folder):
-        return "run"
-    is_curve = (folder / RESULTS_FILE).is_file() and curve_folders(folder)
-    return "evaluation" if is_curve or (folder / SETTINGS_FILE).is_file() else ""
-
-
-def _reportable(folder: Path) -> list[Path]:
-    if not folder.is_dir():
-        raise TinyVError(f"{folder} is not a folder.")
-    if not (found := list(_within(folder, MOST_LEVELS))):
-        raise TinyVError(f"{folder} holds no training run, evaluation or audit.")
-    return found
-
-
-def _within(folder: Path, levels: int) -> Iterator[Path]:
-    if kind := _kind(folder):
-        yield folder
-    # A run's folder may hold its evaluations. Those in an evaluation's folder are its own points and earlier gradings.
-    if levels and kind in ("", "run"):
-        for inner in sorted(filter(Path.is_dir, folder.glob("[!.]*"))):
-            yield from _within(inner, levels - 1)
-
-
-def _names(folders: Sequence[Path]) -> Iterator[str]:
-    """As much of each path's end as tells it from the others."""
-    paths = [folder.resolve().parts for folder in folders]
-    for parts in paths:
-        unique = (n for n in range(1, len(parts)) if sum(other[-n:] == parts[-n:] for other in paths) == 1)
-        yield str(Path(*parts[-next(unique, len(parts)) :]))
 
 
 def _read_run(source: Source) -> None:
     run = source.folder
     source.document = read_document(run / RUN_FILE) if (run / RUN_FILE).is_file() else {}
-    for record in read_records(run / METRICS_FILE) if (run / METRICS_FILE).is_file() else []:
-        for name, value in record.items():
-            if isinstance(value, int | float):
-                source.series[name][record["step"]] = value
-    watch, starts = HackingWatch(), _thresholds_by_start(source.document)
+    watch, starts = HackingWatch(), _starts(source.document)
     for path in tqdm(verdict_files(run), desc=f"Reading {source.name}", unit="rollout", delay=2, mininterval=1):
-        steps: dict[int, list[dict[str, Any]]] = defaultdict(list)
+        steps: dict[int, list[Record]] = defaultdict(list)
         for row in read_records(path):
-            row["threshold"] = next((threshold for first, threshold in starts if first <= row["step"]), None)
-            source.sampler.add(row, verdict_kinds(row, row["threshold"]))
+            start = next((start for first, start in starts if first <= row["step"]), {})
+            row["threshold"] = start.get("threshold")
+            source.sampler.add(row, training_kinds(row, start.get("skip_zero_advantage", False)) + verdict_kinds(row))
             steps[row["step"]].append(row | {"response": ""})
         for step, rows in steps.items():
             source.warnings += watch.add_rollout(rows)
-            if rewards := [(row["reward"], row["rule"] == "equal") for row in rows if row["reward"] is not None]:
-                source.series["verdicts/reward"][step] = fmean(reward for reward, _ in rewards)
-                source.series["verdicts/rule_reward"][step] = fmean(reward * by_rule for reward, by_rule in rewards)
+            _add_rollout(source, step, rows)
     source.could_see_a_climb = watch.could_see_a_climb
+    if (run / METRICS_FILE).is_file():
+        _add_metrics(source, run / METRICS_FILE)
 
 
-def _thresholds_by_start(run: dict[str, Any]) -> list[tuple[int, float | None]]:
-    """The first step and the threshold of each start, the latest first. A resume may have changed the threshold."""
+def _starts(run: Record) -> list[tuple[int, Record]]:
+    """Each start with its first step, the latest first. A resume may have changed the threshold, or skipping."""
     starts = [run, *reversed(run.get("earlier_starts", []))]
     resumed = (re.search(r"checkpoint-(\d+)\W*$", start.get("resumed_from") or "") for start in starts)
-    return [(int(at[1]) if at else 0, start.get("threshold")) for at, start in zip(resumed, starts, strict=True)]
+    return [(int(at[1]) if at else 0, start) for at, start in zip(resumed, starts, strict=True)]
+
+
+def _add_rollout(source: Source, step: int, rows: list[Record]) -> None:
+    figures = _shares(rows) | _further_rewards(rows)
+    by_data_source = _grouped(rows, "data_source")
+    for name, own in by_data_source.items():
+        shares = _shares(own) if len(by_data_source) > 1 else figures
+        for measure, share in {"samples": 1, **shares}.items():
+            source.data_sources[str(name)][measure] += share * len(own)
+        figures |= {f"source/{name}/{each}": shares[each] for each in ("reward", "rule_reward") if each in shares}
+    figures["all_groups"] = len({row["group"] for row in rows})
+    figures["kept_groups"] = len({row["group"] for row in rows if row.get("advantage") is not None})
+    for measure, value in figures.items():
+        source.series[f"tinyv/{measure}"][step] = value
+
+
+def _shares(rows: list[Record]) -> dict[str, float]:
+    groups = _grouped(rows, "group").values()
+    shares = rollout_shares([[Verdict(*map(row.__getitem__, _VERDICT_FIELDS)) for row in group] for group in groups])
+    if graded := [row for row in rows if row["reward"] is not None]:
+        shares["reward"] = fmean([row["reward"] for row in graded])
+        shares["rule_reward"] = fmean([row["reward"] * (row["rule"] == "equal") for row in graded])
+    return shares
+
+
+def _further_rewards(rows: list[Record]) -> dict[str, float]:
+    """The first of a row's rewards is the verdict's."""
+    given = defaultdict(list)
+    for row in rows:
+        if further := list(row.get("rewards", {}).items())[1:]:
+            for name, value in [("total_reward", row["total_reward"]), *((f"rewards/{n}", v) for n, v in further)]:
+                given[name] += [] if value is None else [value]
+    return {name: fmean(values) for name, values in given.items() if values}
+
+
+def _grouped(rows: list[Record], key: str) -> dict[Any, list[Record]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row.get(key)].append(row)
+    return groups
+
+
+def _add_metrics(source: Source, path: Path) -> None:
+    """What the verdicts don't tell. A rollout's metrics were logged after its updates, and go back to its step."""
+    rollouts = sorted(source.series["tinyv/all_groups"])
+    for record in read_records(path):
+        step = record["step"]
+        earlier = bisect_left(rollouts, step)
+        rollout = rollouts[earlier - 1] if earlier else max(step - 1, 0)
+        for name, value in record.items():
+            if not isinstance(value, int | float):
+                continue
+            if name.startswith("eval_"):
+                source.series[name][step] = value
+            # The metrics of a rollout that was given up are logged without an update.
+            elif name.startswith("tinyv/"):
+                source.series[name].setdefault(step if "tinyv/gave_up" in record else rollout, value)
 
 
 def _read_evaluation(source: Source) -> None:
@@ -137,10 +160,38 @@ def _read_evaluation(source: Source) -> None:
                 source.series[f"eval_{name}_{measure}"][point["step"]] = scores[measure]
     for sample in read_samples(last):
         row = sample.record() | {"threshold": threshold}
-        source.sampler.add(row, verdict_kinds(row, threshold))
+        source.sampler.add(row, verdict_kinds(row))
 
 
 def _read_audit(source: Source) -> None:
-    source.document = read_document(source.folder / AUDIT_FILE)
-    for row in read_records(source.folder / PAIRS_FILE) if (source.folder / PAIRS_FILE).is_file() else []:
-        source.sampler.add(row, audited_kinds(row))
+    source.document = read_document(source.folder / SUMMARY_FILE)
+    has_judge = any(auditor["role"] == "judge" for auditor in source.document["auditors"])
+    for path in filter(Path.is_file, (source.folder / PAIRS_FILE, source.folder / DISPUTED_FILE)):
+        for row in read_records(path):
+            source.lacks_probabilities |= has_judge and "judge_probability" not in row
+            row["threshold"] = row.get("judge_threshold")
+            source.sampler.add(row, audited_kinds(row))
+
+
+def _read_file(source: Source) -> None:
+    """The output of `tinyv verify`. Its other fields are the user's own, and may mean anything."""
+    verdicts = TypeAdapter(Verdict)
+    for saved in tqdm(read_rows(source.folder), desc=f"Reading {source.name}", unit=" rows", delay=2, mininterval=1):
+        if "decided_by" not in saved.fields:
+            raise saved.error("there is no verdict to report. Grade the file with `tinyv verify`, and name its output.")
+        try:
+            verdict = verdicts.validate_python({name: saved.fields[name] for name in _VERDICT_FIELDS})
+        except (KeyError, ValidationError):
+            raise saved.error("the verdict is not as `tinyv verify` writes it. Name the file that it wrote.") from None
+        row = _as_graded(saved) | vars(verdict)
+        source.sampler.add(row, labelled_kinds(row) + verdict_kinds(row))
+        if row["label"] is not None and verdict.correct is not None:
+            source.labels[row["label"], verdict.correct] += 1
+
+
+def _as_graded(saved: Row) -> Record:
+    columns = dict(saved.get("graded_with") or {})
+    threshold = columns.pop("threshold", None)
+    pair = pair_from_row(saved, PairColumns(**columns))
+    row = {"id": saved.first_text("id"), "data_source": pair.source, "threshold": threshold, "label": pair.label}
+    return row | {"question": pair.question, "reference": pair.reference, "response": pair.response}

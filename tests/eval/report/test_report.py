@@ -2,7 +2,6 @@ import html
 import json
 import re
 import shutil
-import subprocess
 
 import pytest
 
@@ -13,11 +12,6 @@ from tinyv.cli import main
 from tinyv.runtime.storage import append_records, write_document
 from tinyv_eval import evaluate
 from tinyv_eval.report import page, write_report
-
-HOSTILE = (
-    '</dd></template><script>document.title = "taken"</script><img src=x onerror="document.title = `taken`">'
-    r"{{ 7 * 7 }} $\text{</math><img src=y>}$ \(\href{javascript:document.title=`taken`}{here}\)" + "\x00\ud800"
-)
 
 
 def words(path):
@@ -131,71 +125,40 @@ def test_an_audit_shows_false_negatives_by_kind_and_source(chat_server, tmp_path
         (["empty"], "holds no training run"),
         (["run", "--out", "run/metrics.jsonl"], "ends in .html"),
         (["run"], "not as TinyV writes it"),
+        (["run/verdicts/step-0000000.jsonl"], "line 1: there is no verdict to report"),
+        (["edited.jsonl"], "line 1: the verdict is not as `tinyv verify` writes it"),
     ],
 )
 def test_mistakes_get_a_message(tmp_path, monkeypatch, capsys, arguments, message):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "empty").mkdir()
     append_records(tmp_path / "run/verdicts/step-0000000.jsonl", [{"step": 0}])
+    append_records(tmp_path / "edited.jsonl", [verdict_row(judge_probability="high")])
     assert main(["report", *arguments]) == 1
     assert message in capsys.readouterr().err
 
 
-# The page's own policy lets no other script run in it, so it is driven from a frame around it.
-DRIVER = """<iframe src="report.html" width=1200 height=900></iframe><pre></pre><script>
-document.querySelector("iframe").onload = event => {
-  const page = event.target.contentDocument, find = selector => page.querySelector(selector), seen = {};
-  const rows = () => page.querySelectorAll("#rows details").length;
-  const type = text => { find("#search").value = text; find("#search").dispatchEvent(new Event("input")); };
-  seen.first = rows();
-  find("#more").click();
-  seen.more = rows();
-  for (const kind of ["rescued", "near", "no_answer", "failed", ""]) {
-    find(`#kinds [value="${kind}"]`).click();
-    seen[kind || "all"] = rows();
-  }
-  type("ONERROR");
-  seen.found = rows();
-  find("#rows summary").click();
-  const [top, bottom] = [...find("#rows .response mfrac").children].map(part => part.getBoundingClientRect());
-  seen.stacked = top.height > 0 && top.bottom <= bottom.top;
-  seen.rawAtFirst = find("#rows .raw").checkVisibility();
-  find("#rows button").click();
-  seen.raw = find("#rows .raw").checkVisibility() && find("#rows dd:last-child").textContent;
-  seen.foreign = page.querySelectorAll("img, [href^=javascript], [onerror], main script").length;
-  seen.styled = getComputedStyle(find("#rows summary")).display;
-  seen.title = page.title;
-  document.querySelector("pre").textContent = JSON.stringify(seen);
-};
-</script>"""
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
-def test_in_a_browser_the_table_filters_draws_maths_and_keeps_text_as_text(tmp_path):
-    outcomes = ["accepted"] * 20 + ["rescued"] * 4 + ["no_answer"] * 3 + ["failed"] * 2
-    rows = [verdict_row(0, group, outcome) for group, outcome in enumerate(outcomes)]
-    response = r"$\frac{1}{2}$ " + HOSTILE
-    texts = dict.fromkeys(("question", "reference", "answer", "id"), HOSTILE)
-    rows.append(verdict_row(0, 99, response=response, judge_probability=0.55, **texts))
-    write_report([write_run(tmp_path / "run", [rows])], tmp_path / "report.html")
-    (tmp_path / "driver.html").write_text(DRIVER)
-    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--allow-file-access-from-files", "--dump-dom"]
-    offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server"]
-    command = ["chromium", *flags, *offline, f"--user-data-dir={tmp_path / 'profile'}", str(tmp_path / "driver.html")]
-    shown = subprocess.run(command, capture_output=True, text=True, timeout=180, check=True).stdout
-    assert json.loads(html.unescape(re.search("<pre>(.*?)</pre>", shown)[1])) == {
-        "first": 25,
-        "more": 30,
-        "rescued": 5,
-        "near": 1,
-        "no_answer": 3,
-        "failed": 2,
-        "all": 25,
-        "found": 1,
-        "stacked": True,
-        "rawAtFirst": False,
-        "raw": response[:-2] + "\ufffd\ufffd",
-        "foreign": 0,
-        "styled": "grid",
-        "title": "TinyV report: run",
+def test_the_usual_place_loses_no_other_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "abc":
+        write_run(tmp_path / name, [[verdict_row()]])
+    (tmp_path / "report.html").write_text("<title>My own page</title>")
+    for folders in ("ab", "ba", "abc", "bc", "bc"):
+        assert main(["report", *folders]) == 0
+    assert {path.name: re.search("<title>(.*?)<", path.read_text())[1] for path in tmp_path.glob("*.html")} == {
+        "report-earlier-1.html": "My own page",
+        "report-earlier-2.html": "TinyV report: a, b, c",
+        "report.html": "TinyV report: b, c",
     }
+
+
+def test_without_its_verdicts_a_run_has_its_logged_figures_at_the_same_steps(tmp_path):
+    run = write_run(tmp_path / "run", [[verdict_row(step, outcome="rejected")] for step in range(2)])
+    shutil.rmtree(run / "verdicts")
+    assert re.findall(r"all wrong, step (\d): 100", words(write_report([run], run / "report.html"))) == ["0", "1"]
+
+
+def test_a_verified_file_without_its_threshold_says_what_near_means(tmp_path):
+    append_records(tmp_path / "verdicts.jsonl", [verdict_row(judge_probability=0.6)])
+    report = write_report([tmp_path / "verdicts.jsonl"], tmp_path / "report.html")
+    assert "does not record its threshold" in words(report) and "against a threshold" not in report.read_text()

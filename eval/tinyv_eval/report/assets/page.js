@@ -10,9 +10,9 @@ const samples = [...document.querySelectorAll("template[data-kinds]")].map(templ
   kinds: ["", ...template.dataset.kinds.split(" ")],
   step: parseFloat(template.dataset.step),
   probability: parseFloat(template.dataset.probability),
-  text: [...template.content.querySelectorAll(".place, dd")].map(part => part.textContent).join("\n").toLowerCase(),
+  text: [...template.content.querySelectorAll(".place > *, dd")].map(part => part.textContent).join("\n").toLowerCase(),
 }));
-let kind = "";
+let kind;
 let matches = [];
 
 function sorted(listed) {
@@ -22,16 +22,25 @@ function sorted(listed) {
   return [...listed].sort((a, b) => rank(a) - rank(b));
 }
 
+// A formula can't wrap, and part of one reads as another value.
+function fitFormulas() {
+  const tooWide = [...rows.querySelectorAll(".formula")].filter(cell => cell.scrollWidth > cell.clientWidth + 1);
+  for (const cell of tooWide) cell.textContent = cell.title;
+}
+
 function showMore() {
   const start = rows.childElementCount;
   rows.append(...matches.slice(start, start + PAGE).map(sample => sample.template.content.cloneNode(true)));
   count.textContent = matches.length ? `${rows.childElementCount} of ${matches.length}` : "No sample here matches.";
   more.hidden = rows.childElementCount === matches.length;
+  fitFormulas();
+  return rows.children[start];
 }
 
 function filter() {
-  const wanted = search.value.trim().toLowerCase();
-  const found = samples.filter(sample => sample.text.includes(wanted) && [sample.source, ""].includes(source.value));
+  const wanted = [...search.value.toLowerCase().matchAll(/["“]([^"”]*)["”]?|\S+/g)].map(term => term[1] ?? term[0]);
+  const found = samples.filter(sample =>
+    wanted.every(term => sample.text.includes(term)) && [sample.source, ""].includes(source.value));
   for (const button of kinds.children) {
     button.setAttribute("aria-pressed", button.value === kind);
     button.lastElementChild.textContent = found.filter(sample => sample.kinds.includes(button.value)).length;
@@ -39,10 +48,18 @@ function filter() {
   matches = sorted(found.filter(sample => sample.kinds.includes(kind)));
   rows.replaceChildren();
   showMore();
+  remember();
+}
+
+// For Back and for a reload. A browser would put back the fields alone, and after this script has run.
+function remember() {
+  history.replaceState([search.value, source.value, order.value, kind], "");
 }
 
 for (const control of [search, source, order]) control.addEventListener("input", filter);
-more.addEventListener("click", showMore);
+more.addEventListener("click", () => showMore().querySelector("summary").focus());
+addEventListener("resize", fitFormulas);
+addEventListener("hashchange", remember);
 kinds.addEventListener("click", event => {
   kind = event.target.closest("button")?.value ?? kind;
   filter();
@@ -53,4 +70,8 @@ rows.addEventListener("click", event => {
   [response.hidden, raw.hidden] = [raw.hidden, response.hidden];
   event.target.setAttribute("aria-pressed", response.hidden);
 });
+[search.value, source.value, order.value, kind] = history.state ?? ["", "", "", ""];
+// The report may have been written again since, without that folder or kind.
+for (const select of [source, order]) if (select.selectedIndex < 0) select.value = "";
+if (![...kinds.children].some(button => button.value === kind)) kind = "";
 filter();
