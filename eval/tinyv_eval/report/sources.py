@@ -117,7 +117,7 @@ def _shares(rows: list[Record]) -> dict[str, float]:
 
 def _further_rewards(rows: list[Record]) -> dict[str, float]:
     """The first of a row's rewards is the verdict's."""
-    given = defaultdict(list)
+    given: dict[str, list[float]] = defaultdict(list)
     for row in rows:
         if further := list(row.get("rewards", {}).items())[1:]:
             for name, value in [("total_reward", row["total_reward"]), *((f"rewards/{n}", v) for n, v in further)]:
