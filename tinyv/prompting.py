@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
+from tinyv.chat_templates import TemplateRefusal, render
 from tinyv.data.instruction import INSTRUCTION
 from tinyv.data.problems import Problem
 from tinyv.runtime.declarations import Options, option
@@ -131,18 +132,33 @@ class Prompting:
         return tokenizer
 
     def text(self, prompt: Prompt, tokenizer: Any) -> str:
-        from jinja2 import TemplateError
+        return prompt if isinstance(prompt, str) else render(tokenizer, prompt, self.chat_template_kwargs)
 
+    def end_of_turn(self, tokenizer: Any, example: Prompt | None = None) -> int | None:
+        """The special token with which the chat template closes a reply, found as TRL finds it."""
+        prompt = example or self.prompt(plain_problem(self.instruction))
         if isinstance(prompt, str):
-            return prompt
-        try:
-            return tokenizer.apply_chat_template(
-                prompt, add_generation_prompt=True, tokenize=False, **self.chat_template_kwargs
-            )
-        except (TemplateError, TypeError) as error:
-            raise TinyVError(
-                f"The chat template refused chat_template_kwargs or the messages {prompt!r:.200}: {error}"
-            ) from None
+            return None
+        reply = {"role": "assistant", "content": "The end of the reply"}
+        # A template that refuses the bare chat may want the run's own system message or arguments.
+        for chat, settings in [([{"role": "user", "content": "A question"}], {}), (prompt, self.chat_template_kwargs)]:
+            try:
+                text = render(tokenizer, [*chat, reply], settings, awaits_reply=False)
+            except TemplateRefusal as error:
+                refusal = error
+                continue
+            _, found, closing = text.rpartition(reply["content"])
+            ids = tokenizer.encode(closing if found else "", add_special_tokens=False)
+            visible = [token for token in ids if tokenizer.decode([token]).strip()]
+            return visible[-1] if visible and visible[-1] in tokenizer.get_added_vocab().values() else None
+        # If it refuses the prompt too, that is the fault to name.
+        self.text(prompt, tokenizer)
+        logger.warning(
+            "The chat template's end of turn is unknown, so a completion ends only at the tokens that the model "
+            "declares, or at stop_strings. %s",
+            refusal,
+        )
+        return None
 
     def token_ids(self, prompts: Sequence[Prompt], tokenizer: Any) -> list[list[int]]:
         """As in TRL, the tokenizer adds its opening token to plain text, and a chat template writes its own."""

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple
 
+from tinyv.chat_templates import DATE_AS_TEXT, render
 from tinyv.judge.card import PLACEHOLDERS, JudgeCard
 from tinyv.responses import END_THINK, THINK
 from tinyv.types import TinyVError
@@ -13,8 +13,6 @@ from tinyv.types import TinyVError
 CONTEXT_TOKENS = 4096
 MAX_QUESTION_CHARS = 8000
 EMPTY_THINK_BLOCK = f"{THINK}\n\n{END_THINK}\n\n"
-# For chat templates that write the date. Llama's have this one when they are given none.
-FIXED_DATE = datetime(2024, 7, 26)
 
 _PLACEHOLDER = re.compile("|".join(map(re.escape, PLACEHOLDERS)))
 # A closing tag even without its bracket, or a whole opening tag. "x<y" and "<a, b>" are maths, and stay.
@@ -42,7 +40,7 @@ def messages(card: JudgeCard, triple: Triple, control_tokens: Sequence[str] = ()
 
 def template_settings(card: JudgeCard) -> dict[str, Any]:
     """For the chat template, on every back end."""
-    return {"enable_thinking": card.think, "date_string": FIXED_DATE.strftime("%d %b %Y")}
+    return {"enable_thinking": card.think} | DATE_AS_TEXT
 
 
 def user_message(template: str, triple: Triple, control_tokens: Sequence[str] = ()) -> str:
@@ -108,6 +106,8 @@ class PromptEncoder:
             for token in tokenizer.added_tokens_decoder.values()
             if len(token.content) > 1 and (token.special or token.content[0] in "<[")
         ]
+        # A template that refuses the card's messages does so now, and not on every row.
+        self._encode(Triple("?", "1", "1"))
         # The first word as it is written comes first. Empty when this vocabulary has no single token for it.
         self.true_ids, self.false_ids = (
             self._spellings(word) if len(self._ids(word)) == 1 else [] for word in (card.accept[0], card.reject[0])
@@ -133,13 +133,8 @@ class PromptEncoder:
             length = length * 3 // 4 if length > 40 else 0
 
     def _encode(self, triple: Triple) -> list[int]:
-        text = self._tokenizer.apply_chat_template(
-            messages(self._card, triple, self._control_tokens),
-            tokenize=False,
-            add_generation_prompt=True,
-            strftime_now=FIXED_DATE.strftime,
-            **template_settings(self._card),
-        )
+        chat = messages(self._card, triple, self._control_tokens)
+        text = render(self._tokenizer, chat, template_settings(self._card))
         if self._card.empty_think_block and not text.rstrip().endswith(END_THINK):
             text = text.removesuffix(f"{THINK}\n") + EMPTY_THINK_BLOCK
         return self._ids(text)

@@ -32,7 +32,6 @@ class LocalModel:
         config, tokenizer = _config_and_tokenizer(model, files)
         self._tokenizer = prompting.prepare(tokenizer)
         self._stop = StopStrings(prompting.stop_strings, tokenizer)
-        chat = not prompting.prompt_template
         self._options = options
         self._context: int | None = getattr(config.get_text_config(), "max_position_embeddings", None)
         self.engine_settings = EngineSettings(
@@ -41,7 +40,7 @@ class LocalModel:
             revision=files.revision,
             adapter=files.adapter,
             dtype=_dtype(options, config),
-            stop_token_ids=sorted(self.policy.stop_token_ids or stop_token_ids(files, tokenizer, config, chat=chat)),
+            stop_token_ids=sorted(self.policy.stop_token_ids or stop_token_ids(files, tokenizer, config, prompting)),
             stop_strings=self._stop if prompting.stop_strings else None,
             temperature=options.temperature,
             top_p=options.top_p,

@@ -73,7 +73,7 @@ class ModelFiles:
         return cls(base, base_revision, folder, tokenizer, policy_file, fingerprint)
 
 
-def stop_token_ids(files: ModelFiles, tokenizer: Any, config: Any, *, chat: bool) -> list[int]:
+def stop_token_ids(files: ModelFiles, tokenizer: Any, config: Any, prompting: Prompting) -> list[int]:
     """As TRL has them: all that the model and its tokenizer declare, and the chat template's end of turn."""
     generation_file = model_file(files.base, "generation_config.json", files.revision)
     declared = (
@@ -82,7 +82,7 @@ def stop_token_ids(files: ModelFiles, tokenizer: Any, config: Any, *, chat: bool
         else getattr(config.get_text_config(), "eos_token_id", None)
     )
     found = {*(declared if isinstance(declared, list) else [declared]), tokenizer.eos_token_id}
-    found.add(_end_of_turn(tokenizer) if chat else None)
+    found.add(prompting.end_of_turn(tokenizer))
     return sorted(token for token in found if token is not None)
 
 
@@ -97,12 +97,3 @@ def _fingerprint(model: str, revision: str | None) -> str:
     if config is None:
         raise TinyVError(f"{model} is not a folder, and the hub gave no config.json for it.")
     return f"commit {config.parent.name}"
-
-
-def _end_of_turn(tokenizer: Any) -> int | None:
-    reply = "The end of the reply"
-    chat = [{"role": "user", "content": "A question"}, {"role": "assistant", "content": reply}]
-    _, found, closing = tokenizer.apply_chat_template(chat, tokenize=False).rpartition(reply)
-    ids = tokenizer.encode(closing if found else "", add_special_tokens=False)
-    visible = [token for token in ids if tokenizer.decode([token]).strip()]
-    return visible[-1] if visible and visible[-1] in tokenizer.get_added_vocab().values() else None

@@ -160,6 +160,8 @@ def _notes(a: Seed, b: Seed, same_arm: bool) -> Iterator[tuple[str, str]]:
     for name, data in a.results["data"].items():
         if data != b.results["data"][name] and "instruction" not in found:
             yield name, f"Between {both}, the problems of {name} differ in order, id or the wording around them."
+    if not found and a.results["data"] == b.results["data"] and a.results["first_prompt"] != b.results["first_prompt"]:
+        yield "first_prompt", f"Between {both}, first_prompt in settings.json differs, as with a date in the template."
     if same_arm and _same_weights(a, b):
         yield "weights", f"In {both} the weights are the same, so their spread is that of sampling, not of training."
     elif a.responses == b.responses:

@@ -232,6 +232,8 @@ def _claim(out: Path, settings: dict[str, Any]) -> dict[str, Any]:
     check_same(out, saved, settings)
     if not saved["versions"].items() <= settings["versions"].items():
         logger.warning("%s was begun with other library versions, which are the ones it records.", out)
+    if saved["first_prompt"] != settings["first_prompt"] and not (out / RESULTS_FILE).exists():
+        logger.warning("%s was begun with a prompt that now reads otherwise, such as in its date.", out)
     if saved.get("run") != settings.get("run") and "run" in settings:
         write_document(out / SETTINGS_FILE, saved := saved | {"run": settings["run"]})
     return saved

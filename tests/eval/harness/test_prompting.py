@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from support.stand_in import right_below
+from support.tiny_models import CHAT_TEMPLATE, tiny_tokenizer
 from tinyv import TinyVError
 from tinyv.data.instruction import INSTRUCTION
 from tinyv.runtime.run_folder import METRICS_FILE, POLICY_FILE
@@ -58,6 +59,43 @@ def test_samples_of_another_prompt_are_not_mixed_in(tiny_model, sums, out, other
     evaluate(tiny_model, [sums], out, max_tokens=1, limit=1)
     with pytest.raises(TinyVError, match=f"{min(other)} was"):
         evaluate(tiny_model, [sums], out, max_tokens=1, limit=1, **other)
+
+
+def refusing(condition):
+    guard = f"{{% if {condition} %}}{{{{ raise_exception('Not so') }}}}{{% endif %}}"
+    return guard + CHAT_TEMPLATE.replace("<|im_end|>", "<|endoftext|>")
+
+
+@pytest.mark.parametrize(
+    ("condition", "options", "is_found"),
+    [
+        ("messages[0].role != 'system'", {"system_prompt": "Hi"}, True),
+        ("effort is undefined", {"chat_template_kwargs": {"effort": 1}}, True),
+        ("messages[-1].role == 'assistant'", {}, False),
+    ],
+)
+def test_a_template_that_refuses_a_bare_chat_is_evaluated(tiny_model, sums, out, caplog, condition, options, is_found):
+    results = evaluate(tiny_model, [sums], out, max_tokens=1, limit=1, chat_template=refusing(condition), **options)
+    end_of_turn = tiny_tokenizer().convert_tokens_to_ids("<|endoftext|>")
+    assert (end_of_turn in results["generation"]["stop_token_ids"]) == is_found
+    assert ("end of turn is unknown" in caplog.text) != is_found
+
+
+@pytest.mark.parametrize(("template", "cause"), [(refusing("true"), "Not so"), ("{{ 1 / 0 }}", "zero"), ("{% if", "")])
+def test_a_template_that_refuses_the_prompt_is_named_with_its_reason(tiny_model, sums, out, template, cause):
+    with pytest.raises(TinyVError, match=f"chat template refused the messages .*{cause}"):
+        evaluate(tiny_model, [sums], out, chat_template=template)
+
+
+def test_a_folder_that_was_begun_with_another_date_says_so(tiny_model, sums, out, caplog):
+    for begun_with in (None, "25 December"):
+        evaluate(tiny_model, [sums], out, max_tokens=1, limit=1)
+        (out / "results.json").unlink()
+        if begun_with:
+            write_document(out / "settings.json", read_document(out / "settings.json") | {"first_prompt": begun_with})
+    assert "reads otherwise" not in caplog.text
+    evaluate(tiny_model, [sums], out, max_tokens=1, limit=1)
+    assert "reads otherwise" in caplog.text
 
 
 def test_a_server_gets_the_prompt_and_the_sampling(trained, chat_server, sums, tmp_path):

@@ -139,6 +139,8 @@ def test_a_prompt_may_differ_between_arms_but_not_between_seeds(evaluated, table
     assert "were not prompted alike: instruction is" in table("--arm", "A", a, b, status=1)
     table("--arm", "A", a, "--arm", "B", b, "--out", "table.tex")
     assert "% Between a and b, instruction is" in Path("table.tex").read_text()
+    edit(evaluated("c"), None, first_prompt="Today is another day.")
+    assert "first_prompt in settings.json differs" in table("--arm", "A", a, "c")
 
 
 def test_problems_are_paired_by_content_and_sampling_seeds_may_differ(evaluated, table, chat_server):

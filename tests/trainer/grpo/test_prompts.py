@@ -6,6 +6,7 @@ from transformers import AutoTokenizer
 
 from support import one_prompt
 from support.fake_server import graded
+from support.tiny_models import CHAT_TEMPLATE
 from support.toy_task import logged, problems, save_problems
 from tinyv import TinyVError
 from tinyv.data.instruction import INSTRUCTION
@@ -53,6 +54,24 @@ def three_prompts(make_trainer, tmp_path, caplog):
         return trainer.seen[0], trainer.seen[-1], read_document(tmp_path / "eval/settings.json")["first_prompt"]
 
     return run
+
+
+def test_the_prompt_has_one_date_on_any_day(three_prompts):
+    template = "{{ strftime_now('%d %B %Y') }}, {{ date_string }}" + CHAT_TEMPLATE
+    seen = three_prompts([{"problem": "Q?"}] * 8, chat_template=template)
+    assert seen == ("26 July 2024, 26 Jul 2024" + rendered("Q?"),) * 3
+
+
+def test_a_template_that_wants_a_system_message_trains_and_saves(make_trainer, tmp_path):
+    template = "{% if messages[0].role != 'system' %}{{ raise_exception('No system') }}{% endif %}"
+    template += CHAT_TEMPLATE.replace("<|im_end|>", "<|endoftext|>")
+    with pytest.raises(TinyVError, match=r"chat template refused the messages .*No system"):
+        make_trainer(chat_template=template, verifier_setup="rule_only")
+    rows = [{"prompt": chat(f"Be {number}.", "Q?"), "answer": "1"} for number in range(8)]
+    trainer = make_trainer(rows=rows, chat_template=template, verifier_setup="rule_only")
+    assert trainer.processing_class.convert_tokens_to_ids("<|endoftext|>") in trainer.eos_token_ids
+    trainer.create_model_card()
+    assert "refuses a bare question" in (tmp_path / "run/README.md").read_text()
 
 
 @pytest.mark.parametrize("case", one_prompt.CASES)

@@ -192,6 +192,13 @@ def test_no_prompt_changes_with_the_date():
     assert text.startswith("2024 26 Jul 2024")
 
 
+def test_a_template_that_refuses_a_system_prompt_is_found_at_the_start():
+    tokenizer = tiny_tokenizer()
+    tokenizer.chat_template += "{% if messages[0].role == 'system' %}{{ raise_exception('No system') }}{% endif %}"
+    with pytest.raises(TinyVError, match=r"chat template refused the messages .*No system"):
+        PromptEncoder(tokenizer, JudgeCard(system_prompt="Be fair."), 1000)
+
+
 def test_smollm3_gets_one_prompt_here_and_on_a_server_without_date_or_reasoning(chat_server):
     server = chat_server(lambda *_: 0.9, models=[SMOL])
     served_verdict(server, None)

@@ -7,6 +7,7 @@ from pathlib import Path
 from textwrap import indent
 from typing import Any, NamedTuple
 
+from tinyv.chat_templates import TemplateRefusal
 from tinyv.data.problems import Problem
 from tinyv.prompting import QUESTION, Prompting, plain_problem
 from tinyv_eval.engines.run_models import validated_sets
@@ -32,7 +33,10 @@ def with_sections(card: str, *sections: str) -> str:
 
 
 def prompt_section(prompting: Prompting, tokenizer: Any) -> str:
-    text = prompting.text(prompting.prompt(plain_problem(prompting.instruction)), tokenizer)
+    try:
+        text = prompting.text(prompting.prompt(plain_problem(prompting.instruction)), tokenizer)
+    except TemplateRefusal:
+        return "## Prompt\n\nThe training data had prompts of its own, and the chat template refuses a bare question.\n"
     stops = f" A completion ends at {' or '.join(map(_code, prompting.stop_strings))}." * bool(prompting.stop_strings)
     return (
         f"## Prompt\n\nThe problem goes in place of `{QUESTION}`. `tinyv eval` reads this prompt from "

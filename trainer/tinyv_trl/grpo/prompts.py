@@ -33,6 +33,9 @@ class TrainingPrompts:
         digest = hashlib.sha256(str(template).encode()).hexdigest()
         return asdict(self.prompting) | {"training_frames": self.frames, "chat_template_sha256": digest}
 
+    def end_of_turn(self, tokenizer: Any) -> int | None:
+        return self.prompting.end_of_turn(tokenizer, self.prompts[0])
+
     def changes_since(self, saved: Mapping[str, Any], settings: Mapping[str, Any], tokenizer: Any) -> list[str]:
         """How the prompt differs from a checkpoint's record, as far as that tells."""
         # A record of 0.1.0 has only settings, and nothing that was taken over from the data.

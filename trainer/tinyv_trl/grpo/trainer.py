@@ -88,7 +88,7 @@ class TinyVGRPOTrainer(SavingTrainer):
                 eval_dataset=self._validation.sets or None,
                 processing_class=tokenizer if args.chat_template else processing_class,
                 reward_processing_classes=rewards.processing_classes(reward_processing_classes),
-                stop_at_end_of_turn=args.stop_at_end_of_turn,
+                end_of_turn=self._data.prompts.end_of_turn(tokenizer) if args.stop_at_end_of_turn else None,
                 **keywords,
             )
         except BaseException:

@@ -11,6 +11,7 @@ from datasets import Dataset
 from transformers import EvalPrediction, Trainer
 from trl import ModelConfig, SFTTrainer
 
+from tinyv.chat_templates import render
 from tinyv.judge.card import CARD_FILE, CHAT_TEMPLATE, JudgeCard
 from tinyv.judge.label_scores import LabelScores
 from tinyv.judge.prompt import CONTEXT_TOKENS, PromptEncoder
@@ -154,7 +155,7 @@ def _training_rows(examples: list[Example], encoder: PromptEncoder, ending: list
 
 def _sample_turn(tokenizer: Any) -> str:
     chat = [{"role": "user", "content": "?"}, {"role": "assistant", "content": "True"}]
-    return tokenizer.apply_chat_template(chat, tokenize=False) if tokenizer.chat_template else ""
+    return render(tokenizer, chat, {}, awaits_reply=False) if tokenizer.chat_template else ""
 
 
 def _thinks(tokenizer: Any) -> bool:

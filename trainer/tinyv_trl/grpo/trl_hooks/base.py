@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from transformers.trainer_utils import rotate_checkpoints
 from trl import GRPOTrainer
 from trl.trainer.utils import RepeatSampler
 
+from tinyv.chat_templates import FIXED_DATE
 from tinyv.responses import message_text
 from tinyv.stop_strings import StopStrings
 from tinyv_eval.samples import Completion
@@ -39,13 +40,12 @@ class EpochSampler(RepeatSampler):
 
 
 class HookedGRPOTrainer(SkippingTrainer):
-    def __init__(self, *, stop_at_end_of_turn: bool, **arguments: Any) -> None:
+    def __init__(self, *, end_of_turn: int | None, **arguments: Any) -> None:
         # TRL has no setting for this, and copies the stop tokens into every generator as it builds them.
-        stop_tokens: AbstractContextManager[Any] = nullcontext()
-        if not stop_at_end_of_turn:
-            stop_tokens = patch("trl.trainer.grpo_trainer.get_chat_template_end_of_turn_token_id", return_value=None)
-        with stop_tokens:
+        with patch("trl.trainer.grpo_trainer.get_chat_template_end_of_turn_token_id", return_value=end_of_turn):
             super().__init__(**arguments)
+        # Not in `args`, which are saved.
+        self.chat_template_kwargs: dict[str, Any] = FIXED_DATE | (self.args.chat_template_kwargs or {})
         self._stop = StopStrings(self.args.stop_strings or [], self._tokenizer)
         if self.use_vllm:
             self.vllm_generation.generation_kwargs |= self._stop.for_vllm()
