@@ -16,6 +16,7 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
+from tinyv.runtime.processes import LIBRARY_DEFAULTS
 from tinyv.types import TinyVError
 
 COMMANDS = {
@@ -46,8 +47,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Model text may hold characters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
-    # TRL reports its use unless told not to.
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    for variable, value in LIBRARY_DEFAULTS.items():
+        os.environ.setdefault(variable, value)
     try:
         _run(name, words[len(name.split()) :])
     except KeyboardInterrupt:

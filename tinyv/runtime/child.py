@@ -20,11 +20,11 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from tinyv.runtime.engines import VLLM_DEFAULTS
-from tinyv.runtime.processes import exit_with_parent
+from tinyv.runtime.processes import LIBRARY_DEFAULTS, exit_with_parent
 from tinyv.types import TinyVError
 
 HEARTBEAT_SECONDS = 0.2
-DEFAULTS = {"VLLM_LOGGING_LEVEL": "WARNING", **VLLM_DEFAULTS}
+DEFAULTS = {"VLLM_LOGGING_LEVEL": "WARNING", **LIBRARY_DEFAULTS, **VLLM_DEFAULTS}
 
 
 class ChildError(TinyVError):

@@ -1,4 +1,4 @@
-"""Child processes that run an engine of their own beside a distributed job."""
+"""The environment of our commands, and of child processes that run an engine beside a distributed job."""
 
 import os
 import threading
@@ -9,6 +9,13 @@ _LAUNCHER_PREFIXES = (
     *("LOCAL_RANK", "LOCAL_SIZE", "LOCAL_WORLD_", "GROUP_RANK", "GROUP_WORLD_", "ROLE_", "MASTER_"),
     *("TORCHELASTIC_", "ACCELERATE_", "FSDP_", "DEEPSPEED_", "PARALLELISM_CONFIG_", "OMPI_", "PMI_", "PMIX_"),
 )
+# For every process of ours, unless the user sets them. The libraries read them once, as they load.
+LIBRARY_DEFAULTS = {
+    # TRL reports its use unless told not to.
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    # After each operation torch's threads would spin, keeping the core from a thread that other work has displaced.
+    "OMP_WAIT_POLICY": "PASSIVE",
+}
 
 
 def standalone_environment(gpu_index: int | None = None) -> dict[str, str]:
