@@ -1,9 +1,11 @@
+import shutil
 from xml.etree import ElementTree
 
+import experiment_runs
 import experiment_task as task
 import pytest
 from experiment_chart import write_chart
-from experiment_results import paid_share
+from experiment_results import curves, paid_share, payment_tables
 
 from tinyv import Verifier
 from tinyv.runtime.run_folder import verdict_file
@@ -50,9 +52,27 @@ def test_what_was_paid_is_counted_against_the_true_value_and_not_the_verdict(tmp
 
 
 def test_the_chart_draws_each_mean_at_its_label(tmp_path):
-    curves = {arm: {0: [0.5, 0.5], 30: [0.59, 0.61]} for arm in "abc"}
-    write_chart(tmp_path / "chart.svg", {"Accuracy": curves})
+    arms = {arm: {0: [0.5, 0.5], 30: [0.59, 0.61]} for arm in "abc"}
+    write_chart(tmp_path / "chart.svg", {"Accuracy": arms})
     panel = ElementTree.parse(tmp_path / "chart.svg").find("{*}g")
     labels = {text.text: float(text.get("y")) for text in panel.findall("{*}text")}
     heights = [float(point.split(",")[1]) for point in panel.find("{*}polyline").get("points").split()]
     assert heights == pytest.approx([labels["50%"], labels["60%"]], abs=5)
+
+
+def test_a_step_of_the_experiment_goes_through_the_commands(tmp_path, monkeypatch):
+    recipes = shutil.copytree(experiment_runs.RECIPES, tmp_path / "recipes")
+    (recipes / "grpo.yaml").write_text(f"extends: {experiment_runs.RECIPES / 'grpo.yaml'}\nmax_steps: 1\n")
+    for name, value in {"RECIPES": recipes, "WARM_START_ROUNDS": 40, "JUDGE_PAIRS": 200}.items():
+        monkeypatch.setattr(experiment_runs, name, value)
+    few = {name: kind._replace(operands=kind.operands[:4]) for name, kind in task.KINDS.items()}
+    monkeypatch.setattr(task, "KINDS", few)
+
+    experiment_runs.prepare(tmp_path)
+    runs = {arm: [experiment_runs.train_and_evaluate(tmp_path, arm, 1)] * 2 for arm in ("rule_only", "true_reward")}
+
+    _, (header, *right), (_, *wrong), _ = payment_tables(runs)
+    assert [row[header.index("remainders")] for row in right] == ["0.0 ± 0.0", "100.0 ± 0.0"]
+    assert [row[-1] for row in wrong] == ["0.0 ± 0.0"] * 2
+    figures = curves(tmp_path / "start", runs, lambda model: experiment_runs.evaluation(model, "sampled"))
+    assert list(figures["True accuracy: all kinds"]["rule_only"]) == [0, 1]
