@@ -137,6 +137,15 @@ def test_only_failed_rows_are_asked_again_and_only_of_the_same_judge(verify, cha
         assert [each["judge_probability"] for each in verify.written()] == pytest.approx(probabilities)
 
 
+def test_a_saved_verdict_that_was_damaged_is_asked_for_again(verify, chat_server, tmp_path):
+    failing = chat_server(lambda message, request: 500 if graded(message)[1] == "2" else 0.9)
+    assert verify([row(1), row(2)], *judged_by(failing)) == 0
+    journal = tmp_path / "out.jsonl.judgements"
+    journal.write_text(json.dumps(json.loads(journal.read_text()) | {"probability": 90}) + "\n")
+    assert verify([row(1)], *judged_by(chat_server(lambda message, request: 0.1))) == 0
+    assert verify.written()[0]["correct"] is False
+
+
 def test_a_local_judges_verdicts_are_saved_before_its_batch_ends(verify, tiny_model, monkeypatch):
     asked = []
 

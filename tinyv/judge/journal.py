@@ -1,6 +1,5 @@
 """Judgements that are saved as they arrive, so that a command which is interrupted pays for none of them again."""
 
-import math
 import threading
 from pathlib import Path
 
@@ -17,14 +16,18 @@ class Journal:
         self._lock = threading.Lock()
         records = read_records(path) if path.is_file() else []
         self.earlier = {
-            record["pair"]: Judgement("read", record["probability"])
+            record.get("pair", ""): Judgement("read", record["probability"])
             for record in records
-            if record.get("judge") == fingerprint
+            if record.get("judge") == fingerprint and _is_probability(record.get("probability"))
         }
 
     def add(self, triple: Triple, judgement: Judgement) -> None:
         """Only a verdict that was read: whose fault any other was is known only when its batch ends."""
-        if judgement.probability is not None and math.isfinite(judgement.probability):
+        if _is_probability(judgement.probability):
             record = {"judge": self._fingerprint, "pair": digest(*triple), "probability": judgement.probability}
             with self._lock:
                 append_records(self._path, [record])
+
+
+def _is_probability(value: object) -> bool:
+    return isinstance(value, int | float) and 0 <= value <= 1
