@@ -89,7 +89,12 @@ def test_an_audit_pays_for_no_reply_again(release, server):
     ("folder", "shown"),
     [
         *(("run", "Q1?"), ("run", "grading, step 0: 60.9%"), ("evals/judged", "What is 1 + 1?")),
-        *(("evals/curve", "sums"), ("audit", "teacher"), ("audit", "without P(True)"), (".", "Checkpoints: sums")),
+        *(
+            ("evals/curve", "sums"),
+            ("audit", "teacher"),
+            ("audit", "without P(True)"),
+            (".", "curve (B) against judged (A)"),
+        ),
     ],
 )
 def test_a_report_shows_what_a_folder_holds(folder, shown):

@@ -7,7 +7,7 @@ from pathlib import Path
 from tinyv.runtime.run_folder import METRICS_FILE, RUN_FILE, verdict_files
 from tinyv.types import TinyVError
 from tinyv_eval.audit.files import SUMMARY_FILE
-from tinyv_eval.harness.folder import RESULTS_FILE, SETTINGS_FILE, curve_folders, last_evaluation, read_settings
+from tinyv_eval.harness.folder import RESULTS_FILE, SETTINGS_FILE, curve_folders, read_settings
 
 SOURCE_KINDS = ("run", "evaluation", "audit", "file")
 MOST_FOLDERS = 40
@@ -61,7 +61,8 @@ def _within(folder: Path, levels: int) -> Iterator[Path]:
 
 def _place(folder: Path, name: str) -> tuple[bool, int, str, str]:
     """Differences are taken from the first evaluation, so the baseline leads, and then the least trained model."""
-    is_evaluation = kind_of(folder) == "evaluation"
-    step = read_settings(last_evaluation(folder))["model"].get("step") if is_evaluation else 0
+    step = 0
+    if kind_of(folder) == "evaluation":
+        step = max(curve) if (curve := curve_folders(folder)) else read_settings(folder)["model"].get("step") or 0
     is_baseline = bool(_BASELINE.search(Path(name).name)) and not step
-    return not is_baseline, step or 0, re.sub(r"\d+", lambda number: number[0].zfill(20), name), name
+    return not is_baseline, step, re.sub(r"\d+", lambda number: number[0].zfill(20), name), name

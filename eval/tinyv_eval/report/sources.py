@@ -177,12 +177,13 @@ def _read_file(source: Source) -> None:
     """The output of `tinyv verify`. Its other fields are the user's own, and may mean anything."""
     verdicts = TypeAdapter(Verdict)
     for saved in tqdm(read_rows(source.folder), desc=f"Reading {source.name}", unit=" rows", delay=2, mininterval=1):
-        if "decided_by" not in saved.fields:
-            raise saved.error("there is no verdict to report. Grade the file with `tinyv verify`, and name its output.")
+        if missing := [name for name in _VERDICT_FIELDS if name not in saved.fields]:
+            raise saved.error(f"there is no {missing[0]}. Grade the file with `tinyv verify`, and name its output.")
         try:
             verdict = verdicts.validate_python({name: saved.fields[name] for name in _VERDICT_FIELDS})
-        except (KeyError, ValidationError):
-            raise saved.error("the verdict is not as `tinyv verify` writes it. Name the file that it wrote.") from None
+        except ValidationError as error:
+            wrong = error.errors()[0]
+            raise saved.error(f"{wrong['loc'][0]} is {wrong['input']!r:.60}. {wrong['msg']}.") from None
         row = _as_graded(saved) | vars(verdict)
         source.sampler.add(row, labelled_kinds(row) + verdict_kinds(row))
         if row["label"] is not None and verdict.correct is not None:

@@ -125,8 +125,8 @@ def test_an_audit_shows_false_negatives_by_kind_and_source(chat_server, tmp_path
         (["empty"], "holds no training run"),
         (["run", "--out", "run/metrics.jsonl"], "ends in .html"),
         (["run"], "not as TinyV writes it"),
-        (["run/verdicts/step-0000000.jsonl"], "line 1: there is no verdict to report"),
-        (["edited.jsonl"], "line 1: the verdict is not as `tinyv verify` writes it"),
+        (["run/verdicts/step-0000000.jsonl"], "line 1: there is no reward. Grade the file with `tinyv verify`"),
+        (["edited.jsonl"], "line 1: judge_probability is 'high'"),
     ],
 )
 def test_mistakes_get_a_message(tmp_path, monkeypatch, capsys, arguments, message):
