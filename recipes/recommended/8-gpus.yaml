@@ -14,7 +14,7 @@ beta: 0.0
 entropy_coef: 0.0
 # DAPO's higher upper clip lets unlikely tokens rise, which keeps up exploration in the entropy term's place.
 epsilon_high: 0.28
-# vLLM's probabilities differ a little from the trainer's, and more with LoRA in bfloat16. A weight for each token
-# corrects that. TRL's default, one weight for a whole completion, drifts with its length and may mask it.
+# vLLM's probabilities differ a little from the trainer's. A weight for each token corrects that. TRL's default, one
+# weight for a whole completion, drifts with its length and may mask it. docs/precision.md has the figures.
 vllm_importance_sampling_correction: true
 vllm_importance_sampling_mode: token_truncate

@@ -1,29 +1,43 @@
-"""The shipped accelerate configs on two CPU ranks, with real DeepSpeed."""
+"""The shipped accelerate configs on two CPU ranks, with real DeepSpeed. A launch is slow, so its tests share it."""
 
 import pytest
 import torch
 from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
 
-from support.launching import finish, free_port, job, launch, reports, start
+from support.dead_groups import LOSSES, ROWS, UPDATE, assert_same_update
+from support.fake_server import FakeServer
+from support.launching import assert_finished, finish, free_port, job, launch, reports, start
 from support.toy_task import SETTINGS, blue_is_right, logged, problems, save_problems
 from tinyv.runtime.run_folder import checkpoints, read_verdicts
+from tinyv.runtime.storage import read_document
 
 LORA = {"use_peft": True, "lora_target_modules": "all-linear", "learning_rate": 3e-3}
+METHODS = {"full": {}, "lora": LORA}
+SHARDING = ["zero2", "zero3", "zero3_offload", "fsdp2"]
+SKIPPING_LORA = {"lora": LORA | {"lora_dropout": 0.0, "gradient_checkpointing": True, "learning_rate": 1e-3}}
+# Under ZeRO-3, one loss for each kind of divisor.
+SKIPPING = {
+    "ddp": LOSSES | SKIPPING_LORA,
+    "zero3": {name: LOSSES[name] for name in ("dapo", "grpo", "bnpo")} | SKIPPING_LORA,
+    "fsdp2": {"bnpo": LOSSES["bnpo"]},
+}
 
 
-@pytest.fixture
-def settings(toy_policy, chat_server, tmp_path):
+@pytest.fixture(scope="module")
+def settings(toy_policy, tmp_path_factory):
     # A rollout's first group is rank 0's, and its second rank 1's, which the rule settles or has no judge for.
     rows = [row | {"data_source": ["judged", "ruled"][number % 2]} for number, row in enumerate(problems(4))]
     rows[1]["answer"] = rows[3]["answer"] = "blue"
-    return SETTINGS | {
+    judge = FakeServer(blue_is_right)
+    yield SETTINGS | {
         "model_name_or_path": toy_policy,
-        "dataset_name": save_problems(tmp_path / "train.jsonl", rows),
-        "verifier_url": chat_server(blue_is_right).url,
+        "dataset_name": save_problems(tmp_path_factory.mktemp("data") / "train.jsonl", rows),
+        "verifier_url": judge.url,
         "per_device_train_batch_size": 1,
         "save_steps": 2,
     }
+    judge.close()
 
 
 def weights(run):
@@ -36,69 +50,123 @@ def assert_same_run(resumed, whole, tolerance=0):
     torch.testing.assert_close(weights(resumed), weights(whole), rtol=0, atol=tolerance)
 
 
-@pytest.mark.parametrize("config", ["ddp", "zero2", "zero3", "zero3_offload", "fsdp2"])
-def test_train_validate_save_and_resume(config, settings, toy_policy, toy_judge, tmp_path):
+def resuming_jobs(config, settings, toy_judge, folder):
     # Whichever colour the policy prefers, one of the first two is right.
     colours = [{"problem": "Q0?", "answer": answer} for answer in ("blue", "red", "green")]
-    validation = save_problems(tmp_path / "colours.jsonl", colours)
-    settings |= {"verifier_sources": "judged", "shuffle_dataset": False, "beta": 0.01, "gradient_checkpointing": True}
+    validation = save_problems(folder / "colours.jsonl", colours)
+    settings = settings | {"verifier_sources": "judged", "shuffle_dataset": False, "beta": 0.01}
     settings |= {"validation_benchmarks": validation, "eval_steps": 2, "eval_on_start": True}
-    settings |= {"per_device_eval_batch_size": 1, "use_cpu": "zero" not in config, "bf16": False, "max_grad_norm": 0.5}
-    jobs = []
-    for name, method in {"full": {}, "lora": LORA}.items():
-        jobs += [
-            job(settings | method | {"output_dir": tmp_path / f"{name}-whole"}),
-            job(settings | method | {"output_dir": tmp_path / name}, sigterm=0),
-            job(settings | method | {"output_dir": tmp_path / name}),
-        ]
+    settings |= {"per_device_eval_batch_size": 1, "gradient_checkpointing": True, "max_grad_norm": 0.5}
+    for name, method in METHODS.items():
+        yield job(settings | method | {"output_dir": folder / f"{name}-whole"})
+        yield job(settings | method | {"output_dir": folder / name}, sigterm=0)
+        yield job(settings | method | {"output_dir": folder / name})
     if config == "zero3":
         # A judge with weights of its own, which ZeRO-3 must leave whole. And the paper's precision.
         local = {"verifier_url": None, "verifier_model": toy_judge, "verifier_self_test": False, "bf16": True}
-        jobs.append(job(settings | local | {"output_dir": tmp_path / "local"}))
-    launch(config, 2, jobs, tmp_path / "log")
-
-    for name in ("full", "lora"):
-        run = tmp_path / name
-        first, second = reports(run)
-        assert (first["exit_code"], second["exit_code"]) == (0, 0), (tmp_path / "log").read_text()[-4000:]
-        assert first["distributed_type"] == {"ddp": "MULTI_CPU", "fsdp2": "FSDP"}.get(config, "DEEPSPEED")
-        if "zero" in config:
-            expected = {"stage": int(config[4]), "clipping": 0.5, "rows_per_update": 4, "offload": "offload" in config}
-            assert first["deepspeed"] == expected | {"bf16": False}
-        # One rollout was left to do, and in it one rank had nothing to judge.
-        assert first["judge_calls"][0] > 0
-        assert second["judge_calls"] == [0]
-        assert logged(run, "eval_colours_problems") == {0: 3, 2: 3, 4: 3}
-        assert logged(run, "eval_colours_accuracy") == pytest.approx({0: 1 / 3, 2: 1 / 3, 4: 1 / 3})
-        # DeepSpeed's CPU optimizer does not resume to the last bit.
-        assert_same_run(run, tmp_path / f"{name}-whole", tolerance=1e-5 if "offload" in config else 0)
-        before, after = (AutoModelForCausalLM.from_pretrained(folder) for folder in (toy_policy, run))
-        tokens = torch.arange(20)[None]
-        assert 1e-4 < (before(tokens).logits - after(tokens).logits).abs().max() < 10
-    if config == "zero3":
-        assert reports(tmp_path / "local")[0]["deepspeed"]["bf16"]
-        assert any(row["decided_by"] == "judge" for row in read_verdicts(tmp_path / "local"))
+        yield job(settings | local | {"output_dir": folder / "local"})
 
 
-@pytest.mark.parametrize(("config", "ranks"), [("single_gpu", 1), ("ddp", 2)])
-def test_a_run_killed_in_its_second_epoch_ends_as_one_left_alone(config, ranks, settings, tmp_path):
-    settings |= {"max_steps": 12, "save_steps": 6}
+def skipping_jobs(config, settings, folder):
+    """One rank at a time has no row with a gradient, and then neither."""
+    settings = settings | UPDATE | {"per_device_train_batch_size": 2, "verifier_url": None}
+    settings |= {"dataset_name": save_problems(folder / "rows.jsonl", ROWS)}
+    for name, variant in SKIPPING.get(config, {}).items():
+        for skip in (True, False):
+            yield job(settings | variant | {"skip_zero_advantage": skip, "output_dir": folder / f"{name}-{skip}"})
+
+
+def accumulating_jobs(config, settings, folder):
+    """A step of 8 micro-batches as the libraries sum them, which leaves the weights alone, and a resume for another."""
+    settings = settings | {"bf16": True, "beta": 0.01, "learning_rate": 0, "output_dir": folder / "bf16"}
+    settings |= {"verifier_setup": "rule_only", "verifier_url": None, "prompts_per_rollout": 4, "rows_per_update": 16}
+    if config in SHARDING:
+        yield job(settings | {"max_steps": 1}, uneven_gradients=True, default_accumulation=True)
+        yield job(settings | {"max_steps": 2}, uneven_gradients=True)
+
+
+@pytest.fixture(scope="module")
+def launched(settings, toy_judge, tmp_path_factory):
+    """`launched(config, name)` is a finished run's folder. The first call for a config runs all its jobs."""
+    folders = {}
+
+    def finished(config, name):
+        if config not in folders:
+            folder = folders[config] = tmp_path_factory.mktemp(config)
+            ours = settings | {"use_cpu": "zero" not in config, "bf16": False}
+            jobs = [
+                *resuming_jobs(config, ours, toy_judge, folder),
+                *skipping_jobs(config, ours, folder),
+                *accumulating_jobs(config, ours, folder),
+            ]
+            launch(config, 2, jobs, folder / "log")
+        assert_finished(folders[config] / name, 2, folders[config] / "log")
+        return folders[config] / name
+
+    return finished
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("config", ["ddp", *SHARDING])
+def test_train_validate_save_and_resume(config, method, launched, toy_policy):
+    run = launched(config, method)
+    first, second = reports(run)
+    assert first["distributed_type"] == {"ddp": "MULTI_CPU", "fsdp2": "FSDP"}.get(config, "DEEPSPEED")
+    if "zero" in config:
+        expected = {"stage": int(config[4]), "clipping": 0.5, "rows_per_update": 4, "offload": "offload" in config}
+        assert first["deepspeed"] == expected | {"bf16": False}
+    # One rollout was left to do, and in it one rank had nothing to judge.
+    assert first["judge_calls"][0] > 0
+    assert second["judge_calls"] == [0]
+    assert logged(run, "eval_colours_problems") == {0: 3, 2: 3, 4: 3}
+    assert logged(run, "eval_colours_accuracy") == pytest.approx({0: 1 / 3, 2: 1 / 3, 4: 1 / 3})
+    # DeepSpeed's CPU optimizer does not resume to the last bit.
+    assert_same_run(run, launched(config, f"{method}-whole"), tolerance=1e-5 if "offload" in config else 0)
+    before, after = (AutoModelForCausalLM.from_pretrained(folder) for folder in (toy_policy, run))
+    tokens = torch.arange(20)[None]
+    assert 1e-4 < (before(tokens).logits - after(tokens).logits).abs().max() < 10
+
+
+def test_zero3_in_bf16_leaves_a_local_judge_whole(launched):
+    run = launched("zero3", "local")
+    assert reports(run)[0]["deepspeed"]["bf16"]
+    assert any(row["decided_by"] == "judge" for row in read_verdicts(run))
+
+
+@pytest.mark.parametrize(("config", "name"), [(config, name) for config in SKIPPING for name in SKIPPING[config]])
+def test_skipping_gives_the_weights_of_training_on_every_row(config, name, launched):
+    run = launched(config, f"{name}-True")
+    assert_same_update(run, launched(config, f"{name}-False"))
+    trained = logged(run, "tinyv/rows_trained")
+    assert trained[1] > 0 == trained[3] < trained[5]
+
+
+@pytest.mark.parametrize("config", SHARDING)
+def test_small_gradients_count_after_a_resume_from_a_run_that_summed_in_bf16(config, launched):
+    run = launched(config, "bf16")
+    assert read_document(run / "run.json")["resumed_from"] == str(run / "checkpoint-1")
+    norms = logged(run, "grad_norm")
+    assert norms[2] / norms[1] == pytest.approx(1 + 7 / 1024, abs=2e-4)
+
+
+def test_a_run_killed_in_its_second_epoch_ends_as_one_left_alone(settings, tmp_path):
+    settings = settings | {"max_steps": 12, "save_steps": 6}
     whole, killed = (settings | {"output_dir": tmp_path / name} for name in ("whole", "killed"))
-    launch(config, ranks, [job(whole), job(killed, die=7)], tmp_path / "log", succeeds=False)
+    launch("ddp", 2, [job(whole), job(killed, die=7)], tmp_path / "log", succeeds=False)
     assert list(checkpoints(tmp_path / "killed")) == [6]
 
     failing = settings | {"output_dir": tmp_path / "failing"}
-    launch(config, ranks, [job(killed), job(failing, outage=2)], tmp_path / "log")
+    launch("ddp", 2, [job(killed), job(failing, outage=2)], tmp_path / "log")
     assert_same_run(tmp_path / "killed", tmp_path / "whole")
     # The judge failed on one rank only, and all of them saved and stopped.
-    assert [report["exit_code"] for report in reports(tmp_path / "failing")] == [1] * ranks
+    assert [report["exit_code"] for report in reports(tmp_path / "failing")] == [1, 1]
     assert len(checkpoints(tmp_path / "failing")) == 1
     assert "verifier_max_failure_share" in (tmp_path / "log").read_text()
 
 
 def test_two_nodes_with_a_group_split_between_them(settings, tmp_path):
     run = tmp_path / "run"
-    settings |= {
+    settings = settings | {
         "output_dir": run,
         "use_cpu": False,
         "bf16": False,

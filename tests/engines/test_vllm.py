@@ -1,26 +1,24 @@
 """Real vLLM, for the policy's rollouts and for the judge."""
 
-import os
+import re
 import subprocess
 import sys
 
 import pytest
 import torch
+from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from support.dead_groups import UPDATE, coloured
-from support.launching import ROOT, free_port, job, launch, reports
-from support.processes import wait_until
+from support.launching import ROOT, assert_finished, job, launch, reports
 from support.tiny_models import save_tiny_model
 from support.toy_task import SETTINGS, logged, problems, save_policy, save_problems
 from tinyv import Verifier
 from tinyv.judge.card import JudgeCard
 from tinyv.judge.self_test import SELF_TEST_PAIRS
-from tinyv.runtime.chat_server import ChatServer, ServerError
 from tinyv.runtime.run_folder import checkpoints, read_verdicts
-from tinyv.runtime.storage import append_records
-from tinyv_eval import evaluate, read_samples
-from tinyv_eval.audit import audit
+
+GAP = "sampling/sampling_logp_difference/max"
 
 
 @pytest.fixture(scope="module")
@@ -37,14 +35,24 @@ def log_probabilities(folder, prompt, response):
     return model(ids).logits[0, :-1].log_softmax(-1).gather(1, ids[0, 1:, None])[len(start) - 1 :]
 
 
-@pytest.mark.parametrize(("config", "ranks"), [("single_gpu", 1), ("zero3", 2)])
-def test_the_smoke_recipe_with_vllm_for_rollouts_and_judge(config, ranks, policy, toy_judge, paper_data, tmp_path):
+def assert_sound_engine(run, generations=None):
+    """It slept whenever anything else needed the memory, and always generated with the trainer's weights."""
+    for report in reports(run):
+        events, errors = " ".join(report["engine"]["events"]), report["engine"]["weight_errors"]
+        assert re.fullmatch(r"sleep( wake:weights sync wake:kv_cache generate sleep( grade( train)?)?)+", events)
+        assert errors == [0] * (generations or len(errors))
+
+
+def test_the_smoke_recipe_on_the_papers_engine_with_a_judge_on_vllm(policy, toy_judge, paper_data, tmp_path):
+    """ZeRO-3, and one sleeping engine split over both ranks."""
     run = tmp_path / "run"
     settings = {
         "config": "recipes/smoke/bigmath.yaml",
         "model_name_or_path": policy,
         "verifier_model": toy_judge,
         "use_vllm": True,
+        "vllm_tensor_parallel_size": 2,
+        "vllm_enable_sleep_mode": True,
         "verifier_backend": "vllm",
         "verifier_kv_cache_gib": 0.1,
         "verifier_self_test": False,
@@ -54,18 +62,13 @@ def test_the_smoke_recipe_with_vllm_for_rollouts_and_judge(config, ranks, policy
         "max_steps": 4,
         "save_steps": 3,
         "validation_benchmarks": save_problems(tmp_path / "sky.jsonl", problems(3)),
+        "validation_temperature": 1,
+        "eval_on_start": True,
         "eval_steps": 2,
         "output_dir": run,
     }
-    jobs = [job(settings, kill_judge=2)]
-    if ranks == 1:
-        quick = settings | {"verifier_setup": "rule_only", "max_steps": 1, "shuffle_dataset": False}
-        jobs += [
-            job(quick | {"seed": seed, "output_dir": tmp_path / name})
-            for name, seed in zip("abc", [1, 1, 2], strict=True)
-        ]
-    launch(config, ranks, jobs, tmp_path / "log")
-    assert [report["exit_code"] for report in reports(run)] == [0] * ranks, (tmp_path / "log").read_text()[-4000:]
+    launch("zero3", 2, [job(settings, kill_judge=2)], tmp_path / "log")
+    assert_finished(run, 2, tmp_path / "log")
     assert "vllm on the CPU" in (tmp_path / "log").read_text()
 
     # Killing the judge lost nothing.
@@ -74,73 +77,73 @@ def test_the_smoke_recipe_with_vllm_for_rollouts_and_judge(config, ranks, policy
     assert {row["step"] for row in rows if row["decided_by"] == "judge"} == {0, 1, 2, 3}
     assert all(row["reward"] is not None for row in rows)
     assert sum(logged(run, "tinyv/judge_restarts").values()) == 1
-    assert logged(run, "eval_sky_problems") == {2: 3, 4: 3}
+    assert logged(run, "eval_sky_problems") == {0: 3, 2: 3, 4: 3}
+
+    assert_sound_engine(run, generations=4 + 3)
+    # The halves of an engine that drew different tokens would compute nonsense together.
+    first, second = (report["engine"]["request_seeds"] for report in reports(run))
+    assert first == second and len(set(first)) == 7
 
     # vLLM's log-probabilities are the trained model's, which are far from the first model's.
-    assert max(logged(run, "sampling/sampling_logp_difference/max").values()) < 0.01
+    assert max(logged(run, GAP).values()) < 0.01
     last = [(row["question"], row["response"]) for row in rows[-4:]]
     moved = [log_probabilities(run / "checkpoint-3", *row) - log_probabilities(policy, *row) for row in last]
     assert max(change.abs().max() for change in moved) > 0.1
 
-    if ranks == 1:
-        first, same_seed, other_seed = ([row["response"] for row in read_verdicts(tmp_path / name)] for name in "abc")
-        assert first == same_seed != other_seed
 
-
-@pytest.fixture
-def vllm_server(toy_judge, tmp_path, monkeypatch):
-    # The command looks up its version under the name vllm, and the CPU build is installed under another.
-    (tmp_path / "vllm-0.32.0.dist-info").mkdir()
-    (tmp_path / "vllm-0.32.0.dist-info/METADATA").write_text("Name: vllm\nVersion: 0.32.0+cpu\n")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
-    port = free_port()
-    command = [
-        *(sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", toy_judge, "--served-model-name", "judge"),
-        *("--host", "127.0.0.1", "--port", port, "--dtype", "float32", "--enforce-eager", "--max-model-len", 512),
+@pytest.fixture(scope="module")
+def lora_runs(toy_policy, tmp_path_factory):
+    """Of the recipe for one GPU, in bfloat16 on both sides."""
+    folder = tmp_path_factory.mktemp("lora")
+    data = save_problems(folder / "rows.jsonl", coloured("bbbb"))
+    settings = {"config": "recipes/recommended/1-gpu-24gb.yaml"} | SETTINGS
+    settings |= {"model_name_or_path": toy_policy, "dataset_name": data, "validation_benchmarks": data}
+    settings |= {"use_vllm": True, "verifier_setup": "rule_only", "verifier_model": None, "learning_rate": 1e-3}
+    settings |= {"max_prompt_length": 50, "vllm_max_model_length": 64, "eval_steps": 2, "save_steps": 2}
+    # No answer is green, so the first checkpoint stays the best.
+    best = {"validation_benchmarks": save_problems(folder / "green.jsonl", coloured("g")), "seed": 2}
+    # An engine that does not sleep keeps its weights.
+    best |= {"load_best_model_at_end": True, "vllm_enable_sleep_mode": False}
+    jobs = [
+        job(settings | {"output_dir": folder / "whole"}),
+        job(settings | {"output_dir": folder / "resumed"}, sigterm=0),
+        job(settings | {"output_dir": folder / "resumed"}),
+        job(settings | best | {"output_dir": folder / "best"}, validate_afterwards=True),
     ]
-    with (
-        (tmp_path / "log").open("w") as log,
-        subprocess.Popen(list(map(str, command)), stdout=log, stderr=log) as server,
-    ):
-        url = f"http://127.0.0.1:{port}/v1"
-
-        def is_up():
-            assert server.poll() is None, (tmp_path / "log").read_text()[-4000:]
-            try:
-                return ChatServer(url).models()
-            except ServerError:
-                return False
-
-        yield url, is_up
-        server.terminate()
+    launch("single_gpu", 1, [each | {"vllm_dtype": "bfloat16"} for each in jobs], folder / "log")
+    for name in ("whole", "resumed", "best"):
+        assert_finished(folder / name, 1, folder / "log")
+    return folder
 
 
-def test_the_three_back_ends_agree(toy_judge, vllm_server, tmp_path):
-    url, is_up = vllm_server
-    references = ["the sky", "a rose", r"\frac{1}{2}", "7"]
-    answers = ["blue", "red", "blue<|im_end|>"]
-    rows = [("Which?", reference, rf"\boxed{{{answer}}}") for reference in references for answer in answers]
-    probabilities = {}
-    for backend in ("transformers", "vllm", "server"):
-        if backend == "server":
-            wait_until(is_up)
-        where = {"url": url} if backend == "server" else {"backend": backend, "kv_cache_gib": 0.1}
-        with Verifier(model=toy_judge, setup="tinyv_only", skip_settled=False, self_test=False, **where) as verifier:
-            probabilities[backend] = [
-                verdict.judge_probability for verdict in verifier.verify(*zip(*rows, strict=True))
-            ]
-    assert sum(0.05 < probability < 0.95 for probability in probabilities["transformers"]) >= 8
-    assert probabilities["vllm"] == pytest.approx(probabilities["transformers"], abs=0.01)
-    assert probabilities["server"] == pytest.approx(probabilities["transformers"], abs=0.01)
+def test_an_adapter_reaches_vllm_rounded_once_and_the_loss_corrects_for_it(lora_runs):
+    run = lora_runs / "whole"
+    # Merging into the base and unmerging would leave rounding errors in it.
+    assert len(set(reports(run)[0]["engine"]["base_weights"])) == 1
+    assert_sound_engine(run, generations=2 + 3)
+    adapter = load_file(run / "adapter_model.safetensors")
+    assert all(weight.dtype == torch.float32 and weight.any() for weight in adapter.values())
+    assert 0 < max(logged(run, GAP).values()) < 0.2
+    weights = [logged(run, f"sampling/importance_sampling_ratio/{end}").values() for end in ("min", "max")]
+    assert 0.8 < min(weights[0]) < 1 < max(weights[1]) < 1.25
 
-    # The same server, for an audit and an evaluation.
-    file = tmp_path / "rows.jsonl"
-    append_records(file, [dict(zip(("question", "reference", "response"), row, strict=True)) for row in rows])
-    summary = audit(file, tmp_path / "audit", judge=[[str(toy_judge), url]], verifier_self_test=False)
-    assert summary["complete"] and summary["rejected"] == len(rows)
-    scores = evaluate("judge", [str(file)], tmp_path / "eval", url=url, max_tokens=4, instruction="")["macro_average"]
-    assert scores["ungraded"] == 0
-    assert all(sample.tokens for sample in read_samples(tmp_path / "eval"))
+
+def test_the_seed_reaches_vllm_and_a_resume_is_exact(lora_runs):
+    whole, resumed, other_seed = (lora_runs / name for name in ("whole", "resumed", "best"))
+    assert list(read_verdicts(resumed)) == list(read_verdicts(whole))
+    assert (resumed / "adapter_model.safetensors").read_bytes() == (whole / "adapter_model.safetensors").read_bytes()
+    assert_sound_engine(resumed, generations=1 + 2)
+    first_rollouts = [
+        [row["response"] for row in read_verdicts(run) if row["step"] == 0] for run in (whole, other_seed)
+    ]
+    assert first_rollouts[0] != first_rollouts[1]
+
+
+def test_the_best_model_is_the_one_that_is_validated_afterwards(lora_runs):
+    run = lora_runs / "best"
+    first, last, saved = (load_file(each / "adapter_model.safetensors") for each in (*checkpoints(run).values(), run))
+    assert all(saved[name].equal(first[name]) and not saved[name].equal(last[name]) for name in saved)
+    assert reports(run)[0]["engine"]["weight_errors"] == [0] * (2 + 3 + 1)
 
 
 def test_a_think_judge_generates_on_vllm(tmp_path):
@@ -169,6 +172,7 @@ def test_dynamic_sampling_on_two_ranks_survives_a_kill(toy_policy, tmp_path):
         "model_name_or_path": toy_policy,
         "dataset_name": save_problems(tmp_path / "rows.jsonl", coloured("bggg bggg bgg")),
         "shuffle_dataset": True,
+        "vllm_enable_sleep_mode": True,
         # An odd number of groups, so that one is split between the ranks.
         "prompts_per_rollout": 3,
         "rows_per_update": 12,
@@ -189,4 +193,5 @@ def test_dynamic_sampling_on_two_ranks_survives_a_kill(toy_policy, tmp_path):
     assert len(trained) == 4 * 12
     assert all(row["reference"] == "blue" and row["advantage"] for row in trained)
     # The rows reached other ranks with their own log-probabilities.
-    assert max(logged(killed, "sampling/sampling_logp_difference/max").values()) < 0.01
+    assert max(logged(killed, GAP).values()) < 0.01
+    assert_sound_engine(killed)

@@ -64,3 +64,7 @@ def launch(config, ranks, jobs, log, *, succeeds=True):
 def reports(run):
     """What each rank saw in the last job that wrote to this folder."""
     return [json.loads(path.read_text()) for path in sorted(run.glob("rank-*.json"))]
+
+
+def assert_finished(run, ranks, log):
+    assert [report["exit_code"] for report in reports(run)] == [0] * ranks, log.read_text()[-4000:]

@@ -1,12 +1,14 @@
 """One rank of a test launch. It runs the real command for each job, and injects the job's faults.
 
 A fault is `name: step`, and strikes the last rank as that step begins. `die` strikes every rank.
+The other keys of a job are `vllm_dtype`, `validate_afterwards`, `uneven_gradients` and `default_accumulation`.
 """
 
 import json
 import os
 import signal
 import sys
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
@@ -42,13 +44,37 @@ class Faults(TrainerCallback):
             self.trainer._verifier._judge.judge = lambda triples: [FAILED] * len(triples)
 
 
+def uneven_loss(trainer, model, inputs):
+    """Every micro-batch has one gradient, but for a factor of 1/1024 after a step's first."""
+    ids = torch.arange(8)[None]
+    loss = trainer._get_per_token_logps_and_entropies(model, ids, torch.ones_like(ids), 4)[0].sum()
+    return loss / 1024 if trainer._step % trainer.args.gradient_accumulation_steps else loss
+
+
 def run(job):
     report = {"judge_calls": []}
+    patches, watch = ExitStack(), None
+    if "--use_vllm=True" in job["flags"]:
+        from support.vllm_on_a_cpu import EngineWatch, let_vllm_train
+
+        let_vllm_train(job.get("vllm_dtype", "float32"))
+        watch = EngineWatch()
+        report["engine"] = watch.report
+        patches.enter_context(watch.sleeping())
+    if job.get("default_accumulation"):
+        patches.enter_context(patch("tinyv_trl.grpo.trl_hooks.base.accumulate_in_float32"))
     real_train, real_on_rewards = TinyVGRPOTrainer.train, TinyVGRPOTrainer._on_rewards
 
     def train(trainer):
         trainer.add_callback(Faults(job, trainer))
+        if watch and trainer.vllm_mode == "colocate":
+            patches.enter_context(watch.watching(trainer))
+        if job.get("uneven_gradients"):
+            trainer._compute_loss = partial(uneven_loss, trainer)
         output = real_train(trainer)
+        if job.get("validate_afterwards"):
+            trainer.evaluate()
+            trainer.close()
         report["distributed_type"] = trainer.accelerator.distributed_type.value
         if engine := trainer.deepspeed:
             report["deepspeed"] = {
@@ -66,6 +92,7 @@ def run(job):
         return real_on_rewards(trainer, *arguments)
 
     with (
+        patches,
         patch.multiple(TinyVGRPOTrainer, train=train, _on_rewards=on_rewards),
         # DeepSpeed can do bf16 on a CPU, which transformers does not expect.
         patch("transformers.training_args.is_torch_bf16_gpu_available", return_value=True),
@@ -73,17 +100,6 @@ def run(job):
         report["exit_code"] = main(["train", *job["flags"]])
     Path(job["output_dir"]).mkdir(exist_ok=True)
     (Path(job["output_dir"]) / f"rank-{RANK}.json").write_text(json.dumps(report))
-
-
-def let_vllm_train_on_a_cpu():
-    """The CPU back end repacks linear weights, after which TRL's weight sync can't replace them."""
-    import trl.generation.vllm_generation as generation
-    from vllm.model_executor.layers import utils
-
-    utils.dispatch_cpu_unquantized_gemm = lambda layer, remove_weight: setattr(
-        layer, "cpu_linear", torch.nn.functional.linear
-    )
-    generation.LLM = partial(generation.LLM, dtype="float32", enforce_eager=True)
 
 
 def let_fsdp_run_on_a_cpu():
@@ -95,14 +111,14 @@ def let_fsdp_run_on_a_cpu():
         if fsdp_plugin is not None:
             state.distributed_type = PartialState._shared_state["distributed_type"] = DistributedType.FSDP
             state.fsdp_plugin = fsdp_plugin
+            if state.mixed_precision != "no":
+                fsdp_plugin.set_mixed_precision(state.mixed_precision)
 
     AcceleratorState.__init__ = init
 
 
 if __name__ == "__main__":
     jobs = json.loads(sys.argv[1])
-    if any("--use_vllm=True" in job["flags"] for job in jobs):
-        let_vllm_train_on_a_cpu()
     if os.environ.get("ACCELERATE_USE_FSDP") == "true":
         let_fsdp_run_on_a_cpu()
     # The process group must outlive each job but the last.

@@ -166,6 +166,19 @@ def test_the_recommended_recipes_skip_rows_and_the_papers_cannot(dry_run, recipe
     assert "beta is 0.001" in dry_run("paper/base", "--skip_zero_advantage")
 
 
+@pytest.mark.parametrize("recipe", ["1-gpu-24gb", "1-gpu-80gb"])
+def test_the_lora_recipes_correct_each_token_and_a_weight_for_all_is_warned_of(dry_run, caplog, recipe):
+    settings = yaml.safe_load(dry_run(recipe))
+    assert settings["vllm_importance_sampling_correction"]
+    assert settings["vllm_importance_sampling_mode"] == "token_truncate"
+    whole = ("--vllm_importance_sampling_mode", "sequence_mask")
+    dry_run(recipe, *whole, "--max_completion_length", 512)
+    dry_run(recipe, *whole, "--vllm_importance_sampling_correction", "false")
+    assert "weighs a whole completion" not in caplog.text
+    dry_run(recipe, *whole)
+    assert "weighs a whole completion" in caplog.text
+
+
 @pytest.fixture
 def on_a_cpu(toy_policy, tmp_path):
     data = save_problems(tmp_path / "rows.jsonl", coloured("gbgb"))
@@ -183,9 +196,12 @@ def test_the_dapo_recipe_trains(on_a_cpu, tmp_path):
     assert logged(run, "rewards/soft_overlong_punishment/mean")[1] < 0
 
 
-def test_a_run_from_a_recipe_that_has_changed_is_told_how_to_go_on(on_a_cpu, tmp_path, capsys):
-    command = ["train", "--config", "recommended/8-gpus", *on_a_cpu]
-    assert main([*command, "--beta", "0.001", "--entropy_coef", "0.001", "--epsilon_high", "null"]) == 0
+@pytest.mark.parametrize("recipe", ["8-gpus", "1-gpu-24gb"])
+def test_a_run_from_a_recipe_that_has_changed_is_told_how_to_go_on(recipe, on_a_cpu, tmp_path, capsys):
+    command = ["train", "--config", recipe, *on_a_cpu]
+    released = {"beta": 0.001, "entropy_coef": 0.001, "epsilon_high": "null"}
+    released |= {"vllm_importance_sampling_correction": False, "vllm_importance_sampling_mode": "sequence_mask"}
+    assert main([*command, *as_flags(released)]) == 0
     assert main([*command, "--max_steps", "2"]) == 1
     refusal = capsys.readouterr().err
     assert "beta: was 0.001, is now 0.0" in refusal

@@ -31,6 +31,8 @@ RANGES = {
     NOT_NEGATIVE: ("learning_rate", "weight_decay", "beta", "epsilon", "max_grad_norm"),
     Range(lambda x: 0 <= x < 2**31, "from 0 to 2147483647"): ("seed", "data_seed"),
 }
+# From about here, the gaps of bfloat16 add up to more than TRL's limit on an importance weight.
+LONG_COMPLETION = 1024
 
 
 @dataclass
@@ -77,6 +79,7 @@ class TinyVGRPOConfig(PromptOptions, RewardOptions, VerifierOptions, GRPOConfig)
 
     def __post_init__(self) -> None:
         self._check_own_settings()
+        self._warn_of_weights_for_long_completions()
         if self.uses_judge and not self.verifier_url:
             self.verifier_model = self.verifier_model or DEFAULT_JUDGE
         if self.validation_benchmarks and self.eval_strategy == "no":  # type: ignore[has-type]
@@ -121,6 +124,16 @@ class TinyVGRPOConfig(PromptOptions, RewardOptions, VerifierOptions, GRPOConfig)
         if self.max_completion_length is None:
             raise TinyVError(
                 "max_completion_length must be set, so that it can be checked against the model's context."
+            )
+
+    def _warn_of_weights_for_long_completions(self) -> None:
+        mode, tokens = self.vllm_importance_sampling_mode, self.max_completion_length or 0
+        corrects = self.use_vllm and self.vllm_importance_sampling_correction
+        if corrects and mode.startswith("sequence") and tokens >= LONG_COMPLETION:
+            logger.warning(
+                "vllm_importance_sampling_mode is %s, which weighs a whole completion. Over %d tokens rounding errors "
+                "add up, and can leave long completions with almost no weight. token_truncate avoids that.",
+                *(mode, tokens),
             )
 
 

@@ -15,6 +15,7 @@ from trl import ModelConfig, SFTConfig, SFTTrainer, get_peft_config
 from tinyv.runtime.declarations import Options, option
 from tinyv.runtime.model_files import check_model_name
 from tinyv.types import TinyVError
+from tinyv_trl.config.accumulation import accumulate_in_float32
 from tinyv_trl.grpo.ranks import on_every_rank
 
 NO_LOSS = -100
@@ -78,7 +79,7 @@ def make_trainer(
     # Rows were fitted to max_length before. TRL would cut off their ends, which are all that is learnt.
     args.max_length = None
     args.model_init_kwargs = None
-    return trainer_class(
+    trainer = trainer_class(
         model=network,
         args=args,
         train_dataset=Dataset.from_list(rows),
@@ -86,6 +87,8 @@ def make_trainer(
         peft_config=peft_config,
         **more,
     )
+    accumulate_in_float32(trainer)
+    return trainer
 
 
 def save_merged_model(trainer: SFTTrainer, model: ModelConfig) -> None:

@@ -41,7 +41,7 @@ def estimate_memory(settings: dict[str, Any], hardware: Hardware, policy: Any, j
         "policy": weights,
         "reference model": weights if settings["beta"] and not settings["use_peft"] else 0,
         "optimizer and gradients": trainable * _optimizer_bytes(settings, hardware),
-        "activations": _activations(settings, policy, tokens),
+        "activations": max(_activations(settings, policy, tokens), _copy_of_gradient(hardware, trainable)),
         "rollout engine": _rollout_engine(settings, hardware, policy, tokens),
         "judge": 2 * _parameters(judge)[0] + settings["verifier_kv_cache_gib"] * GIB + PROCESS_OVERHEAD if judge else 0,
         "overhead": PROCESS_OVERHEAD,
@@ -85,8 +85,10 @@ def _parameters(config: Any, peft_config: Any = None) -> tuple[int, int]:
 def _weight_bytes(settings: dict[str, Any], hardware: Hardware) -> float:
     if settings["load_in_4bit"] or settings["load_in_8bit"]:
         return 0.6 if settings["load_in_4bit"] else 1.1
-    deepspeed_casts = hardware.sharding.startswith("zero") and (settings["bf16"] or settings["fp16"])
-    return 4 if settings["dtype"] == "float32" and not deepspeed_casts else 2
+    mixed = settings["bf16"] or settings["fp16"]
+    deepspeed_casts = mixed and hardware.sharding.startswith("zero")
+    fsdp_casts = mixed and hardware.sharding == "fsdp" and not settings["use_peft"]
+    return 4 if (settings["dtype"] == "float32" and not deepspeed_casts) or fsdp_casts else 2
 
 
 def _weight_shards(hardware: Hardware) -> int:
@@ -98,8 +100,16 @@ def _optimizer_bytes(settings: dict[str, Any], hardware: Hardware) -> float:
     if hardware.offload_optimizer:
         return 0
     if hardware.sharding.startswith("zero"):
+        # From stage 2 the gradient is summed in float32. Stage 1 keeps a whole one of 16 bits beside its share.
         return 16 / hardware.devices + (2 if hardware.sharding == "zero1" else 0)
     return 3 * (4 if settings["use_peft"] else _weight_bytes(settings, hardware)) / _weight_shards(hardware)
+
+
+def _copy_of_gradient(hardware: Hardware, trainable: int) -> float:
+    """ZeRO-3's optimizer works on one, a billion parameters at a time, when the activations have been freed."""
+    return (
+        4 * min(trainable / hardware.devices, 1e9) * (hardware.sharding == "zero3" and not hardware.offload_optimizer)
+    )
 
 
 def _activations(settings: dict[str, Any], config: Any, tokens: int) -> float:

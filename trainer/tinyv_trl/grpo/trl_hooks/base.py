@@ -2,6 +2,7 @@
 
 import copy
 import math
+import random
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
@@ -12,7 +13,7 @@ from unittest.mock import patch
 import numpy as np
 import torch
 from transformers import set_seed
-from transformers.trainer_utils import rotate_checkpoints
+from transformers.trainer_utils import TrainOutput, rotate_checkpoints
 from trl import GRPOTrainer
 from trl.trainer.utils import RepeatSampler
 
@@ -20,12 +21,26 @@ from tinyv.chat_templates import FIXED_DATE
 from tinyv.responses import message_text
 from tinyv.stop_strings import StopStrings
 from tinyv_eval.samples import Completion
+from tinyv_trl.config.accumulation import accumulate_in_float32
 from tinyv_trl.grpo.stopping import AtStopStrings, ended_at_stop_strings
 from tinyv_trl.grpo.trl_hooks.skipping import SkippingTrainer
 
 
 def mixed_seed(*parts: int) -> int:
     return int(np.random.SeedSequence(parts).generate_state(1)[0])
+
+
+@contextmanager
+def own_random_streams(seed: int, device: torch.device) -> Iterator[None]:
+    """On a GPU vLLM draws each request's seed from NumPy, so torch's stream is not enough."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng([device] if device.type == "cuda" else []):
+            set_seed(seed)
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
 
 
 class EpochSampler(RepeatSampler):
@@ -49,6 +64,14 @@ class HookedGRPOTrainer(SkippingTrainer):
         self._stop = StopStrings(self.args.stop_strings or [], self._tokenizer)
         if self.use_vllm:
             self.vllm_generation.generation_kwargs |= self._stop.for_vllm()
+        accumulate_in_float32(self)
+
+    def train(self, **keywords: Any) -> TrainOutput:
+        # TRL sends vLLM the weights when the step has changed. A resume and load_best_model_at_end change them alone.
+        self._last_loaded_step = -1
+        output = super().train(**keywords)
+        self._last_loaded_step = -1
+        return output
 
     def _on_generated(self, rows: list[dict[str, Any]], responses: list[str]) -> None:
         """This rank's share of a rollout has been generated. Log-probabilities come next, and then the rewards."""
@@ -100,9 +123,8 @@ class HookedGRPOTrainer(SkippingTrainer):
             greedy = {"do_sample": False, "temperature": 1.0, "top_p": 1.0, "top_k": None, "min_p": None}
             config.update(**sampling | ({"do_sample": True} if temperature else greedy))
             settings = patch.object(self, "generation_config", config)
-        device = self.accelerator.device
-        with settings, torch.random.fork_rng([device] if device.type == "cuda" else []):
-            torch.manual_seed(mixed_seed(self.args.seed, self.state.global_step, self._engine_number(), 1))
+        seed = mixed_seed(self.args.seed, self.state.global_step, self._engine_number(), 1)
+        with settings, own_random_streams(seed, self.accelerator.device):
             yield
 
     def _generate_for_validation(self, prompts: list[Any], max_tokens: int) -> list[Completion]:
