@@ -37,6 +37,7 @@ def test_every_command(tinyv, toy_policy, chat_server, tmp_path, capsys):
 
     tinyv("download", empty, *as_flags(recipe))
     tinyv("train", "--dry_run", *as_flags(recipe))
+    tinyv("check", *as_flags(recipe))
     tinyv("train", *as_flags(recipe))
     assert read_document(tmp_path / "run/run.json")["devices"] == 1
 

@@ -21,6 +21,7 @@ from tinyv.types import TinyVError
 
 COMMANDS = {
     "quickstart": ("tinyv_trl.commands.quickstart", "Run the whole method in miniature, on a CPU"),
+    "check": ("tinyv_trl.commands.check", "Try a recipe for a few minutes, and say if its run would be wasted"),
     "train": ("tinyv_trl.commands.train", "Train a policy with GRPO from a recipe"),
     "download": ("tinyv_trl.commands.download", "Fetch all that a recipe needs, for nodes without internet"),
     "verify": ("tinyv.commands.verify", "Grade a file of questions, references and responses"),

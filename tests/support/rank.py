@@ -38,6 +38,10 @@ class Faults(TrainerCallback):
             os.kill(os.getpid(), signal.SIGKILL)
         if "sigterm" in due and LAST:
             os.kill(os.getpid(), signal.SIGTERM)
+        if "lose_weights" in due and LAST:
+            # The rank still takes part in gathering them.
+            engine = self.trainer.vllm_generation
+            engine.sync_weights = lambda: list(engine._iter_named_params())
         if "kill_judge" in due and LAST:
             judge_processes()[0].kill()
         if "outage" in due and LAST:
@@ -97,7 +101,7 @@ def run(job):
         # DeepSpeed can do bf16 on a CPU, which transformers does not expect.
         patch("transformers.training_args.is_torch_bf16_gpu_available", return_value=True),
     ):
-        report["exit_code"] = main(["train", *job["flags"]])
+        report["exit_code"] = main([job.get("command", "train"), *job["flags"]])
     Path(job["output_dir"]).mkdir(exist_ok=True)
     (Path(job["output_dir"]) / f"rank-{RANK}.json").write_text(json.dumps(report))
 

@@ -21,7 +21,12 @@ class Tripwire(ModuleType):
 @pytest.mark.parametrize(("ranks", "visible"), [(None, "4"), ("2", "4,5,6,7")])
 @pytest.mark.parametrize(
     ("command", "module"),
-    [("train", "grpo.launch"), ("judge train", "judge_training.training"), ("quickstart", "quickstart")],
+    [
+        ("train", "grpo.launch"),
+        ("check", "config.run_settings"),
+        ("judge train", "judge_training.training"),
+        ("quickstart", "quickstart"),
+    ],
 )
 def test_without_a_launcher_training_sees_one_gpu(monkeypatch, command, module, ranks, visible):
     monkeypatch.setitem(sys.modules, f"tinyv_trl.{module}", Tripwire(module))

@@ -7,6 +7,11 @@ from collections.abc import Callable, Sequence
 LARGEST_ROUND = 4
 
 
+def most_rollouts_sampled(rounds: int) -> int:
+    """For one that is trained on."""
+    return 1 + LARGEST_ROUND * (rounds - 1)
+
+
 def next_round(wanted: int, drawn: int, useful: int, unit: int) -> int:
     """In groups, and a multiple of `unit`, as `wanted` is."""
     if not drawn:

@@ -31,7 +31,7 @@ from tinyv_trl.grpo.launch import check_output_folder
 from tinyv_trl.grpo.mixing import HELD_OUT, RecipeData, data_names, holds_out, recipe_data
 from tinyv_trl.grpo.prompts import training_prompts
 from tinyv_trl.grpo.reward_list import RewardList, rewards_of_recipe
-from tinyv_trl.grpo.rounds import LARGEST_ROUND
+from tinyv_trl.grpo.rounds import most_rollouts_sampled
 from tinyv_trl.planning.disk import estimated_sizes, free_bytes, in_units, plan_disk
 from tinyv_trl.planning.hardware import planned_hardware
 from tinyv_trl.planning.memory import Hardware, estimate_memory, trained_weights
@@ -106,7 +106,7 @@ class Plan:
             samples = length.rollouts * batching.rows_per_rollout
             lines.append(f"  In all: {length.steps} steps, {length.rollouts} rollouts, {samples} samples")
         if settings["dynamic_sampling"]:
-            most = 1 + LARGEST_ROUND * (settings["dynamic_sampling_rounds"] - 1)
+            most = most_rollouts_sampled(settings["dynamic_sampling_rounds"])
             lines.append(f"  Dynamic sampling draws up to {most} times as many problems and samples")
         if obstacles := obstacles_to_skipping(settings):
             lines.append(f"  Rows with advantage 0 are not skipped: {'; '.join(obstacles)}")

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from tinyv.data.problems import Problem
 from tinyv.extraction import exceeds_limits
@@ -23,20 +23,36 @@ _SECONDS_EACH = 5.0
 _MATH_READER = "tinyv.rules.math.readable:is_readable"
 
 
-def unreadable_report(problems: Sequence[Problem], settings: Mapping[str, Any]) -> list[str]:
-    """Lines to show. A user's own rule is not called, as nothing says what reading means to it, or what it costs."""
+class Unreadable(NamedTuple):
+    """`sample` is the number of references that were tried, if not all were."""
+
+    problems: list[Problem]
+    share: float
+    sample: int | None
+
+
+def unreadable_references(problems: Sequence[Problem], settings: Mapping[str, Any]) -> Unreadable | None:
+    """A user's own rule is not called, as nothing says what reading means to it, or what it costs."""
     rule = settings["verifier_rule"]
     if rule not in BUILT_IN_RULES or settings["verifier_setup"] == "tinyv_only":
-        return []
+        return None
     doubtful = [problem for problem in problems if not _PLAIN_NUMBER.fullmatch(problem.reference)]
     is_sampled = len({problem.reference for problem in doubtful}) > MOST_PARSED
     tried = random.Random(0).sample(doubtful, MOST_PARSED) if is_sampled else doubtful
     readable = _readable(tuple(dict.fromkeys(problem.reference for problem in tried)), rule)
     unread = [problem for problem in tried if not readable[problem.reference]]
     share = len(unread) * len(doubtful) / len(tried) / len(problems) if unread else 0
+    return Unreadable(unread, share, len(tried) if is_sampled else None)
+
+
+def unreadable_report(problems: Sequence[Problem], settings: Mapping[str, Any]) -> list[str]:
+    """Lines to show."""
+    if (unreadable := unreadable_references(problems, settings)) is None:
+        return []
+    rule, (unread, share, sample) = settings["verifier_rule"], unreadable
     found = (
-        f"about {share:.1%} of the {len(problems):,} references, going by a sample of {len(tried)}"
-        if is_sampled
+        f"about {share:.1%} of the {len(problems):,} references, going by a sample of {sample}"
+        if sample
         else f"{len(unread):,} of the {len(problems):,} references ({share:.1%})"
     )
     lines = [f"The {rule} rule can't read {found}."]

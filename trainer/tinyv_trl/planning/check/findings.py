@@ -1,0 +1,168 @@
+"""What a trial's measurements mean for the whole run: its time and disk, and whether it would be wasted."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from fnmatch import fnmatchcase
+from functools import cached_property
+from statistics import fmean
+from typing import Any
+
+from tinyv_trl.config.batching import RunLength
+from tinyv_trl.grpo.rounds import most_rollouts_sampled
+from tinyv_trl.planning.check.trial import CLEAR_CHANGE, Measurements
+from tinyv_trl.planning.disk import plan_disk
+from tinyv_trl.planning.unreadable import unreadable_references
+
+MOST_CUT_OFF = 0.9
+# A judge can grade against a reference in words. If nearly all are such, the column is likely the wrong one.
+MOST_UNREADABLE, MOST_UNREADABLE_WITH_JUDGE = 0.5, 0.9
+# A mean gap in a token's log-probability that no rounding explains.
+OTHER_MODEL = 0.5
+# The share of the random steps' effect that may be missing in vLLM, or be left after a reload.
+MOST_LEFT = 0.25
+
+
+class Findings:
+    def __init__(self, settings: Mapping[str, Any], length: RunLength, measured: Measurements) -> None:
+        self.settings, self.length, self.measured = settings, length, measured
+        self.no_answer = self.share(lambda row: row["decided_by"] == "no_answer")
+        self.cut_off = self.share(lambda row: row["cut_off"])
+        masked = settings["mask_truncated_completions"]
+        self.with_gradient = self.share(lambda row: row["advantage"] and not (masked and row["cut_off"]))
+        self.unreadable = unreadable_references(measured.problems, settings)
+        self.disk = plan_disk(settings, length, measured.sizes)
+
+    def share(self, holds: Callable[[dict[str, Any]], Any]) -> float:
+        return fmean(bool(holds(row)) for row in self.measured.rows)
+
+    def seconds(self) -> tuple[float, float]:
+        """From generating a larger batch in the same time, as a GPU with room to spare does, to in proportion."""
+        settings, length, measured = self.settings, self.length, self.measured
+        larger = length.batching.rows_per_rollout / measured.rows_per_rollout
+        drawn = 1.0
+        if settings["dynamic_sampling"]:
+            most = most_rollouts_sampled(settings["dynamic_sampling_rounds"])
+            drawn = min(1 / self.with_gradient, most) if self.with_gradient else most
+        validations = len(length.due(settings["eval_strategy"], settings["eval_steps"]))
+        validations += bool(settings["eval_on_start"] and not length.done)
+        validated = measured.validation_problems * settings["validation_samples"] / measured.rows_per_rollout
+        least = length.rollouts + validations * min(validated, 1)
+        in_proportion = length.rollouts * drawn * larger + validations * validated
+        rest = length.rollouts * drawn * larger * measured.other_seconds
+        rest += self.disk.saves * (measured.save_seconds or 0)
+        return rest + least * measured.generation_seconds, rest + in_proportion * measured.generation_seconds
+
+    def faults(self) -> Iterator[str]:
+        """Each has its cause and its remedy."""
+        yield from self._faults_of_rewards()
+        yield from self._faults_of_weights()
+        if self.disk.shortage:
+            yield self.disk.shortage
+
+    def warnings(self) -> Iterator[str]:
+        settings, weights = self.settings, self.measured.weights
+        if not self.with_gradient and self.no_answer < 1:
+            yield (
+                f"None of the {len(self.measured.rows)} completions has a gradient, as each group's rewards are alike. "
+                "If the run goes on so, it learns nothing. Choose problems with `tinyv select`."
+            )
+        if self.unreadable and self.unreadable.share > MOST_UNREADABLE and not self._references_are_useless:
+            yield f"{self._unreadable_in_words} For those, only the judge can accept an answer in other words."
+        if self.measured.save_seconds is None:
+            yield "No checkpoint was saved, as the disk has no room for one."
+        elif weights.reloaded is None:
+            yield "With save_only_model, a sharded run can't be resumed, so the checkpoint was not loaded again."
+        if not self._weights_moved_enough:
+            yield (
+                f"Large changes to the weights that train moved a log-probability by only {weights.moved:.2g}, "
+                "too little to show that they are sent to vLLM or loaded from a checkpoint."
+            )
+        if self.length.done:
+            yield (
+                f"The run in {settings['output_dir']} would go on from step {self.length.done}, and the estimates are "
+                "for the rest. The trial began with the first weights."
+            )
+
+    @property
+    def _weights_moved_enough(self) -> bool:
+        weights = self.measured.weights
+        return min(weights.moved, CLEAR_CHANGE) > 2 * min(weights.vllm_before or 0, OTHER_MODEL / 2) + 0.01
+
+    @cached_property
+    def _references_are_useless(self) -> bool:
+        settings, unreadable = self.settings, self.unreadable
+        if not unreadable:
+            return False
+        judged = settings["verifier_setup"] != "rule_only" and all(
+            fnmatchcase(problem.source, settings["verifier_sources"]) for problem in unreadable.problems
+        )
+        if unreadable.share <= (MOST_UNREADABLE_WITH_JUDGE if judged else MOST_UNREADABLE):
+            return False
+        met = {row["reference"] for row in self.measured.rows if row["correct"]}
+        of_those = unreadable_references([each for each in self.measured.problems if each.reference in met], settings)
+        return not (of_those and of_those.problems)
+
+    @property
+    def _unreadable_in_words(self) -> str:
+        assert self.unreadable
+        return (
+            f"The {self.settings['verifier_rule']} rule can't read {self.unreadable.share:.0%} of the references, "
+            f"such as {self.unreadable.problems[0].reference!r:.100}."
+        )
+
+    def _faults_of_rewards(self) -> Iterator[str]:
+        settings, rows = self.settings, self.measured.rows
+        if self.no_answer == 1:
+            yield (
+                f"The policy never gives an answer: none of {len(rows)} completions has a final one. See that the "
+                r"prompt asks for it in \boxed{} (instruction, system_prompt) and suits the model (chat_template, or "
+                "prompt_template for a base model), and that max_completion_length lets any reasoning end."
+            )
+        if self.cut_off >= MOST_CUT_OFF:
+            runs_on = self.share(lambda row: row["cut_off"] and row["decided_by"] != "no_answer") > self.cut_off / 2
+            yield (
+                f"Nearly everything is cut off: {self.cut_off:.0%} of the completions reach max_completion_length "
+                f"{settings['max_completion_length']}. "
+                + (
+                    "Most have an answer and do not stop. Set stop_strings or stop_at_end_of_turn, or raise the length."
+                    if runs_on
+                    else "Raise it, or choose a model that reasons more briefly."
+                )
+            )
+        if self._references_are_useless:
+            yield (
+                f"{self._unreadable_in_words} No answer to one was accepted. Name the column with the final answers in "
+                "reference_column. For answers in words, use a judge with verifier_setup tinyv_only, or a "
+                "verifier_rule of your own."
+            )
+        failed = sum(row["decided_by"] == "error" for row in rows)
+        sent = failed + sum(row["decided_by"] == "judge" for row in rows)
+        if failed > settings["verifier_max_failure_share"] * sent:
+            yield (
+                f"The judge failed on {failed} of the {sent} completions that were sent to it, which would stop the "
+                "run. The warnings above give the cause: mend the judge or its server, or raise verifier_timeout."
+            )
+
+    def _faults_of_weights(self) -> Iterator[str]:
+        weights = self.measured.weights
+        # With fp16, the first steps overflow until the loss's scale has settled.
+        if not (self.settings["fp16"] or all(map(math.isfinite, self.measured.gradient_norms))):
+            yield (
+                "The gradient is not a finite number. Use bfloat16 or float32 as dtype, and see that each of "
+                "reward_funcs gives finite rewards."
+            )
+        allowed = MOST_LEFT * min(weights.moved, CLEAR_CHANGE) if self._weights_moved_enough else math.inf
+        before, after = weights.vllm_before, weights.vllm_after
+        if before is not None and after is not None and (before > OTHER_MODEL or after > before + allowed):
+            yield (
+                f"The weights don't reach vLLM: its log-probabilities are {before:.2g} from the trainer's, and "
+                f"{after:.2g} after a change of {weights.moved:.2g}. The run would sample from another model than it "
+                "trains. Install the versions in requirements.txt, and see that a vLLM server has the same model. "
+                "Else try vllm_model_impl transformers, no vllm_enable_sleep_mode, or use_vllm false."
+            )
+        if weights.reloaded is not None and weights.reloaded > allowed:
+            yield (
+                f"The checkpoint does not bring back the weights: after loading it, the log-probabilities are "
+                f"{weights.reloaded:.2g} from those that were saved. Install the versions in requirements.txt, and "
+                "use a shipped accelerate config."
+            )
