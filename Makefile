@@ -6,16 +6,23 @@ VERL := .venv-verl
 # Imports take minutes without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: quickstart test test-engines test-verl lint judge
+.PHONY: quickstart test test-engines test-gpu test-verl lint judge
 
 quickstart: $(VENV)/installed
 	$(VENV)/bin/tinyv quickstart
 
 test: $(VENV)/installed
-	OMP_NUM_THREADS=1 $(VENV)/bin/pytest -n 2 --dist loadfile --ignore tests/engines --ignore tests/in_verl $(ARGS)
+	OMP_NUM_THREADS=1 $(VENV)/bin/pytest -n 2 --dist loadfile --ignore tests/engines --ignore tests/gpu --ignore tests/in_verl $(ARGS)
 
 test-engines: $(ENGINES)/installed
-	PATH="$(CURDIR)/$(ENGINES)/bin:$$PATH" $(ENGINES)/bin/pytest tests/engines --durations 10 $(ARGS)
+	PATH="$(CURDIR)/$(ENGINES)/bin:$$PATH" $(ENGINES)/bin/pytest tests/engines tests/gpu --durations 10 $(ARGS)
+
+# In the environment that is active, from this checkout: a node with GPUs may have no network to install from.
+test-gpu:
+	gpus=$${CUDA_VISIBLE_DEVICES:-0}; CUDA_VISIBLE_DEVICES=$${gpus%%,*} TINYV_TEST_GPU=1 \
+		VLLM_HOST_IP=127.0.0.1 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTHONUNBUFFERED=1 \
+		PYTHONPATH="$(CURDIR):$(CURDIR)/trainer:$(CURDIR)/eval$${PYTHONPATH:+:$$PYTHONPATH}" \
+		$(PYTHON) -m pytest tests/gpu --verbose --durations 10 --tb short $(ARGS)
 
 # The rule's cases run here too, as verl's Hydra holds the parser's ANTLR at an older release.
 test-verl: $(VERL)/installed

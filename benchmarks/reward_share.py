@@ -62,7 +62,7 @@ def save_judge(shape, tokenizer, folder):
     tokenizer.save_pretrained(folder)
 
 
-def measure(pairs, policy, tokenizer, judge, prompts, output_dir, **options):
+def measure(pairs, policy, tokenizer, judge, prompts, output_dir, rollouts=ROLLOUTS, **options):
     responses = {}
     for pair in pairs:
         responses.setdefault(pair.question.strip(), []).append(pair.response)
@@ -87,7 +87,7 @@ def measure(pairs, policy, tokenizer, judge, prompts, output_dir, **options):
         rows_per_update=prompts * SAMPLES // 2,
         per_device_train_batch_size=4,
         max_completion_length=4096,
-        max_steps=2 * ROLLOUTS,
+        max_steps=2 * rollouts,
         beta=0.001,
         save_strategy="no",
         **options,

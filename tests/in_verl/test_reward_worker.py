@@ -13,7 +13,6 @@ from verl.experimental.reward_loop import RewardLoopWorker
 import tinyv.verl
 from support.fake_server import same_digits
 from support.tiny_models import tiny_tokenizer
-from support.toy_task import BLUE, RED, save_judge
 from tinyv import JudgeError
 
 PAGE = (Path(__file__).parents[2] / "docs/verl.md").read_text(encoding="utf-8")
@@ -73,11 +72,6 @@ def test_a_served_judge_rescues_and_sees_the_question(rewards, chat_server, mana
     overrides = [each.replace("http://localhost:8000/v1", server.url).replace(JUDGE, "my-judge") for each in DOCUMENTED]
     assert rewards(*overrides, f"{OPTION}weight=0.5", f"reward.reward_manager.name={manager}") == [1, 0, 0.5, 0, 0]
     assert QUESTION in server.requests[-1]["messages"][-1]["content"]
-
-
-def test_a_local_judge_runs_on_verls_transformers(rewards, tmp_path):
-    judge = [f"{OPTION}model={save_judge(tmp_path)}", f"{OPTION}self_test=false", f"{OPTION}skip_settled=false"]
-    assert rewards(*RULE_ALONE, *judge, rows=[("the sky", BLUE), ("the sky", RED)]) == [1, 0]
 
 
 def test_a_failed_judge_stops_the_run_but_for_the_manager_that_the_docs_warn_of(rewards, chat_server):

@@ -1,0 +1,36 @@
+"""The dry run's estimate of the trainer's tensors, with prompts and completions as long as the recipe allows."""
+
+import pytest
+from against_trl import peak_mib
+
+from gpu.memory import estimate
+from gpu.recipes import two_steps
+from support.toy_task import logged
+from tinyv_trl.config.run_settings import read_settings
+from tinyv_trl.grpo.launch import trainer_inputs, training_arguments
+from tinyv_trl.grpo.trainer import TinyVGRPOTrainer
+from tinyv_trl.planning.memory import GIB
+
+
+@pytest.mark.parametrize(("recipe", "policy"), [("1-gpu-24gb", "small"), ("1-gpu-80gb", "large")])
+def test_the_estimate_is_near_the_real_peak(models, tokenizer, recipe, policy, tmp_path, record_property):
+    flags = two_steps(models / policy, tmp_path, use_vllm=False, verifier_setup="rule_only")
+    settings = read_settings(f"recommended/{recipe}", flags)
+
+    def longest(prompts, trainer):
+        """They differ by a few tokens, as padding brings an attention mask."""
+        rows = range(len(prompts))
+        return {
+            "prompt_ids": [[100] * settings["max_prompt_length"] for _ in rows],
+            "completion_ids": [[101 + row] * (settings["max_completion_length"] - row) for row in rows],
+            "logprobs": None,
+        }
+
+    trainer = TinyVGRPOTrainer(args=training_arguments(settings), rollout_func=longest, **trainer_inputs(settings))
+    peak = sum(weight.nbytes for weight in trainer.model.parameters()) / GIB + peak_mib(trainer) / 1024
+    parts = estimate(settings | {"use_vllm": True}).gib
+    expected = sum(parts.values()) - parts["rollout engine"] - parts["overhead"]
+    record_property(f"{recipe}: the update's peak GiB, and the estimate", f"{peak:.3g}, {expected:.3g}")
+    assert logged(tmp_path / "run", "tinyv/rows_trained") == {1: 1, 2: 1}
+    # Too low an estimate costs a user a failed launch, and too high a one only some batch size.
+    assert 0.8 * peak < expected < 1.6 * peak
