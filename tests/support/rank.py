@@ -25,6 +25,13 @@ from tinyv_trl.grpo.trainer import TinyVGRPOTrainer
 
 RANK = int(os.environ.get("RANK", 0))
 LAST = int(os.environ.get("WORLD_SIZE", 1)) - 1 == RANK
+# By default ZeRO-3 keeps a tiny model's weights gathered, which hides what it does with a real one's.
+AS_FOR_A_LARGE_MODEL = {
+    "stage3_param_persistence_threshold": 100,
+    "stage3_max_reuse_distance": 0,
+    "stage3_prefetch_bucket_size": 20_000,
+    "stage3_max_live_parameters": 60_000,
+}
 
 
 class Faults(TrainerCallback):
@@ -71,6 +78,8 @@ def run(job):
 
     def train(trainer):
         trainer.add_callback(Faults(job, trainer))
+        if (plugin := trainer.accelerator.state.deepspeed_plugin) and plugin.zero_stage == 3:
+            plugin.deepspeed_config["zero_optimization"] |= AS_FOR_A_LARGE_MODEL
         if watch and trainer.vllm_mode == "colocate":
             patches.enter_context(watch.watching(trainer))
         if job.get("uneven_gradients"):

@@ -97,6 +97,9 @@ class ProbingTrainer(DynamicSamplingTrainer):
         if isinstance(self.model, FSDPModule):
             # Without a backward pass, the root keeps a gathered copy in its weights' place.
             self.model.reshard()
+        elif self.is_deepspeed_enabled:
+            # ZeRO-3 has begun to fetch weights for a backward pass, and refuses to gather one that is on its way.
+            self.model_wrapped.empty_partition_cache()
         return logps
 
     def _gaps(self, batch: Batch, others: torch.Tensor) -> list[float]:
