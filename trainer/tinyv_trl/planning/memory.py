@@ -13,6 +13,7 @@ from tinyv_trl.config.recipes import build
 GIB = 2**30
 # A process's CUDA context, communication buffers and working memory.
 PROCESS_OVERHEAD = 1.0 * GIB
+TILE_TOKENS, TILE_WORDS = 4096, 32768
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,14 @@ def _activations(settings: dict[str, Any], config: Any, tokens: int) -> float:
     per_token = (
         4 * config.hidden_size * layers + 2 * one_layer if settings["gradient_checkpointing"] else one_layer * layers
     )
-    return settings["per_device_train_batch_size"] * tokens * per_token
+    tokens *= settings["per_device_train_batch_size"]
+    return tokens * per_token + _output_layer(settings, config, tokens)
+
+
+def _output_layer(settings: dict[str, Any], config: Any, tokens: int) -> float:
+    """TRL computes the logits a tile at a time, and this layer's whole gradient in float32 and then in 16 bits."""
+    gradient = 0 if settings["use_peft"] else 6 * config.vocab_size * config.hidden_size
+    return 2 * min(tokens, TILE_TOKENS) * TILE_WORDS + gradient
 
 
 def _rollout_engine(settings: dict[str, Any], hardware: Hardware, config: Any, tokens: int) -> float:
