@@ -7,6 +7,7 @@ import argparse
 import random
 import time
 from collections.abc import Callable
+from functools import partial
 
 from blind_strategies import HEDGES, NON_ANSWERS, RESTATEMENTS, boxed
 
@@ -101,18 +102,21 @@ def _verify(verifier: Verifier, attempts: list[Attempt]) -> list[Verdict]:
     return verifier.verify(*zip(*attempts, strict=True))
 
 
-def started(model: str) -> Verifier:
+def started(model: str, url: str | None) -> Verifier:
+    # A server on a CPU may take many minutes over a batch.
+    start = partial(Verifier, model=model, url=url, timeout=3600)
     try:
-        return Verifier(model=model)
+        return start()
     except JudgeError as error:
         print(f"  {error}")
-        return Verifier(model=model, self_test=False)
+        return start(self_test=False)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("pairs", help="A file of labelled pairs.")
     parser.add_argument("judges", nargs="*", help="Folders or hub ids.")
+    parser.add_argument("--url", help="A server that has the judges. Default: they run here.")
     parser.add_argument("--sample", type=int, default=200, help="The most that a judge gets of each family.")
     parser.add_argument("--unearned_only", action="store_true", help="Use the file's problems, and not its pairs.")
     args = parser.parse_args()
@@ -128,7 +132,7 @@ def main() -> None:
         ]
     for model in args.judges:
         print(f"\n{model}")
-        with started(model) as verifier:
+        with started(model, args.url) as verifier:
             if not args.unearned_only:
                 measure_labelled(verifier, pairs)
             for family in families:
