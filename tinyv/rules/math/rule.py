@@ -15,6 +15,7 @@ from tinyv.rules.math.guards.non_answers import appeals_to_grader, repeats_quest
 from tinyv.rules.math.guards.restating import is_unworked
 from tinyv.rules.math.hints import Hints, read_hints
 from tinyv.rules.math.normalize.tidy import tidy
+from tinyv.rules.math.normalize.words import open_with_opposites
 from tinyv.rules.math.parse.forms import Form
 from tinyv.rules.math.parse.literals import GROUPED_DIGITS
 from tinyv.rules.math.parse.parameters import aligned
@@ -38,6 +39,8 @@ def _compare_tidied(reference: str, answer: str, hints: Hints) -> Outcome:
     if "\\ln" in reference + answer and hints.mentions(r"\\int|integral|derivative|\\lim|\bln\b|e\^"):
         # In calculus, a logarithm without a base is the natural one.
         reference, answer = (re.sub(r"\\log(?! ?_)", r"\\ln", text) for text in (reference, answer))
+    if open_with_opposites(reference, answer):
+        return "different"
     compare_texts = partial(_compare_texts, hints=hints)
     return compare_choices(reference, answer, hints, compare_texts) or compare_texts(reference, answer)
 

@@ -58,6 +58,13 @@ def compare_words(reference: str, answer: str) -> Outcome:
     return "equal" if len(phrases) == 1 else "different" if phrases in _OPPOSITES else "undecided"
 
 
+def open_with_opposites(reference: str, answer: str) -> bool:
+    """One is a bare yes or no, and the other gives the opposite with its reasons: "No, it is not"."""
+    openings = [re.split(r"[,.;:!(—–]| - | because\b| since\b", text, maxsplit=1)[0] for text in (reference, answer)]
+    is_bare = {_fold(reference), _fold(answer)} & set(map(_fold, openings))
+    return bool(is_bare) and {_fold(spell_out(opening)) for opening in openings} == {"yes", "no"}
+
+
 def _fold(text: str) -> str:
     """Without articles, quotes and the case of words. The case of variables is kept."""
     text = _LETTERS.sub(lambda m: m[0].lower() if is_word(m[0]) or m[0] == "DNE" else m[0], text.strip("'\"“” ."))
