@@ -1,0 +1,8 @@
+import pytest
+
+from support.audits import Audit
+
+
+@pytest.fixture
+def audit(tmp_path):
+    return Audit(tmp_path)
