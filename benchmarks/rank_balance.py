@@ -12,7 +12,7 @@ from itertools import groupby, zip_longest
 from pathlib import Path
 
 from tinyv.data.pairs import read_pairs
-from tinyv_trl.grpo.packing import even_shares, micro_batches
+from tinyv_trl.rollout.packing import even_shares, micro_batches
 
 RANKS, GROUPS_ON_A_RANK, UPDATES, MICRO_BATCH, ROLLOUTS = 8, 16, 2, 4, 300
 

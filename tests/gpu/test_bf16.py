@@ -13,8 +13,8 @@ from support.stand_in import write_sums
 from support.toy_task import logged
 from tinyv_eval import evaluate, read_samples
 from tinyv_trl.config.run_settings import read_settings
-from tinyv_trl.grpo.launch import train, trainer_inputs, training_arguments
-from tinyv_trl.grpo.trainer import TinyVGRPOTrainer
+from tinyv_trl.run.launch import train, trainer_inputs, training_arguments
+from tinyv_trl.trainer import TinyVGRPOTrainer
 
 RECIPE = "recommended/1-gpu-24gb"
 WITHOUT_ENGINES = {"use_vllm": False, "verifier_setup": "rule_only", "max_completion_length": 8}

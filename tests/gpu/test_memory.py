@@ -7,9 +7,9 @@ from gpu.memory import estimate
 from gpu.recipes import two_steps
 from support.toy_task import logged
 from tinyv_trl.config.run_settings import read_settings
-from tinyv_trl.grpo.launch import trainer_inputs, training_arguments
-from tinyv_trl.grpo.trainer import TinyVGRPOTrainer
 from tinyv_trl.planning.memory import GIB
+from tinyv_trl.run.launch import trainer_inputs, training_arguments
+from tinyv_trl.trainer import TinyVGRPOTrainer
 
 
 @pytest.mark.parametrize(("recipe", "policy"), [("1-gpu-24gb", "small"), ("1-gpu-80gb", "large")])

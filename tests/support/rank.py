@@ -21,7 +21,7 @@ from transformers import TrainerCallback
 from support.processes import judge_processes
 from tinyv.cli import main
 from tinyv.judge.reading import FAILED
-from tinyv_trl.grpo.trainer import TinyVGRPOTrainer
+from tinyv_trl.trainer import TinyVGRPOTrainer
 
 RANK = int(os.environ.get("RANK", 0))
 LAST = int(os.environ.get("WORLD_SIZE", 1)) - 1 == RANK
@@ -73,7 +73,7 @@ def run(job):
         report["engine"] = watch.report
         patches.enter_context(watch.sleeping())
     if job.get("default_accumulation"):
-        patches.enter_context(patch("tinyv_trl.grpo.trl_hooks.base.accumulate_in_float32"))
+        patches.enter_context(patch("tinyv_trl.trl_hooks.base.accumulate_in_float32"))
     real_train, real_on_rewards = TinyVGRPOTrainer.train, TinyVGRPOTrainer._on_rewards
 
     def train(trainer):

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tinyv_trl.config.grpo import TinyVGRPOConfig
-    from tinyv_trl.grpo.reward import TinyVReward
-    from tinyv_trl.grpo.trainer import TinyVGRPOTrainer
+    from tinyv_trl.rewards.reward import TinyVReward
+    from tinyv_trl.trainer import TinyVGRPOTrainer
 
 __all__ = ["TinyVGRPOConfig", "TinyVGRPOTrainer", "TinyVReward"]
-_MODULES = {"TinyVGRPOConfig": "config.grpo", "TinyVGRPOTrainer": "grpo.trainer", "TinyVReward": "grpo.reward"}
+_MODULES = {"TinyVGRPOConfig": "config.grpo", "TinyVGRPOTrainer": "trainer", "TinyVReward": "rewards.reward"}
 
 
 def __getattr__(name: str) -> Any:

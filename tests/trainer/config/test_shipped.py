@@ -117,7 +117,7 @@ def test_each_paper_recipe_and_example_trains(recipe, tiny_model, chat_server, p
         (tmp_path / f"{name}.parquet").symlink_to(paper_data / f"{name}.parquet")
     save_problems(tmp_path / "deepscaler.jsonl", problems())
     monkeypatch.setenv("TINYV_DATA_DIR", str(tmp_path))
-    monkeypatch.setattr("tinyv_trl.grpo.mixing.load_problems", _first_problems)
+    monkeypatch.setattr("tinyv_trl.data.mixing.load_problems", _first_problems)
     overrides = {
         "model_name_or_path": tiny_model,
         "verifier_url": chat_server(same_digits).url,

@@ -45,6 +45,6 @@ def run(args: argparse.Namespace) -> None:
             "--accelerate_config, --devices and --gpu_gib are for --dry_run. A run gets them from accelerate."
         )
     use_one_gpu_unless_launched()
-    from tinyv_trl.grpo.launch import train
+    from tinyv_trl.run.launch import train
 
     train(args.config, args.recipe_flags).accelerator.end_training()

@@ -16,7 +16,7 @@ from tinyv.runtime.declarations import Options, option
 from tinyv.runtime.model_files import check_model_name
 from tinyv.types import TinyVError
 from tinyv_trl.config.accumulation import accumulate_in_float32
-from tinyv_trl.grpo.ranks import on_every_rank
+from tinyv_trl.run.ranks import on_every_rank
 
 NO_LOSS = -100
 

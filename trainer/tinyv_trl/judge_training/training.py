@@ -20,7 +20,6 @@ from tinyv.runtime.declarations import SHARE_BELOW_ONE, option
 from tinyv.runtime.storage import write_document
 from tinyv.types import TinyVError
 from tinyv_trl.config.recipes import build, read_recipe
-from tinyv_trl.grpo.ranks import on_every_rank
 from tinyv_trl.judge_training.examples import TRAIN_FILE, VALIDATION_FILE, Example, held_out, read_examples
 from tinyv_trl.judge_training.fine_tuning import (
     NO_LOSS,
@@ -30,6 +29,7 @@ from tinyv_trl.judge_training.fine_tuning import (
     save_merged_model,
     training_row,
 )
+from tinyv_trl.run.ranks import on_every_rank
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from tinyv.options import VerifierOptions
 from tinyv.runtime.model_files import check_model_name
 from tinyv_eval.harness.benchmarks import load_benchmarks
 from tinyv_trl.config.run_settings import read_settings
-from tinyv_trl.grpo.mixing import data_names, recipe_data
+from tinyv_trl.data.mixing import data_names, recipe_data
 
 SMALL_FILES = (".json", ".txt", ".model", ".jinja", ".tiktoken", ".py")
 

@@ -26,12 +26,8 @@ from tinyv_trl.config.grpo import TinyVGRPOConfig, derived_settings
 from tinyv_trl.config.recipes import build
 from tinyv_trl.config.run_settings import as_yaml, read_settings
 from tinyv_trl.config.skipping import obstacles_to_skipping
-from tinyv_trl.grpo.grading import Grading
-from tinyv_trl.grpo.launch import check_output_folder
-from tinyv_trl.grpo.mixing import HELD_OUT, RecipeData, data_names, holds_out, recipe_data
-from tinyv_trl.grpo.prompts import training_prompts
-from tinyv_trl.grpo.reward_list import RewardList, rewards_of_recipe
-from tinyv_trl.grpo.rounds import most_rollouts_sampled
+from tinyv_trl.data.mixing import HELD_OUT, RecipeData, data_names, holds_out, recipe_data
+from tinyv_trl.data.prompts import training_prompts
 from tinyv_trl.planning.disk import estimated_sizes, free_bytes, in_units, plan_disk
 from tinyv_trl.planning.hardware import planned_hardware
 from tinyv_trl.planning.memory import Hardware, estimate_memory, trained_weights
@@ -49,6 +45,10 @@ from tinyv_trl.planning.preflight import (
 )
 from tinyv_trl.planning.reward_trial import try_rewards
 from tinyv_trl.planning.screening import check_decontamination_is_possible, screen, screening_report
+from tinyv_trl.rewards.reward_list import RewardList, rewards_of_recipe
+from tinyv_trl.rollout.grading import Grading
+from tinyv_trl.rollout.rounds import most_rollouts_sampled
+from tinyv_trl.run.launch import check_output_folder
 
 Loaded = TypeVar("Loaded")
 

@@ -12,11 +12,11 @@ from transformers import TrainerState
 from trl.trainer.utils import get_callable_name
 
 from tinyv.types import TinyVError
-from tinyv_trl.grpo.named_rewards import NamedReward
-from tinyv_trl.grpo.prompts import TrainingPrompts
-from tinyv_trl.grpo.reward_columns import OwnColumns
-from tinyv_trl.grpo.reward_list import RewardList
-from tinyv_trl.grpo.training_data import PROBLEM_COLUMN, as_dataset
+from tinyv_trl.data.prompts import TrainingPrompts
+from tinyv_trl.data.training_data import PROBLEM_COLUMN, as_dataset
+from tinyv_trl.rewards.named_rewards import NamedReward
+from tinyv_trl.rewards.reward_columns import OwnColumns
+from tinyv_trl.rewards.reward_list import RewardList
 
 
 def try_rewards(rewards: RewardList, prompts: TrainingPrompts, tokenizer: Any, group_size: int) -> list[str]:

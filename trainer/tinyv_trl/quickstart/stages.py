@@ -10,7 +10,6 @@ from tinyv.runtime.run_folder import POLICY_FILE
 from tinyv.runtime.storage import append_records, write_document
 from tinyv_eval import evaluate
 from tinyv_trl.config.recipes import build, read_recipe
-from tinyv_trl.grpo.launch import train
 from tinyv_trl.judge_training.fine_tuning import (
     FineTuningConfig,
     load_tokenizer,
@@ -21,6 +20,7 @@ from tinyv_trl.judge_training.fine_tuning import (
 from tinyv_trl.judge_training.training import train_judge
 from tinyv_trl.quickstart.examples import judge_pairs, warm_start_replies
 from tinyv_trl.quickstart.problems import WordProblem, word_problems
+from tinyv_trl.run.launch import train
 
 REPLY_TOKENS = 16
 

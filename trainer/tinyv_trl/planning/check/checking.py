@@ -9,15 +9,15 @@ from accelerate.utils import gather_object
 
 from tinyv.types import TinyVError
 from tinyv_trl.config.batching import plan_batches, run_length
-from tinyv_trl.grpo.full_disk import WriteFailed
-from tinyv_trl.grpo.launch import check_output_folder, trainer_inputs, training_arguments
-from tinyv_trl.grpo.ranks import on_every_rank
 from tinyv_trl.planning.check.findings import Findings
 from tinyv_trl.planning.check.machine import Machine
 from tinyv_trl.planning.check.report import Report, report
 from tinyv_trl.planning.check.scratch import scratch_folder
 from tinyv_trl.planning.check.trial import Measurements, TrialTrainer, trial_settings
 from tinyv_trl.planning.preflight import check_training_problems, check_validation_is_possible, missing_libraries
+from tinyv_trl.run.full_disk import WriteFailed
+from tinyv_trl.run.launch import check_output_folder, trainer_inputs, training_arguments
+from tinyv_trl.run.ranks import on_every_rank
 
 
 def check(settings: dict[str, Any], machine: Machine) -> Report:

@@ -8,10 +8,10 @@ from statistics import fmean
 from typing import Any
 
 from tinyv_trl.config.batching import RunLength
-from tinyv_trl.grpo.rounds import most_rollouts_sampled
 from tinyv_trl.planning.check.trial import CLEAR_CHANGE, Measurements
 from tinyv_trl.planning.disk import plan_disk
 from tinyv_trl.planning.unreadable import unreadable_references
+from tinyv_trl.rollout.rounds import most_rollouts_sampled
 
 MOST_CUT_OFF = 0.9
 # A judge can grade against a reference in words. If nearly all are such, the column is likely the wrong one.

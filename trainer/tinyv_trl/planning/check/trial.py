@@ -17,12 +17,12 @@ from transformers import PrinterCallback, ProgressCallback, TrainerCallback
 from tinyv.data.problems import Problem
 from tinyv.runtime.run_folder import read_verdicts
 from tinyv_trl.config.batching import Batching, plan_batches
-from tinyv_trl.grpo.trainer import TinyVGRPOTrainer
-from tinyv_trl.grpo.training_data import PROBLEM_COLUMN
-from tinyv_trl.grpo.trl_hooks.probing import ProbingTrainer
-from tinyv_trl.grpo.trl_hooks.rows import Batch
+from tinyv_trl.data.training_data import PROBLEM_COLUMN
 from tinyv_trl.planning.check.peak_memory import PeakMemory, watching_memory
 from tinyv_trl.planning.disk import AnnounceDisk, Sizes, free_bytes, sizes_of_trainer
+from tinyv_trl.trainer import TinyVGRPOTrainer
+from tinyv_trl.trl_hooks.probing import ProbingTrainer
+from tinyv_trl.trl_hooks.rows import Batch
 
 logger = logging.getLogger(__name__)
 

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 from transformers import AutoConfig, AutoTokenizer
 
 from tinyv_trl.config.grpo import TinyVGRPOConfig
-from tinyv_trl.grpo.ranks import on_every_rank
-from tinyv_trl.grpo.training_data import TrainingData, screened, training_data
-from tinyv_trl.grpo.validation import Validation
+from tinyv_trl.data.training_data import TrainingData, screened, training_data
 from tinyv_trl.planning.preflight import check_context, context_length, rollout_context
+from tinyv_trl.rollout.validation import Validation
+from tinyv_trl.run.ranks import on_every_rank
 
 
 class Inputs(NamedTuple):

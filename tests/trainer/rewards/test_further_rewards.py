@@ -15,8 +15,8 @@ from tinyv.runtime.declarations import defaults
 from tinyv.runtime.run_folder import read_verdicts
 from tinyv_trl import TinyVGRPOTrainer
 from tinyv_trl.config.rewards import NAMES, RewardOptions
-from tinyv_trl.grpo import named_rewards
-from tinyv_trl.grpo.named_rewards import NAMED_REWARDS, Response
+from tinyv_trl.rewards import named_rewards
+from tinyv_trl.rewards.named_rewards import NAMED_REWARDS, Response
 
 ONE_GROUP = {"prompts_per_rollout": 1, "num_generations": 8, "rows_per_update": 8, "max_steps": 1}
 WHOLE = "<think>\nSo.\n</think>\n<answer>\n4\n</answer>"

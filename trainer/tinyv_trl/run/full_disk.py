@@ -10,8 +10,8 @@ from pathlib import Path
 
 from tinyv.runtime.run_folder import POLICY_FILE, checkpoints
 from tinyv.types import TinyVError
-from tinyv_trl.grpo.checkpoints import last_complete_checkpoint
 from tinyv_trl.planning.disk import free_bytes, in_units
+from tinyv_trl.run.checkpoints import last_complete_checkpoint
 
 # Python, safetensors and tokenizers each raise their own kind of error, with the system's words in it.
 _NO_SPACE = re.compile("|".join(os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)))

@@ -14,12 +14,12 @@ from tinyv.runtime.storage import locked, read_document
 from tinyv_trl.config.grpo import TinyVGRPOConfig
 from tinyv_trl.config.recipes import build
 from tinyv_trl.config.run_settings import KeepRecipe, check_same_experiment, read_settings
-from tinyv_trl.grpo.checkpoints import starting_point
-from tinyv_trl.grpo.mixing import data_names, recipe_data
-from tinyv_trl.grpo.ranks import on_every_rank
-from tinyv_trl.grpo.reward_columns import without_columns
-from tinyv_trl.grpo.reward_list import rewards_of_recipe
-from tinyv_trl.grpo.trainer import TinyVGRPOTrainer
+from tinyv_trl.data.mixing import data_names, recipe_data
+from tinyv_trl.rewards.reward_columns import without_columns
+from tinyv_trl.rewards.reward_list import rewards_of_recipe
+from tinyv_trl.run.checkpoints import starting_point
+from tinyv_trl.run.ranks import on_every_rank
+from tinyv_trl.trainer import TinyVGRPOTrainer
 
 logger = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from tinyv import TinyVError
 from tinyv.cli import main
 from tinyv.runtime.run_folder import read_verdicts
 from tinyv_trl import TinyVGRPOConfig, TinyVGRPOTrainer
-from tinyv_trl.grpo import packing
+from tinyv_trl.rollout import packing
 
 MOE = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
 VARIANTS = LOSSES | {

@@ -8,8 +8,8 @@ from typing import Any
 
 from tinyv.types import TinyVError
 from tinyv_trl.config.rewards import NAMES, OURS
-from tinyv_trl.grpo.grading import Grading
-from tinyv_trl.grpo.named_rewards import NamedReward
+from tinyv_trl.rewards.named_rewards import NamedReward
+from tinyv_trl.rollout.grading import Grading
 
 
 class RewardList:

@@ -19,8 +19,8 @@ from trl import GRPOTrainer
 from trl.models.utils import disable_gradient_checkpointing
 
 from tinyv_trl.config.skipping import LOSS_DIVISORS, check_skipping, obstacles_to_skipping
-from tinyv_trl.grpo.packing import micro_batches, spread_evenly
-from tinyv_trl.grpo.trl_hooks.rows import Batch, Row, batch_of, rows_of
+from tinyv_trl.rollout.packing import micro_batches, spread_evenly
+from tinyv_trl.trl_hooks.rows import Batch, Row, batch_of, rows_of
 
 logger = logging.getLogger(__name__)
 

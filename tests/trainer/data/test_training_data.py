@@ -13,9 +13,9 @@ from tinyv.data.problems import problems_from_rows
 from tinyv.runtime.run_folder import RUN_FILE, read_verdicts
 from tinyv_trl import TinyVReward
 from tinyv_trl.config.run_settings import read_settings
-from tinyv_trl.grpo.launch import train
-from tinyv_trl.grpo.mixing import recipe_data
+from tinyv_trl.data.mixing import recipe_data
 from tinyv_trl.planning import unreadable
+from tinyv_trl.run.launch import train
 
 PUBLISHED = Path(__file__).parents[2] / "verifier/data/published"
 

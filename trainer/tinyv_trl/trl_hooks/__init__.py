@@ -4,6 +4,6 @@ Each module adds a layer: `GRPOTrainer`, then skipping, the base's plain hooks, 
 Check each use against the source before allowing another release of either library.
 """
 
-from tinyv_trl.grpo.trl_hooks.dynamic_sampling import DynamicSamplingTrainer
+from tinyv_trl.trl_hooks.dynamic_sampling import DynamicSamplingTrainer
 
 __all__ = ["DynamicSamplingTrainer"]

@@ -10,10 +10,10 @@ from datasets import Dataset
 from tinyv.data.problems import Problem, answered_rows, problems_from_rows
 from tinyv.types import TinyVError
 from tinyv_trl.config.grpo import TinyVGRPOConfig
-from tinyv_trl.grpo.prompts import TrainingPrompts, training_prompts
-from tinyv_trl.grpo.reward_columns import without_columns
+from tinyv_trl.data.prompts import TrainingPrompts, training_prompts
 from tinyv_trl.planning.preflight import check_training_problems, prompt_lengths, rows_that_fit
 from tinyv_trl.planning.screening import check_decontamination_is_possible, screen, screening_report
+from tinyv_trl.rewards.reward_columns import without_columns
 
 logger = logging.getLogger(__name__)
 

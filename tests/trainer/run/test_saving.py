@@ -17,8 +17,8 @@ from tinyv.runtime.run_folder import POLICY_FILE
 from tinyv.runtime.storage import read_document
 from tinyv_eval import evaluate
 from tinyv_trl import TinyVGRPOConfig
-from tinyv_trl.grpo.checkpoints import defect
-from tinyv_trl.grpo.model_card import Origin, run_section
+from tinyv_trl.run.checkpoints import defect
+from tinyv_trl.run.model_card import Origin, run_section
 
 TOKEN = "the-token-of-this-test"
 PUSHING = {"push_to_hub": True, "hub_model_id": REPO, "hub_token": TOKEN, "save_steps": 2}

@@ -11,7 +11,7 @@ from support.toy_task import blue_is_right, logged, problems
 from tinyv import Verdict
 from tinyv.runtime.run_folder import read_verdicts
 from tinyv_trl import TinyVGRPOTrainer, TinyVReward
-from tinyv_trl.grpo.rollout_metrics import FailureBudget, rollout_metrics
+from tinyv_trl.rollout.metrics import FailureBudget, rollout_metrics
 
 
 class Recording(TinyVGRPOTrainer):

@@ -15,7 +15,7 @@ from tinyv_eval.harness.benchmarks import load_benchmarks
 from tinyv_eval.samples import Completion, Sample, with_verdicts
 from tinyv_eval.stats.scores import macro_average, score
 from tinyv_trl.config.grpo import TinyVGRPOConfig
-from tinyv_trl.grpo.training_data import problems_in
+from tinyv_trl.data.training_data import problems_in
 from tinyv_trl.planning.preflight import (
     check_best_metric,
     check_validation_is_possible,

@@ -22,8 +22,8 @@ from tinyv.responses import message_text
 from tinyv.stop_strings import StopStrings
 from tinyv_eval.samples import Completion
 from tinyv_trl.config.accumulation import accumulate_in_float32
-from tinyv_trl.grpo.stopping import AtStopStrings, ended_at_stop_strings
-from tinyv_trl.grpo.trl_hooks.skipping import SkippingTrainer
+from tinyv_trl.rollout.stopping import AtStopStrings, ended_at_stop_strings
+from tinyv_trl.trl_hooks.skipping import SkippingTrainer
 
 
 def mixed_seed(*parts: int) -> int:

@@ -8,7 +8,7 @@ from accelerate import PartialState
 from accelerate.utils import gather_object
 from trl.rewards import get_repetition_penalty_reward, get_soft_overlong_punishment, think_format_reward
 
-from tinyv_trl.grpo.grading import Grading
+from tinyv_trl.rollout.grading import Grading
 
 Settings = Mapping[str, Any]
 

@@ -17,10 +17,10 @@ from accelerate.utils import gather_object
 from trl.trainer.utils import nanstd
 
 from tinyv.types import TinyVError
-from tinyv_trl.grpo.packing import micro_batches
-from tinyv_trl.grpo.rounds import drawn_rows, next_round
-from tinyv_trl.grpo.trl_hooks.base import HookedGRPOTrainer
-from tinyv_trl.grpo.trl_hooks.rows import Batch, loss_mask
+from tinyv_trl.rollout.packing import micro_batches
+from tinyv_trl.rollout.rounds import drawn_rows, next_round
+from tinyv_trl.trl_hooks.base import HookedGRPOTrainer
+from tinyv_trl.trl_hooks.rows import Batch, loss_mask
 
 logger = logging.getLogger(__name__)
 

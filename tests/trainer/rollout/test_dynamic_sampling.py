@@ -10,7 +10,7 @@ from support.toy_task import blue_is_right, logged, problems
 from tinyv import JudgeError, TinyVError
 from tinyv.runtime.run_folder import read_verdicts
 from tinyv_trl import TinyVGRPOTrainer
-from tinyv_trl.grpo.rounds import drawn_rows, next_round
+from tinyv_trl.rollout.rounds import drawn_rows, next_round
 
 DYNAMIC = UPDATE | {"dynamic_sampling": True, "prompts_per_rollout": 2, "num_generations": 8, "rows_per_update": 16}
 DYNAMIC |= {"per_device_train_batch_size": 8, "max_steps": 1}

@@ -9,12 +9,12 @@ from transformers.trainer_utils import TrainOutput
 from tinyv.runtime.run_folder import POLICY_FILE
 from tinyv.runtime.storage import write_document
 from tinyv.types import TinyVError
-from tinyv_trl.grpo.full_disk import explaining_failed_writes
-from tinyv_trl.grpo.hub import CARD_FILE, HubUploads
-from tinyv_trl.grpo.model_card import Origin, prompt_section, run_section, validation_section, with_sections
-from tinyv_trl.grpo.training_data import PROBLEM_COLUMN, TrainingData
-from tinyv_trl.grpo.trl_hooks import DynamicSamplingTrainer
+from tinyv_trl.data.training_data import PROBLEM_COLUMN, TrainingData
 from tinyv_trl.planning.disk import AnnounceDisk, sizes_of_trainer
+from tinyv_trl.run.full_disk import explaining_failed_writes
+from tinyv_trl.run.hub import CARD_FILE, HubUploads
+from tinyv_trl.run.model_card import Origin, prompt_section, run_section, validation_section, with_sections
+from tinyv_trl.trl_hooks import DynamicSamplingTrainer
 
 
 class SavingTrainer(DynamicSamplingTrainer):

@@ -13,21 +13,21 @@ from tinyv.runtime.storage import read_document
 from tinyv.types import JudgeError, TinyVError
 from tinyv.verifier import COUNTS, Verifier
 from tinyv_trl.config.grpo import TinyVGRPOConfig
-from tinyv_trl.grpo.boundaries import RolloutBoundaries
-from tinyv_trl.grpo.checkpoints import defect, seal, starting_point
-from tinyv_trl.grpo.grading import Graded, Grading
-from tinyv_trl.grpo.inputs import read_inputs
-from tinyv_trl.grpo.ranks import on_every_rank
-from tinyv_trl.grpo.reward_columns import OwnColumns
-from tinyv_trl.grpo.reward_list import RewardList
-from tinyv_trl.grpo.rollout_metrics import FailureBudget, metrics_by_source, rollout_metrics
-from tinyv_trl.grpo.run_log import GAVE_UP, RunLog, row_scores
-from tinyv_trl.grpo.saving import SavingTrainer
-from tinyv_trl.grpo.training_data import PROBLEM_COLUMN
+from tinyv_trl.data.inputs import read_inputs
+from tinyv_trl.data.training_data import PROBLEM_COLUMN
 from tinyv_trl.planning.preflight import (
     missing_libraries,
 )
 from tinyv_trl.planning.screening import largest_sources
+from tinyv_trl.rewards.reward_columns import OwnColumns
+from tinyv_trl.rewards.reward_list import RewardList
+from tinyv_trl.rollout.grading import Graded, Grading
+from tinyv_trl.rollout.metrics import FailureBudget, metrics_by_source, rollout_metrics
+from tinyv_trl.run.boundaries import RolloutBoundaries
+from tinyv_trl.run.checkpoints import defect, seal, starting_point
+from tinyv_trl.run.ranks import on_every_rank
+from tinyv_trl.run.run_log import GAVE_UP, RunLog, row_scores
+from tinyv_trl.run.saving import SavingTrainer
 
 logger = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from tinyv.runtime.storage import read_document
 from tinyv_eval import evaluate
 from tinyv_trl import TinyVGRPOConfig, TinyVGRPOTrainer
 from tinyv_trl.config.run_settings import read_settings
-from tinyv_trl.grpo.prompts import training_prompts
+from tinyv_trl.data.prompts import training_prompts
 
 
 class Watching(TinyVGRPOTrainer):

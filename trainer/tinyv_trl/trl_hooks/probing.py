@@ -16,8 +16,8 @@ from transformers.integrations.deepspeed import deepspeed_load_checkpoint
 from trl.models.utils import disable_gradient_checkpointing
 from trl.trainer.utils import pad
 
-from tinyv_trl.grpo.trl_hooks.dynamic_sampling import DynamicSamplingTrainer
-from tinyv_trl.grpo.trl_hooks.rows import Batch
+from tinyv_trl.trl_hooks.dynamic_sampling import DynamicSamplingTrainer
+from tinyv_trl.trl_hooks.rows import Batch
 
 # On each rank.
 PROBE_ROWS, PROBE_TOKENS = 8, 16

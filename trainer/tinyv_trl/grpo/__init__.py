@@ -1,1 +1,0 @@
-"""The trainer: its hooks into TRL, grading, validation and checkpoints."""

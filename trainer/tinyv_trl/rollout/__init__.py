@@ -1,0 +1,1 @@
+"""From problems to the rows of an update. Nothing here needs a Trainer."""
