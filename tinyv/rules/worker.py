@@ -97,4 +97,6 @@ def _call(function: Callable[..., Any], arguments: list[Any]) -> dict[str, Any]:
         return {"outcome": "equal" if value else "undecided"}
     if isinstance(value, str) and value in get_args(Outcome):
         return {"outcome": value}
+    if isinstance(value, tuple) and len(value) >= 2 and value[0] in get_args(Outcome) and isinstance(value[1], str):
+        return {"outcome": value[0], "reason": value[1]}
     return {"error": f"it returned {value!r:.100}, not a bool or one of {', '.join(get_args(Outcome))}."}
