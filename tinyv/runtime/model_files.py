@@ -8,6 +8,7 @@ from tinyv.types import TinyVError
 
 WEIGHT_FILES = ("*.safetensors", "*model*.bin")
 FINGERPRINT_BLOCKS = 256
+_COMMIT = "commit "
 
 
 def model_file(model: str, name: str, revision: str | None = None) -> Path | None:
@@ -36,8 +37,28 @@ def weight_files(folder: Path) -> list[Path]:
     return sorted(path for pattern in WEIGHT_FILES for path in folder.glob(pattern))
 
 
+def model_fingerprint(model: str, revision: str | None = None) -> str:
+    """Which weights these are: a folder's by their content, and a hub model's by the commit that `revision` names."""
+    if (folder := Path(model)).is_dir():
+        if not weight_files(folder):
+            raise TinyVError(f"The folder {model} holds no weights: it has no {' or '.join(WEIGHT_FILES)}.")
+        return weights_fingerprint(folder)
+    config = model_file(model, "config.json", revision) or model_file(model, "adapter_config.json", revision)
+    if config is None:
+        raise TinyVError(f"{model} is not a folder, and the hub gave no config.json for it.")
+    return _COMMIT + config.parent.name
+
+
+def commit_of(fingerprint: str) -> str | None:
+    """The revision that gives those weights again, wherever its branch or tag has moved since. None for a folder's."""
+    return fingerprint.removeprefix(_COMMIT) if fingerprint.startswith(_COMMIT) else None
+
+
 def weights_fingerprint(folder: Path) -> str:
-    """Of blocks spread through each file: training changes them, copying does not, and it takes no time."""
+    """Of blocks spread through each file: training changes them, copying does not, and it takes no time.
+
+    Stored files hold these, so it must never change.
+    """
     digest = hashlib.sha256()
     for path in weight_files(folder):
         size = path.stat().st_size
