@@ -2,7 +2,7 @@ import logging
 import math
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -56,6 +56,25 @@ class TinyVGRPOConfig(PromptOptions, RewardOptions, VerifierOptions, GRPOConfig)
     )
     dynamic_sampling: bool = option(False, "Draw more problems until the rollout's groups all have a gradient.")
     dynamic_sampling_rounds: int = option(4, "The most rounds that it samples for one rollout.", COUNT)
+    adaptive_sampling: bool = option(
+        False, "Draw each problem by its chance of a gradient, from the run's own rewards."
+    )
+    adaptive_sampling_floor: float = option(
+        0.1, "The share of epochs in which even a problem with no such chance is drawn.", up_to(1)
+    )
+    stop_repetition: bool = option(False, "End a completion that is caught in a loop. It counts as cut off.")
+    stop_repetition_count: int = option(
+        5, "It takes so many copies in a row of a pattern of 20 to 200 tokens.", Range(lambda x: x >= 2, "2 or more")
+    )
+    max_tokens_per_micro_batch: int | None = option(
+        None,
+        "Fill each micro-batch up to this many tokens, with padding, not with a number of rows.",
+        COUNT,
+        operational=True,
+    )
+    vllm_importance_sampling_mode: str = field(
+        default="token_truncate", metadata={"help": "As in TRL, whose default drifts with a completion's length."}
+    )
     prompts_per_rollout: int | None = option(None, "Prompts in a rollout, each with num_generations samples.")
     rows_per_update: int | None = option(None, "Samples in an update, on all devices together. Sets the accumulation.")
     max_prompt_length: int | None = option(
@@ -72,6 +91,9 @@ class TinyVGRPOConfig(PromptOptions, RewardOptions, VerifierOptions, GRPOConfig)
     validation_samples: int = option(1, "Samples of each problem, for avg@k. Over 1 needs a temperature.", up_to(1024))
     validation_temperature: float = option(
         0.0, "0 is greedy. vLLM takes up to 2.", Range(lambda x: 0 <= x <= 2, "from 0 to 2")
+    )
+    validation_max_completion_length: int | None = option(
+        None, "The most tokens of a sample in validation. Default: max_completion_length.", COUNT
     )
     validation_top_p: float = option(1.0, "As top_p, in validation.", up_to(1))
     drop_duplicates: bool = option(False, "Train only on the first of the problems that have the same question.")
@@ -103,6 +125,10 @@ class TinyVGRPOConfig(PromptOptions, RewardOptions, VerifierOptions, GRPOConfig)
                 f"WORLD_SIZE is {devices}, but {together} process(es) would train together. "
                 "Use accelerate launch or torchrun, and for several ranks on a CPU set use_cpu."
             )
+
+    @property
+    def validation_tokens(self) -> int:
+        return self.validation_max_completion_length or self.max_completion_length
 
     def _check_own_settings(self) -> None:
         VerifierOptions.__post_init__(self)
