@@ -9,6 +9,8 @@ from tinyv.runtime.engines import Backend, check_server_choice
 from tinyv.types import TinyVError
 
 DEFAULT_JUDGE = "zhangchenxu/TinyV-1.5B"
+# What a stored run or evaluation that lacks the option was made with, where that is not today's default.
+WHEN_ABSENT = {"verifier_decoy_check": False}
 Setup = Literal["rule_only", "addon", "tinyv_only", "mixed"]
 
 
@@ -44,6 +46,9 @@ class VerifierOptions(Options):
     )
     verifier_skip_settled: bool = option(
         True, "Keep answers that the rule found different from the judge, in every set-up.", for_judge=True
+    )
+    verifier_decoy_check: bool = option(
+        True, "Refuse a rescue that the judge also accepts for another problem.", for_judge=True
     )
     verifier_self_test: bool = option(True, "Try the judge on a few plain pairs at start-up.", operational=True)
     verifier_sources: str = option(

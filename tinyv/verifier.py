@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-COUNTS = ("judge_calls", "cache_hits", "unreadable", "judge_restarts")
+COUNTS = ("judge_calls", "cache_hits", "unreadable", "judge_errors", "judge_restarts", "decoy_refusals")
 _LAYOUT_COMMAND = re.compile(r"\\(?:text\w*|math[a-z]+|boxed|mbox|q?quad|left|right|[lcv]?dots|cdot|displaystyle)\b")
 
 
@@ -79,7 +79,7 @@ class Verifier:
 
     @property
     def counts(self) -> dict[str, int]:
-        """Running totals of judge_calls, cache_hits, unreadable and judge_restarts."""
+        """Running totals of each of `COUNTS`."""
         return {name: self._judge.counts[name] if self._judge else 0 for name in COUNTS}
 
     @property
@@ -159,7 +159,7 @@ class Verifier:
 
     def _verdict(self, setup: str, case: Case, result: RuleResult, judgement: Judgement | None) -> Verdict:
         if judgement == FAILED:
-            return Verdict(None, None, case.answer, "error", result.outcome, timed_out=result.timed_out)
+            return Verdict(None, None, case.answer, "error", result.outcome, None, result.timed_out, "judge_outage")
         by_rule = result.outcome == "equal"
         # What the judge never saw, it did not accept: dodging it must not pay.
         by_judge = bool(self._judge and judgement and self._judge.accepts(judgement))
@@ -172,12 +172,16 @@ class Verifier:
         }[setup]
         correct = reward > 0 or (by_judge and setup == "addon")
         if judgement and judgement.status != "too_long":
+            reason = "judge_accepted" if by_judge else "judge_rejected"
+            reason = "judge_unreadable" if judgement.probability is None else reason
             return Verdict(
-                reward, correct, case.answer, "judge", result.outcome, judgement.probability, result.timed_out
+                reward, correct, case.answer, "judge", result.outcome, judgement.probability, result.timed_out, reason
             )
         answered = correct or (case.answer is not None and _says_something(case.answer))
         decided_by: Literal["rule", "no_answer"] = "rule" if answered else "no_answer"
-        return Verdict(reward, correct, case.answer, decided_by, result.outcome, timed_out=result.timed_out)
+        reason = "timeout" if result.timed_out else result.reason or str(result.outcome)
+        reason = reason if answered else "no_answer"
+        return Verdict(reward, correct, case.answer, decided_by, result.outcome, None, result.timed_out, reason)
 
 
 class _Graders:
