@@ -15,12 +15,13 @@ from trl import ModelConfig, SFTConfig
 from compat import scenario, surface
 from compat.scenario import FOR_THE_JUDGE, tinyv
 from support.fake_server import FakeServer
+from support.sheets import fill_in
 from support.stand_in import PLAIN_RULE, number, write_sums
 from support.toy_task import SETTINGS, problems, save_policy, save_problems
 from tinyv import Verifier
 
 ROOT = Path(__file__).parents[2]
-KEPT = ("inputs", "recipes", "run", "evals", "audit", "judge", "judge-data", "caches", "surface.json")
+KEPT = ("inputs", "recipes", "run", "run-split", "evals", "audit", "judge", "judge-data", "caches", "files")
 MODEL_FILES = ("*.safetensors", "*.pt", "*.pth", "*config.json", "tokenizer*", "*.jinja", "README.md", ".lock")
 COPIED_RECIPES = ("paper/base", "paper/qwen2.5-7b-tinyv", "judge/cpu", "judge/smollm2-base")
 
@@ -28,6 +29,10 @@ COPIED_RECIPES = ("paper/base", "paper/qwen2.5-7b-tinyv", "judge/cpu", "judge/sm
 def write_inputs():
     write_sums(Path("inputs/sums.jsonl"), count=5)
     save_problems(Path("inputs/colours.jsonl"), problems(2))
+    save_problems(Path("inputs/more-colours.jsonl"), problems(12))
+    responses = [rf"\boxed{{{answer}}}" for answer in ("12", "12 eggs", "13 eggs", "14 eggs")] + ["No idea."]
+    rows = [{"question": "Eggs?", "reference": "12", "response": response} for response in responses]
+    save_problems(Path("inputs/responses.jsonl"), rows)
     answers = [("12 eggs", True), ("13 eggs", False)]
     pairs = [{"question": "Eggs?", "reference": "12", "answer": answer, "label": label} for answer, label in answers]
     save_problems(Path("inputs/labelled.jsonl"), pairs)
@@ -81,6 +86,16 @@ def write_evaluations(server):
         path.write_text(path.read_text().replace(str(Path.cwd()), "/elsewhere"))
 
 
+def write_files(url):
+    Path("files").mkdir()
+    scenario.verify(url)
+    tinyv("review", "evals/judged", "--out", "files/sheet.csv")
+    fill_in(Path("files/sheet.csv"), {"2 in all": "1", "999": "0"})
+    sampled = ("--model", "policy", "--url", url, "--samples", 2, "--temperature", 0.6)
+    tinyv("eval", "--benchmarks", "inputs/sums.jsonl", "--out", "sampled", *sampled)
+    tinyv("select", "sampled", "--pass_rate", 0.5, 1, "--out", "files/selected.jsonl")
+
+
 def write_surface():
     Path("recipes/defaults.yaml").write_text("model_name_or_path: some/model\nuse_cpu: true\n")
     for name in ("defaults", "paper/qwen2.5-7b-tinyv"):
@@ -106,13 +121,15 @@ def make(out):
         save_policy(Path("policy"))
         write_judge(server.url)
         scenario.train(server.url)
+        scenario.train_on_a_split(server.url)
         write_evaluations(server)
+        write_files(server.url)
         scenario.audit(server.url)
         tinyv("compare", "evals/rule", "evals/judged", "--out", "evals/comparison.json")
-        for path in (Path("run/training_args.bin"), Path("judge/training_args.bin")):
-            path.unlink(missing_ok=True)
+        for path in Path().glob("*/training_args.bin"):
+            path.unlink()
         out.mkdir()
-        for name in KEPT:
+        for name in (*KEPT, "surface.json"):
             if Path(name).is_dir():
                 shutil.copytree(name, out / name, ignore=shutil.ignore_patterns(*MODEL_FILES))
             else:

@@ -87,6 +87,16 @@ def train(url, *flags):
     return tinyv("train", "--config", "inputs/grpo.yaml", "--verifier_url", url, *flags)
 
 
+def train_on_a_split(url, *flags):
+    """With dynamic sampling, and with problems held out of the training data."""
+    data = ("--dataset_name", "inputs/more-colours.jsonl", "--test_split_size", 4, "--dynamic_sampling", "true")
+    return train(url, *data, "--output_dir", "run-split", *flags)
+
+
+def verify(url):
+    return tinyv("verify", "inputs/responses.jsonl", "--out", "files/verified.jsonl", *RULE, *served_judge(url))
+
+
 def evaluate(name, url):
     served = ("--model", "policy", "--url", url)
     flags = {

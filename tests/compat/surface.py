@@ -20,7 +20,7 @@ def public_names():
         for name, value in vars(importlib.import_module(module)).items():
             if not name.startswith("_") and callable(value) and value.__module__ == module:
                 names.append(f"{module}:{name}")
-    return names
+    return [*names, "tinyv_eval.audit:audit"]
 
 
 def describe(value):

@@ -1,0 +1,21 @@
+dataset_name: inputs/colours.jsonl
+disable_tqdm: true
+eval_steps: 2
+gradient_checkpointing: false
+instruction: ''
+learning_rate: 0.0003
+lr_scheduler_type: constant
+max_completion_length: 10
+max_steps: 2
+model_name_or_path: policy
+num_generations: 4
+output_dir: run
+per_device_train_batch_size: 2
+prompts_per_rollout: 2
+rows_per_update: 4
+save_steps: 2
+use_cpu: true
+validation_benchmarks:
+- inputs/colours.jsonl
+verifier_model: fake-judge
+verifier_rule: support.plain_rule:compare

@@ -1,0 +1,2 @@
+model_name_or_path: some/model
+use_cpu: true
