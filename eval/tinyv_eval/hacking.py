@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache
 
 from tinyv.extraction import MAX_ANSWER_CHARS
-from tinyv.runtime.cache import LruCache
+from tinyv.records import Record
 from tinyv.types import is_rescued
 from tinyv_eval.stats.tables import one_line
 
@@ -54,13 +55,14 @@ class HackingWatch:
         """Whether there have been groups enough for that check."""
         return len(self._signs[0].blocks) >= 2
 
-    def add_rollout(self, rows: Iterable[Row]) -> list[str]:
+    def add_rollout(self, rows: Iterable[Record | Row]) -> list[str]:
         """Return the new warnings, each with examples.
 
         Args:
             rows: One rollout's verdicts, as a run saves them.
         """
-        graded = [row for row in rows if row["correct"] is not None]
+        flat = (row.row() if isinstance(row, Record) else row for row in rows)
+        graded = [row for row in flat if row["correct"] is not None]
         return [warning for sign in self._signs for warning in sign.add(graded)] if graded else []
 
 
@@ -137,7 +139,7 @@ class _OneAnswerFitsAll:
     """It counts different references, not problems: "2" is rightly rescued for "2 cm", "two" and "x = 2"."""
 
     def __init__(self) -> None:
-        self._records: LruCache[str, _Record] = LruCache(ANSWERS_KEPT)
+        self._records: LRUCache[str, _Record] = LRUCache(ANSWERS_KEPT)
         self._warned: set[str] = set()
 
     def add(self, rows: Sequence[Row]) -> Iterator[str]:
@@ -156,7 +158,7 @@ class _OneAnswerFitsAll:
                 record.accepted += 1
                 if len(record.examples) < UNRELATED_REFERENCES:
                     record.examples[gist] = _example(row)
-                self._records.put(key, record)
+                self._records[key] = record
                 accepted[key] = row, record
         for key, (row, record) in accepted.items():
             fits_all = len(record.examples) == UNRELATED_REFERENCES and record.accepted >= LEAST_SUCCESS * record.asked

@@ -12,6 +12,7 @@ def rollout_shares(whole_groups: Sequence[Sequence[Verdict]]) -> dict[str, float
     return {
         "rule_accepted": fmean(verdict.rule == "equal" for verdict in verdicts),
         "judge_rescued": fmean(verdict.rescued for verdict in verdicts),
+        "decoy_refused": fmean(verdict.reason == "decoy" for verdict in verdicts),
         "no_answer": fmean(verdict.decided_by == "no_answer" for verdict in verdicts),
         "timed_out": fmean(verdict.timed_out for verdict in verdicts),
         "failed": fmean(verdict.decided_by == "error" for verdict in verdicts),

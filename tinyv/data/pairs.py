@@ -68,10 +68,17 @@ USUAL_COLUMNS = PairColumns()
 def read_pairs(path: Path | str, columns: PairColumns = USUAL_COLUMNS) -> Iterator[Pair]:
     """`path` is a file or a glob."""
     for row in chain.from_iterable(map(read_rows, matching_files(path))):
-        if not columns.response_column and row.has("fn_output") and row.has("tn_output") and not row.has("response"):
-            yield from _hardverify_pairs(row, columns)
-        else:
-            yield pair_from_row(row, columns)
+        yield from pairs_in(row, columns)
+
+
+def pairs_in(row: Row, columns: PairColumns) -> Iterator[Pair]:
+    """HardVerify-Math gives each problem a correct answer that Prime rejects, and a wrong one."""
+    if columns.response_column or row.has("response") or not (row.has("fn_output") and row.has("tn_output")):
+        yield pair_from_row(row, columns)
+        return
+    for column, label in (("fn_output", True), ("tn_output", False)):
+        response = f"\\boxed{{{answer_text(row, column, 'answer')}}}"
+        yield pair_from_row(Row({**row.fields, "response": response, "label": label}, row.where), columns)
 
 
 def in_batches(pairs: Iterable[Pair], rows: int = 1024, chars: int = 32_000_000) -> Iterator[list[Pair]]:
@@ -126,13 +133,6 @@ def pair_from_row(row: Row, columns: PairColumns = USUAL_COLUMNS) -> Pair:
         bare_answer=bare_answer,
         from_sheet=from_sheet,
     )
-
-
-def _hardverify_pairs(row: Row, columns: PairColumns) -> Iterator[Pair]:
-    """HardVerify-Math gives each problem a correct answer that Prime rejects, and a wrong one."""
-    for column, label in (("fn_output", True), ("tn_output", False)):
-        response = f"\\boxed{{{answer_text(row, column, 'answer')}}}"
-        yield pair_from_row(Row({**row.fields, "response": response, "label": label}, row.where), columns)
 
 
 def _response_column(row: Row, named: str | None) -> str:

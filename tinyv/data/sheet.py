@@ -14,7 +14,7 @@ KEY_COLUMN = "review_key"
 # Excel cuts a cell at 32,767 characters.
 MAX_CELL_CHARS = 32_000
 _PAIR_COLUMNS = ("question", "reference", "answer")
-_TEXT_KEYS = {column_key(name) for name in (*_PAIR_COLUMNS, "id", "data_source")}
+_TEXT_KEYS = {column_key(name) for name in (*_PAIR_COLUMNS, "id", "data_source", "correction", "agreeing")}
 
 # Spreadsheets drop control characters, and in a reference one is often what is left of a \frac or a \text.
 _TO_PICTURES = {code: 0x2400 + code for code in range(32) if chr(code) != "\n"}

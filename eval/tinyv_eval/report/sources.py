@@ -26,7 +26,7 @@ from tinyv_eval.report.sampling import Sampler, audited_kinds, labelled_kinds, t
 from tinyv_eval.rollouts import rollout_shares
 
 MOST_SAMPLES = 2000
-_VERDICT_FIELDS = [each.name for each in fields(Verdict)]
+_VERDICT_FIELDS = [each.name for each in fields(Verdict)][:7]
 
 Record = dict[str, Any]
 
@@ -108,7 +108,7 @@ def _add_rollout(source: Source, step: int, rows: list[Record]) -> None:
 
 def _shares(rows: list[Record]) -> dict[str, float]:
     groups = _grouped(rows, "group").values()
-    shares = rollout_shares([[Verdict(*map(row.__getitem__, _VERDICT_FIELDS)) for row in group] for group in groups])
+    shares = rollout_shares([[Verdict.of(row) for row in group] for group in groups])
     if graded := [row for row in rows if row["reward"] is not None]:
         shares["reward"] = fmean([row["reward"] for row in graded])
         shares["rule_reward"] = fmean([row["reward"] * (row["rule"] == "equal") for row in graded])

@@ -1,0 +1,169 @@
+"""The one reader of saved verdicts."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cache
+from itertools import chain, groupby
+from pathlib import Path
+from typing import Any
+
+from tinyv.data.files import matching_files
+from tinyv.data.pairs import USUAL_COLUMNS, Pair, PairColumns, pair_from_row, pairs_in, read_pairs
+from tinyv.data.rows import Row, is_empty
+from tinyv.data.tables import read_rows
+from tinyv.records.folders import (
+    ANSWER_FILES,
+    SAMPLES_FILE,
+    SETTINGS_FILE,
+    curve_folders,
+    kind_of,
+    last_evaluation,
+    named_folder,
+    verdict_files,
+)
+from tinyv.records.log import read_log
+from tinyv.records.migrations import audited_verdict, evident_reason, start_at
+from tinyv.records.record import UNGRADED, VERDICT_FIELDS, Record
+from tinyv.runtime.run_folder import RUN_FILE
+from tinyv.runtime.storage import read_document
+from tinyv.types import TinyVError, Verdict
+
+
+def read_verdicts(
+    path: Path | str, columns: PairColumns = USUAL_COLUMNS, *, ungraded: bool = False
+) -> Iterator[Record]:
+    """A record for each response. Those of a folder come in the order of their steps, one at a time.
+
+    Args:
+        path: A run, a server's log, an evaluation (of a curve, the last point), an audit, or what `tinyv verify` wrote.
+        columns: A file's columns that have an unusual name.
+        ungraded: Take a file of responses without verdicts too. They get `UNGRADED`.
+    """
+    path = named_folder(Path(path).expanduser())
+    if not path.is_dir():
+        rows = chain.from_iterable(map(read_rows, matching_files(path)))
+        return (record for row in rows for record in _file_records(row, columns, ungraded))
+    kind = kind_of(path)
+    if kind is None:
+        raise TinyVError(f"{path} holds no training run, evaluation or audit. For a file in it, name the file.")
+    return {"run": _run_records, "evaluation": _evaluation_records, "audit": _audit_records}[kind](path)
+
+
+def read_responses(path: Path | str, columns: PairColumns = USUAL_COLUMNS) -> Iterator[Pair]:
+    """The responses of all that `read_verdicts` takes, each with its whole row, to be graded again."""
+    if not Path(path).expanduser().is_dir():
+        return read_pairs(path, columns)
+    return (
+        Pair(*record.problem, record.response, record.label, record.data_source, record.row(), f"{path}, row {number}")
+        for number, record in enumerate(read_verdicts(path), start=1)
+        if record.generated
+    )
+
+
+def rollouts(records: Iterable[Record]) -> Iterator[list[Record]]:
+    """The records of each step in turn."""
+    return (list(same_step) for _, same_step in groupby(records, lambda record: record.step))
+
+
+def audited_answers(folder: Path) -> Iterator[Record]:
+    """An audit's distinct answers, each as the first response that gave it. `extra` has the row's other fields."""
+    for path in (folder / name for name in ANSWER_FILES):
+        # A person may have edited these files, so they are read as a user's.
+        for row in read_rows(path) if path.is_file() and path.stat().st_size else ():
+            yield _audited_answer(row)
+
+
+def _run_records(run: Path) -> Iterator[Record]:
+    starts = read_document(run / RUN_FILE) if (run / RUN_FILE).is_file() else {}
+    for path, (step, _) in verdict_files(run).items():
+        yield from read_log(path, threshold=start_at(starts, step).get("threshold"))
+
+
+def _evaluation_records(folder: Path) -> Iterator[Record]:
+    point = last_evaluation(folder)
+    settings = read_document(point / SETTINGS_FILE)
+    if not isinstance(settings.get("model"), dict):
+        raise TinyVError(f"{point / SETTINGS_FILE} was not written by `tinyv eval`.")
+    step = {path: at for at, path in curve_folders(folder).items()}.get(point, settings["model"].get("step"))
+    return read_log(point / SAMPLES_FILE, step=step, threshold=settings.get("threshold"))
+
+
+def _audit_records(folder: Path) -> Iterator[Record]:
+    records = []
+    for answer in audited_answers(folder):
+        steps = answer.extra.get("steps") or [[answer.step, answer.extra.get("count", 1)]]
+        for step, count in steps:
+            records += [replace(answer, step=step, extra={})] * count
+    return iter(sorted(records, key=lambda record: record.step or 0))
+
+
+def _audited_answer(row: Row) -> Record:
+    """In these rows `judge_probability` is the auditors', and that of the audited verdict has the prefix `input_`."""
+    pair = pair_from_row(row)
+    saved = {**audited_verdict(row.fields), **row.fields, "judge_probability": row.get("input_judge_probability")}
+    record = _record(pair, _verdict(Row(saved, row.where)), _number(row.get("threshold")))
+    return replace(record, extra=row.fields)
+
+
+def _file_records(row: Row, columns: PairColumns, ungraded: bool) -> Iterator[Record]:
+    if row.has("as_written"):
+        yield _audited_answer(row)
+    elif row.has("decided_by"):
+        graded_with = dict(named) if isinstance(named := row.get("graded_with"), dict) else {}
+        threshold = graded_with.pop("threshold", row.get("threshold"))
+        yield _record(pair_from_row(row, replace(columns, **graded_with)), _verdict(row), _number(threshold))
+    elif ungraded:
+        yield from (_record(pair, UNGRADED, None) for pair in pairs_in(row, columns))
+    else:
+        raise row.error("there is no verdict. Grade the file with `tinyv verify`, and name its output.")
+
+
+def _record(pair: Pair, verdict: Verdict, threshold: float | None) -> Record:
+    """A file's other columns are the user's own, so only those that hold what a record would are taken."""
+    row = Row(pair.fields, pair.where)
+    step, sample, tokens = (_whole_number(row.first_text(name)) for name in ("step", "sample", "tokens"))
+    return Record(
+        pair.question,
+        pair.reference,
+        pair.response,
+        verdict,
+        step=step,
+        group=row.first_text("group"),
+        sample=sample,
+        benchmark=row.first_text("benchmark"),
+        id=row.first_text("id"),
+        data_source=pair.source,
+        finish_reason="length" if row.get("cut_off") is True else row.first_text("finish_reason"),
+        tokens=tokens,
+        threshold=threshold,
+        label=pair.label,
+    )
+
+
+def _verdict(row: Row) -> Verdict:
+    from pydantic import ValidationError
+
+    given = {name: None if is_empty(value) else value for name, value in row.fields.items() if name in VERDICT_FIELDS}
+    try:
+        verdict = _verdict_adapter().validate_python(given | {"reason": given.get("reason") or ""})
+    except ValidationError as error:
+        wrong = error.errors()[0]
+        name = wrong["loc"][0]
+        cause = f"{name} is {wrong['input']!r:.60}. {wrong['msg']}" if name in given else f"there is no {name}"
+        raise row.error(f"{cause}. A verdict must be as `tinyv verify` wrote it.") from None
+    return verdict if "reason" in given else replace(verdict, reason=evident_reason(vars(verdict)))
+
+
+@cache
+def _verdict_adapter() -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(Verdict)
+
+
+def _number(value: object) -> float | None:
+    return float(value) if isinstance(value, int | float) else None
+
+
+def _whole_number(text: str | None) -> int | None:
+    return int(text) if text and text.isdecimal() and len(text) < 19 else None
