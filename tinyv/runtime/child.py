@@ -1,8 +1,10 @@
-"""A child process that runs an engine, for the judge and for evaluation.
+"""The supervisor of child processes: a rule's workers, a judge's engine and evaluation's engines.
 
-`python -m tinyv.runtime.child MODULE SOCKET_FD PARENT_PID` calls `MODULE.serve(parent)`.
+These are plain subprocesses: multiprocessing either forks a parent that has CUDA and threads, or runs the user's
+script again in every child.
 """
 
+import ctypes
 import importlib
 import math
 import os
@@ -11,20 +13,25 @@ import socket
 import struct
 import subprocess
 import sys
+import threading
 import time
 import traceback
 import weakref
 from collections.abc import Mapping
+from concurrent.futures import Future
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
 from tinyv.runtime.engines import VLLM_DEFAULTS
-from tinyv.runtime.processes import LIBRARY_DEFAULTS, exit_with_parent
+from tinyv.runtime.processes import LIBRARY_DEFAULTS
 from tinyv.types import TinyVError
 
 HEARTBEAT_SECONDS = 0.2
 DEFAULTS = {"VLLM_LOGGING_LEVEL": "WARNING", **LIBRARY_DEFAULTS, **VLLM_DEFAULTS}
+
+_PROGRAM = f"import sys, {__name__} as child; child.main(*sys.argv[1:])"
+_PR_SET_PDEATHSIG = 1
 
 
 class ChildError(TinyVError):
@@ -32,27 +39,27 @@ class ChildError(TinyVError):
 
 
 class ChildProcess:
-    """It ends with its parent, however that ends."""
+    """Runs `module.serve(parent)`. It ends with its parent, however that ends."""
 
     def __init__(self, module: str, environment: Mapping[str, str]) -> None:
         self._socket, theirs = socket.socketpair()
         with theirs:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, module, str(theirs.fileno()), str(os.getpid())],
+            self.process = _start(
+                [sys.executable, "-P", "-c", _PROGRAM, module, str(theirs.fileno()), str(os.getpid())],
                 env={**DEFAULTS, **environment, "VLLM_ENABLE_V1_MULTIPROCESSING": "0"},
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=2,
-                start_new_session=True,
+                start_new_session=True,  # Ctrl-C is for the parent to handle.
             )
         self._connection = Connection(os.dup(self._socket.fileno()))
         self.fileno = self._connection.fileno
         self.close = weakref.finalize(self, _kill, self.process, self._socket, os.getpid())
 
     def send(self, message: object, seconds: float = 86400) -> None:
-        # With a kernel time-out, not even a send to a frozen child can block for ever.
-        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", int(seconds) + 1, 0))
         try:
+            # With a kernel time-out, not even a send to a frozen child can block for ever.
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", int(seconds) + 1, 0))
             self._connection.send(message)
         except OSError:
             raise self._ended() from None
@@ -85,6 +92,24 @@ class ChildProcess:
         return ChildError(f"Its process ended or stopped listening, with exit code {self.process.poll()}.")
 
 
+def _start(command: list[str], **options: Any) -> subprocess.Popen[bytes]:
+    """From a thread that lives as long as the child does, since Linux kills the child when that thread ends."""
+    started: Future[subprocess.Popen[bytes]] = Future()
+
+    def keep() -> None:
+        try:
+            started.set_result(process := subprocess.Popen(command, **options))
+        except Exception as error:
+            started.set_exception(ChildError(f"Its process could not be started: {error}"))
+            return
+        if sys.platform == "linux":
+            with suppress(ChildProcessError):
+                os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+
+    threading.Thread(target=keep, name="tinyv-child", daemon=True).start()
+    return started.result()
+
+
 def _kill(process: subprocess.Popen[bytes], ours: socket.socket, owner_pid: int) -> None:
     # A forked data loader inherits this finalizer, but not the child.
     if os.getpid() == owner_pid:
@@ -113,13 +138,14 @@ class Parent:
 
 
 def main(module: str, socket_fd: str, parent_pid: str) -> None:
-    exit_with_parent(int(parent_pid))
+    # Elsewhere a child ends when it next finds its connection closed.
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != int(parent_pid):
+        return
     connection = Connection(int(socket_fd))
     try:
         importlib.import_module(module).serve(Parent(connection))
     except Exception as error:
-        connection.send(("error", "".join(traceback.format_exception_only(error)).strip()))
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+        with suppress(OSError):
+            connection.send(("error", "".join(traceback.format_exception_only(error)).strip()))

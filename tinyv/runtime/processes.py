@@ -1,8 +1,6 @@
 """The environment of our commands, and of child processes that run an engine beside a distributed job."""
 
 import os
-import threading
-import time
 
 _LAUNCHER_NAMES = {"RANK", "WORLD_SIZE", "NODE_RANK", "CROSS_RANK", "CROSS_SIZE"}
 _LAUNCHER_PREFIXES = (
@@ -40,17 +38,3 @@ def use_one_gpu_unless_launched() -> None:
     """Call it before torch starts. One process that sees several GPUs would spread or copy its model over them."""
     if "WORLD_SIZE" not in os.environ:
         os.environ["CUDA_VISIBLE_DEVICES"] = standalone_environment()["CUDA_VISIBLE_DEVICES"]
-
-
-def exit_with_parent(parent_pid: int) -> None:
-    """End this process when its parent ends, by whatever signal.
-
-    Linux's parent-death signal would not do: it fires when the thread that started the child ends.
-    """
-
-    def watch() -> None:
-        while os.getppid() == parent_pid:
-            time.sleep(0.25)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
