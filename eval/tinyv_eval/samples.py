@@ -68,6 +68,10 @@ class Sample:
 _OWN_FIELDS = [field.name for field in fields(Sample) if field.name != "verdict"]
 
 
+def sample_of(benchmark: str, problem: Problem, number: int, completion: Completion) -> Sample:
+    return Sample.of(benchmark, problem, number, completion)
+
+
 def grade(
     verifier: Verifier, problems: Sequence[Problem], completions: Sequence[Completion | str], benchmark: str = ""
 ) -> list[Sample]:

@@ -22,9 +22,9 @@ KEY_VARIABLE = "OPENAI_API_KEY"
 class ServerError(TinyVError):
     """A request that failed after its retries. `status` is None when no valid reply came."""
 
-    def __init__(self, message: str, status: int | None = None) -> None:
+    def __init__(self, message: str, status: int | None = None, timed_out: bool = False) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.timed_out = status, timed_out
 
     @property
     def about_the_request(self) -> bool:
@@ -34,6 +34,14 @@ class ServerError(TinyVError):
 
 def _content(message: dict[str, Any]) -> str:
     return message.get("content") or ""
+
+
+def _first_token(logprobs: dict[str, Any]) -> list[tuple[str, float]]:
+    """The chat route lists the likeliest tokens, and the plain one maps them to their log-probabilities."""
+    listed = (logprobs.get("content") or [{}])[0].get("top_logprobs") or []
+    mapped = (logprobs.get("top_logprobs") or [None])[0] or {}
+    pairs = [(entry["token"], entry["logprob"]) for entry in listed] or mapped.items()
+    return [(token, math.exp(min(logprob, 1))) for token, logprob in pairs]
 
 
 class _FinalTimeouts(openai.DefaultHttpxClient):
@@ -76,12 +84,13 @@ class ChatServer:
             http_client=_FinalTimeouts() if paid else None,
         )
 
-    def models(self) -> list[str]:
-        return self._call(lambda: [model.id for model in self._client.models.list()])
+    def models(self) -> dict[str, dict[str, Any]]:
+        """What the server says of each, by name."""
+        return self._call(lambda: {model.id: dict(model) for model in self._client.models.list()})
 
     def only_model(self, option: str) -> str:
         """The server's model, for a user who left `option` out."""
-        models = self.models()
+        models = list(self.models())
         if len(models) != 1:
             raise TinyVError(f"{self.url} serves {len(models)} models, so {option} must name one: {models[:10]}")
         return models[0]
@@ -94,7 +103,7 @@ class ChatServer:
         read: Callable[[Any], str] = _content,
         **parameters: Any,
     ) -> dict[str, Any]:
-        """The reply's first choice: its `text`, `finish_reason` and number of `tokens`.
+        """The reply's first choice: its `text`, `finish_reason`, and numbers of `tokens` and `prompt_tokens`.
 
         `first_token` has the probabilities of the likeliest first tokens, if they were asked for and given.
         `read` takes the text from the reply's message. Plain text in place of `messages` is continued as it is.
@@ -110,14 +119,27 @@ class ChatServer:
             body = reply.http_response.json()
             choice = body["choices"][0]
             text = choice["text"] if isinstance(messages, str) else read(choice["message"])
-            first = ((choice.get("logprobs") or {}).get("content") or [{}])[0]
-            likeliest = first.get("top_logprobs") or []
+            usage = body.get("usage") or {}
             return {
                 "text": self._without_key(text),
                 "finish_reason": choice.get("finish_reason"),
-                "first_token": [(entry["token"], math.exp(min(entry["logprob"], 1))) for entry in likeliest],
-                "tokens": (body.get("usage") or {}).get("completion_tokens"),
+                "first_token": _first_token(choice.get("logprobs") or {}),
+                "tokens": usage.get("completion_tokens"),
+                "prompt_tokens": usage.get("prompt_tokens"),
             }
+
+        return self._call(request)
+
+    def rendered(self, model: str, messages: list[dict[str, str]], **parameters: Any) -> str:
+        """The prompt that the server's chat template makes of the messages. These routes are vLLM's own."""
+
+        def post(route: str, **body: Any) -> Any:
+            url = f"{self.url.removesuffix('/v1')}/{route}"
+            return self._client.post(url, cast_to=object, body={"model": model, **body})
+
+        def request() -> str:
+            tokens = post("tokenize", messages=messages, **parameters)["tokens"]
+            return str(post("detokenize", tokens=tokens)["prompt"])
 
         return self._call(request)
 
@@ -130,7 +152,8 @@ class ChatServer:
             return request()
         except openai.OpenAIError as error:
             message = self._without_key(f"{self.url}: {error}")[:500]
-            raise ServerError(message, getattr(error, "status_code", None)) from None
+            timed_out = isinstance(error, openai.APITimeoutError)
+            raise ServerError(message, getattr(error, "status_code", None), timed_out) from None
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
             raise ServerError(f"{self.url} sent a reply that is not in the OpenAI format.") from None
 
@@ -155,7 +178,7 @@ class ChatModel:
         """What another request has got through meanwhile was a fault, and no refusal."""
         return self._refused - self._taken
 
-    def complete(self, messages: list[dict[str, str]], **wanted: dict[str, Any]) -> dict[str, Any]:
+    def complete(self, messages: list[dict[str, str]] | str, **wanted: dict[str, Any]) -> dict[str, Any]:
         """Each of `wanted` is a set of parameters that stand or fall together. The first is given up first."""
 
         def send(names: list[str]) -> dict[str, Any] | ServerError:
