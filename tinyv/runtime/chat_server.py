@@ -46,12 +46,12 @@ def _first_token(logprobs: dict[str, Any]) -> list[tuple[str, float]]:
 
 class _FinalTimeouts(openai.DefaultHttpxClient):
     def send(self, request: Any, **keywords: Any) -> Any:
-        # The verifier alone makes no paid request, and may have an older client that is not built on httpx2.
-        import httpx2
-
         try:
             return super().send(request, **keywords)
-        except httpx2.ReadTimeout:
+        except Exception as error:
+            # By name, as the client is built on httpx or on httpx2, depending on its release.
+            if type(error).__name__ != "ReadTimeout":
+                raise
             # The OpenAI client retries any error of the transport, and none of its own.
             raise openai.APITimeoutError(request) from None
 
