@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -18,8 +19,11 @@ _LEAST_TOKENS = 12
 _LEAST_TOKENS_WITH_SAME_REFERENCE = 5
 # Boilerplate comes with many references, and edited copies with one, so further problems with that one count less.
 _WEIGHT_OF_A_REPEAT = 0.25
-_MOST_OWNERS = 20
+# An n-gram that comes with this many references says nothing of which problem a text is.
+_MANY = 20
+# So many tokens in a row are a statement of their own, and no edit.
 _PASSAGE = 6
+_PASSAGE_WITH_SAME_REFERENCE = 10
 _FIGURE = re.compile(r"\[asy\].*?\[/asy\]", re.DOTALL)
 _LAYOUT = re.compile(
     r"\\(?:left|right|[bB]igg?[lr]?|displaystyle|text\w*|math[a-z]+|operatorname|mbox|q?quad)(?![a-z])"
@@ -48,29 +52,62 @@ def duplicates(problems: Sequence[Problem]) -> dict[int, int]:
 
 def leaks(problems: Sequence[Problem], benchmarks: Mapping[str, Sequence[Problem]]) -> list[Leak]:
     """One for each training problem and benchmark that has it, in the order of the training problems."""
-    index = _BenchmarkIndex(benchmarks)
-    if not index.entries:
+    if not any(benchmarks.values()):
         return []
+    index = _BenchmarkIndex(benchmarks)
     rows_by_text: dict[tuple[str, str], list[int]] = {}
     for row, problem in enumerate(problems):
         rows_by_text.setdefault((problem.question, _reference_key(problem.reference)), []).append(row)
     # Which n-grams are boilerplate is known only once all the problems are counted.
-    suspects = [(text, found) for text in rows_by_text if (found := index.count_in(*text))]
+    suspects = [(text, found) for text in rows_by_text if (found := index.count_in(_Text(*text)))]
     return sorted(
         (
             Leak(row, name, problem, share)
-            for text, entries in suspects
-            for name, (share, problem) in index.copied(*text, entries).items()
+            for text, originals in suspects
+            for name, (share, problem) in index.copied(_Text(*text), originals).items()
             for row in rows_by_text[text]
         ),
         key=lambda leak: leak.row,
     )
 
 
-class _Entry(NamedTuple):
-    benchmark: str
-    problem: Problem
-    tokens: Tokens
+class _Text:
+    """A question as it is compared."""
+
+    def __init__(self, question: str, reference: str) -> None:
+        self.tokens, self.reference = _tokens(question), reference
+        self.ngrams = set(_ngrams(self.tokens))
+
+    @cached_property
+    def line(self) -> str:
+        return f" {' '.join(self.tokens)} "
+
+    @cached_property
+    def numbers(self) -> set[str]:
+        return {token for token in self.tokens if token[0].isdigit()}
+
+    def longest_gap(self, other: "_Text") -> int:
+        """The most tokens in a row that no n-gram shared with `other` covers."""
+        shared = (start for start, ngram in enumerate(_ngrams(self.tokens)) if ngram in other.ngrams)
+        return max(after - before for before, after in pairwise([-NGRAM, *shared, len(self.tokens)])) - NGRAM
+
+
+class _Original(_Text):
+    def __init__(self, benchmark: str, problem: Problem) -> None:
+        super().__init__(problem.question, _reference_key(problem.reference))
+        self.benchmark, self.problem = benchmark, problem
+
+    def is_whole_in(self, text: _Text) -> bool:
+        """Word for word. Inside a longer text, that proves little of one such as "Find x", or with another answer."""
+        if text.reference == self.reference and (self.numbers or len(self.tokens) >= _PASSAGE):
+            return self.line in text.line
+        return self.tokens == text.tokens != ()
+
+    def seems_copied_by(self, text: _Text) -> bool:
+        """As far as can be told before boilerplate is known."""
+        if text.reference == self.reference:
+            return self.longest_gap(text) < _PASSAGE_WITH_SAME_REFERENCE
+        return bool(self.numbers) and self.line in text.line
 
 
 class _BenchmarkIndex:
@@ -78,86 +115,74 @@ class _BenchmarkIndex:
 
     def __init__(self, benchmarks: Mapping[str, Sequence[Problem]]) -> None:
         distinct = {(name, each.question): each for name, problems in benchmarks.items() for each in problems}
-        self.entries = [_Entry(name, problem, _tokens(question)) for (name, question), problem in distinct.items()]
-        self._owners: dict[Tokens, list[int]] = {}
-        self._by_tokens: dict[Tokens, list[int]] = {}
-        self._problems: Counter[Tokens] = Counter()
-        self._references: dict[Tokens, set[str]] = {}
-        for number, entry in enumerate(self.entries):
-            self._by_tokens.setdefault(entry.tokens, []).append(number)
-            for ngram in set(_ngrams(entry.tokens)):
-                self._owners.setdefault(ngram, []).append(number)
-        for tokens, (number, *_) in self._by_tokens.items():
-            self._count(set(_ngrams(tokens)), _reference_key(self.entries[number].problem.reference))
+        self._by_tokens: dict[Tokens, list[_Original]] = {}
+        self._by_reference: dict[str, list[_Original]] = {}
+        self._owners: dict[Tokens, list[_Original]] = {}
+        for (name, _), problem in distinct.items():
+            original = _Original(name, problem)
+            self._by_tokens.setdefault(original.tokens, []).append(original)
+            self._by_reference.setdefault(original.reference, []).append(original)
+            for ngram in original.ngrams:
+                self._owners.setdefault(ngram, []).append(original)
+        self._references = {ngram: {each.reference for each in owners} for ngram, owners in self._owners.items()}
+        self._problems = Counter({ngram: len(references) for ngram, references in self._references.items()})
+        self._telling = {ngram: each for ngram, each in self._owners.items() if self._problems[ngram] <= _MANY}
 
-    def count_in(self, question: str, reference: str) -> list[int]:
-        """Count a training problem's n-grams, and return the entries of which it has enough to be looked at."""
-        tokens = _tokens(question)
-        shared = list(filter(self._owners.__contains__, set(_ngrams(tokens))))
-        self._count(shared, reference)
-        owners = (self._owners[ngram] for ngram in shared)
-        votes = Counter(chain.from_iterable(each for each in owners if len(each) <= _MOST_OWNERS))
-        near = [number for number, count in votes.items() if 5 * count >= len(self.entries[number].tokens) - NGRAM]
-        return [*near, *self._by_tokens.get(tokens, [])] if tokens else []
+    def count_in(self, text: _Text) -> list[_Original]:
+        """Count a training problem's n-grams, and return the originals of which it has enough to be looked at."""
+        shared = text.ngrams & self._owners.keys()
+        votes = Counter(chain.from_iterable(self._telling.get(ngram, ()) for ngram in shared))
+        near = [original for original, count in votes.items() if 5 * count >= len(original.tokens) - NGRAM]
+        alike = (*self._by_tokens.get(text.tokens, ()), *self._by_reference.get(text.reference, ()))
+        near += [original for original in alike if original.is_whole_in(text)]
+        # What copies share with their original is no boilerplate, however many of them there are.
+        shared = shared.difference(*(original.ngrams for original in near if original.seems_copied_by(text)))
+        self._problems.update(shared)
+        for ngram in shared:
+            if len(references := self._references[ngram]) < _MANY:
+                references.add(text.reference)
+        return near
 
-    def copied(self, question: str, reference: str, entries: list[int]) -> dict[str, tuple[float, Problem]]:
+    def copied(self, text: _Text, originals: list[_Original]) -> dict[str, tuple[float, Problem]]:
         """By benchmark, the problem of which this one is most nearly a copy."""
-        tokens = _tokens(question)
-        ngrams = set(_ngrams(tokens))
         found: dict[str, tuple[float, Problem]] = {}
-        for entry in (self.entries[number] for number in entries):
-            share = 1.0 if entry.tokens == tokens else self._copied_share(entry, tokens, ngrams, reference)
-            if share > found.get(entry.benchmark, (0, None))[0]:
-                found[entry.benchmark] = share, entry.problem
+        for original in originals:
+            share = 1.0 if original.is_whole_in(text) else self._copied_share(original, text)
+            if share > found.get(original.benchmark, (0, None))[0]:
+                found[original.benchmark] = share, original.problem
         return found
 
-    def _copied_share(self, entry: _Entry, tokens: Tokens, ngrams: set[Tokens], reference: str) -> float:
+    def _copied_share(self, original: _Original, text: _Text) -> float:
         """0 for what is no copy. A token is copied if a shared n-gram covers it, so an edit costs only its own."""
-        same_reference = reference == _reference_key(entry.problem.reference)
-        numbers = {token for token in entry.tokens if token[0].isdigit()}
         # One wording with other numbers is another problem.
-        if 3 * len(numbers.intersection(tokens)) < 2 * len(numbers):
+        if 3 * len(original.numbers & text.numbers) < 2 * len(original.numbers):
             return 0
-        copied, whole = [0.0] * len(entry.tokens), [0.0] * len(entry.tokens)
-        for start, ngram in enumerate(_ngrams(entry.tokens)):
+        if original.reference == text.reference:
+            least_tokens, least_share = _LEAST_TOKENS_WITH_SAME_REFERENCE, COPIED_SHARE_WITH_SAME_REFERENCE
+        elif _is_another_problem(original, text):
+            return 0
+        else:
+            least_tokens, least_share = _LEAST_TOKENS, COPIED_SHARE
+        copied, whole = [0.0] * len(original.tokens), [0.0] * len(original.tokens)
+        for start, ngram in enumerate(_ngrams(original.tokens)):
             weight = self._weight(ngram)
-            for weights in (copied, whole) if ngram in ngrams else (whole,):
+            for weights in (copied, whole) if ngram in text.ngrams else (whole,):
                 weights[start : start + NGRAM] = [max(each, weight) for each in weights[start : start + NGRAM]]
         kept = sum(copied)
         lost = sum(weight for weight, is_copied in zip(whole, copied, strict=True) if not is_copied)
-        if not same_reference and _is_another_problem(entry.tokens, tokens):
-            return 0
-        least_tokens, least_share = (
-            (_LEAST_TOKENS_WITH_SAME_REFERENCE, COPIED_SHARE_WITH_SAME_REFERENCE)
-            if same_reference
-            else (_LEAST_TOKENS, COPIED_SHARE)
-        )
         return kept / (kept + lost) if kept >= max(least_tokens, least_share * (kept + lost)) else 0
 
-    def _count(self, ngrams: Collection[Tokens], reference: str) -> None:
-        self._problems.update(ngrams)
-        for ngram in ngrams:
-            if len(references := self._references.setdefault(ngram, set())) < _MOST_OWNERS:
-                references.add(reference)
-
     def _weight(self, ngram: Tokens) -> float:
-        """1 for an n-gram that only a problem and its copy have, and less the more problems have it."""
+        """1 for an n-gram that only a problem and its copies have, and less the more problems have it."""
         references = len(self._references[ngram])
         return 1 / max(1, references - 1 + _WEIGHT_OF_A_REPEAT * (self._problems[ngram] - references))
 
 
-def _is_another_problem(original: Tokens, other: Tokens) -> bool:
+def _is_another_problem(original: _Text, other: _Text) -> bool:
     """For a pair whose references differ, and whose boilerplate may be too rare here to be known as such."""
-    missing, added = _longest_gap(original, other), _longest_gap(other, original)
+    missing, added = original.longest_gap(other), other.longest_gap(original)
     # Each has a passage of its own, or a short problem is only the opening formula of a longer one.
-    return added >= _PASSAGE and (missing >= _PASSAGE or (missing > 0 and len(original) < 2 * _LEAST_TOKENS))
-
-
-def _longest_gap(tokens: Tokens, other: Tokens) -> int:
-    """The most tokens in a row that no shared n-gram covers."""
-    theirs = set(_ngrams(other))
-    starts = [-NGRAM, *(start for start, ngram in enumerate(_ngrams(tokens)) if ngram in theirs), len(tokens)]
-    return max(after - before for before, after in pairwise(starts)) - NGRAM
+    return added >= _PASSAGE and (missing >= _PASSAGE or (missing > 0 and len(original.tokens) < 2 * _LEAST_TOKENS))
 
 
 def _asked(problem: Problem) -> tuple[str, ...]:

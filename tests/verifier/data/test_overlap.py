@@ -1,3 +1,7 @@
+import random
+import re
+from dataclasses import replace
+
 import pytest
 
 from tinyv.data.overlap import duplicates, leaks
@@ -44,6 +48,50 @@ def test_a_lightly_edited_copy_is_found(copy, answer):
 
 def test_many_edited_copies_do_not_pass_for_boilerplate():
     assert len(leaked(*((BAKER.replace("baker", f"baker{'s' * size}"), 60) for size in range(1, 13)))) == 12
+
+
+def wrapped(question, number):
+    opening = ("Solve this.", f"Task {number} of the sheet.", "You are a careful student. Read all that follows.", "Q:")
+    ending = ("Show your work.", "Give only the result.", "", f"Explain each step, and answer on line {number}.")
+    return f"{opening[number % 4]} {question} {ending[number // 4 % 4]} {'Thanks. ' * (number // 16 % 2)}"
+
+
+@pytest.mark.parametrize("copies", [1, 32, 500])
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        (BAKER, lambda _: 60),
+        (BAKER.replace("lunch", "noon"), lambda _: 60),
+        (BAKER, str),
+        (BENCHMARK[1][0], lambda _: 77),
+    ],
+    ids=["the same", "edited", "with other references", "short"],
+)
+def test_copies_in_wrappers_are_found_however_many_there_are(question, answer, copies):
+    assert len(leaked(*((wrapped(question, number), answer(number)) for number in range(copies)))) == copies
+
+
+def test_a_benchmark_may_have_the_wrappers_too():
+    benchmark = problems(*((wrapped(question, n), answer) for question, answer in BENCHMARK for n in range(32)))
+    assert [leak.row for leak in leaks(problems(("Solve this. 1 + 1?", 2), (BAKER, 60)), {"bench": benchmark})] == [1]
+
+
+def test_a_question_that_leaves_all_to_its_figure_is_in_no_other():
+    benchmark = {"bench": problems(("Find $x$. [asy]draw((0,0)--(3,4));[/asy]", 5))}
+    assert leaks(problems(("Twice x is 10. Find $x$.", 5)), benchmark) == []
+
+
+@pytest.mark.parametrize(("reworded", "least_found"), [(0, 1), (0.1, 0.98), (0.2, 0.9)])
+def test_math500_in_32_wrappers(paper_data, reworded, least_found):
+    rng, benchmark = random.Random(0), load_problems("math500")
+
+    def edited(text):
+        return re.sub(r"(?<![\\\w])[a-z]{3,}", lambda word: "other" if rng.random() < reworded else word[0], text)
+
+    copies = [replace(each, question=wrapped(edited(each.question), n)) for each in benchmark[:100] for n in range(32)]
+    found = len(leaks(copies, {"math500": benchmark}))
+    print(f"With {reworded:.0%} of the words replaced, {found} of {len(copies)} copies are found.")
+    assert found >= least_found * len(copies)
 
 
 def test_a_short_problem_counts_only_as_a_whole():
