@@ -16,7 +16,7 @@ REFERENCE_COLUMNS = ("reference", "ground_truth", "reward_model.ground_truth")
 # Beside a response, `answer` and `final_answer` may be the model's own. A rival that differs then shows the doubt.
 LIKELY_REFERENCE_COLUMNS = ("answer", "final_answer", "expected_answer", "correct_answer", "gold", "target")
 # These count only in a row that has none of the above, so they are no rivals to them.
-RARER_REFERENCE_COLUMNS = ("gts", "gt", "gt_answer", "gold_answer", "reference_answer")
+RARER_REFERENCE_COLUMNS = ("gts", "gt", "gt_answer", "gold_answer", "reference_answer", "short_answer")
 SOLUTION_COLUMN = "solution"
 
 _DECIMAL_COMMA = re.compile(r"[-+]?\d[\d.]*,\d+")

@@ -7,6 +7,7 @@ from itertools import takewhile
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
+from tinyv.data.escapes import repair_controls
 from tinyv.data.floats import without_float32_noise
 from tinyv.data.rows import Row, is_empty
 from tinyv.data.written_lists import written_list
@@ -38,7 +39,7 @@ def choices_in(row: Row) -> list[str]:
     """In order, without letters of their own."""
     column = next((column for column in CHOICES_COLUMNS if not is_empty(row.get(column))), None)
     listed = _listed(row, column) if column else _in_lettered_columns(row)
-    choices = [without_float32_noise(str(choice).strip()) for choice in listed if not is_empty(choice)]
+    choices = [without_float32_noise(repair_controls(str(choice)).strip()) for choice in listed if not is_empty(choice)]
     if len(choices) < 2:
         return []
     if len(choices) > len(ascii_uppercase):
@@ -79,7 +80,7 @@ def _listed(row: Row, column: str) -> list[Any]:
     value = row.get(column)
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, str):
-        return _split(row, column, value.strip())
+        return _split(row, column, repair_controls(value).strip())
     if isinstance(value, Mapping):
         # ARC has {"text": [...], "label": [...]}. Others have a key for each letter.
         if isinstance(value.get("text"), list):

@@ -3,6 +3,7 @@
 import re
 from string import ascii_uppercase
 
+from tinyv.data.escapes import repair_controls
 from tinyv.data.rows import Row
 
 CONTEXT_COLUMNS = ("context", "passage", "body")
@@ -22,7 +23,7 @@ def whole_question(row: Row, question: str, choices: list[str], shown: str = "")
 
 def _context(value: object) -> str:
     paragraphs = value if isinstance(value, list) else [value]
-    return "\n\n".join(each.strip() for each in paragraphs if isinstance(each, str)).strip()
+    return "\n\n".join(repair_controls(each).strip() for each in paragraphs if isinstance(each, str)).strip()
 
 
 def _lists(text: str, choices: list[str]) -> bool:

@@ -1,12 +1,25 @@
 """Rows of a data set on the Hugging Face hub, or of a copy of one in a folder."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from tinyv.data.downloads import DATA_DIR_VARIABLE, NotFetched, data_dir
 from tinyv.data.rows import Row, numbered_rows
 from tinyv.types import TinyVError
+
+
+@contextmanager
+def without_the_hub() -> Iterator[None]:
+    """Only local and cached copies are read. A hub that is out of reach is otherwise waited for at every set."""
+    import datasets
+
+    was_offline, datasets.config.HF_HUB_OFFLINE = datasets.config.HF_HUB_OFFLINE, True
+    try:
+        yield
+    finally:
+        datasets.config.HF_HUB_OFFLINE = was_offline
 
 
 def hub_rows(name: str, split: str | None, config: str | None, usual_split: str, **selection: Any) -> Iterator[Row]:

@@ -1,4 +1,4 @@
-"""The rows of a file that is one JSON object: wrapped under a key, listed by id, or written column by column."""
+"""The rows of a JSON document: an array, wrapped under a key, listed by id, or written column by column."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,11 +11,12 @@ _QUESTION_KEYS = {"problem", "question", "prompt", "input", *CHAT_COLUMNS}
 _WRAPPER_KEYS = {"data", "rows", "records"}
 
 
-def rows_in(document: dict[str, Any], where: str, split: str | None) -> list[Any] | None:
-    """None if the object is itself a row."""
+def rows_in(document: Any, where: str, split: str | None) -> list[Any]:
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
     values = list(document.values())
     if _has_question(document):
-        return _from_columns(document)
+        return _from_columns(document) or [document]
     if isinstance(document.get("columns"), list) and _all_are(document.get("data"), list):
         return [dict(zip(map(str, document["columns"]), cells, strict=False)) for cells in document["data"]]
     if _all_are(values, dict) and all(map(_has_question, values)):
@@ -29,7 +30,7 @@ def rows_in(document: dict[str, Any], where: str, split: str | None) -> list[Any
         raise TinyVError(
             f"{where} has rows under each of {', '.join(tables)}. Name one as the split, or save it alone."
         )
-    return next(iter(tables.values()), None) if len(tables) < 2 else tables[str(split)]
+    return next(iter(tables.values()), [document]) if len(tables) < 2 else tables[str(split)]
 
 
 def _from_columns(document: dict[str, Any]) -> list[Any] | None:

@@ -10,6 +10,7 @@ from tinyv.data.cells import LIKELY_REFERENCE_COLUMNS, REFERENCE_COLUMNS, questi
 from tinyv.data.chats import Messages, last_content
 from tinyv.data.choices import ChoiceKey, choices_in, settled_references
 from tinyv.data.context import whole_question
+from tinyv.data.escapes import repair_controls
 from tinyv.data.instruction import INSTRUCTION, without_instruction
 from tinyv.data.references import NOT_FOUND, is_placeholder
 from tinyv.data.rows import Row, is_empty, numbered_rows
@@ -127,7 +128,9 @@ def _problems(source: Source, reading: Reading) -> list[Problem]:
     keys: dict[int, ChoiceKey] = {}
     for row in _filled_in(source.rows, reading.reference_column) if source.is_published else source.rows:
         choices = choices_in(row)
-        prompt, question = _prompt_and_question(row, choices, reading)
+        given = question_in(row, reading.question_column)
+        given = given if source.is_papers else _repaired(given)
+        prompt, question = _prompt_and_question(row, given, choices, reading.instruction.strip())
         column = reference_column_in(row, _USUAL_REFERENCES, reading.reference_column)
         reference = reference_in(row, column, named=bool(reading.reference_column))
         if damage := spreadsheet_damage(reference, question, in_csv=bool(row.csv_delimiter)):
@@ -145,8 +148,13 @@ def _problems(source: Source, reading: Reading) -> list[Problem]:
     return with_distinct_ids(problems)
 
 
-def _prompt_and_question(row: Row, choices: list[str], reading: Reading) -> tuple[Messages, str]:
-    given, instruction = question_in(row, reading.question_column), reading.instruction.strip()
+def _repaired(given: str | Messages) -> str | Messages:
+    if isinstance(given, str):
+        return repair_controls(given)
+    return [message | {"content": repair_controls(message["content"])} for message in given]
+
+
+def _prompt_and_question(row: Row, given: str | Messages, choices: list[str], instruction: str) -> tuple[Messages, str]:
     text = given if isinstance(given, str) else last_content(given, "user")
     bare = without_instruction(without_instruction(text), instruction)
     if not bare:

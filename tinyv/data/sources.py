@@ -19,11 +19,15 @@ _SLICE = re.compile(r"(\w+)\[(-?\d+%?)?:(-?\d+%?)?\]")
 
 
 class Source(NamedTuple):
-    """`name` is the `data_source` of rows that have none. A published set is one that the user can't mend."""
+    """`name` is the `data_source` of rows that have none. A published set is one that the user can't mend.
+
+    The paper's files keep even their damaged questions, so that a run on them is the paper's.
+    """
 
     name: str
     rows: Iterable[Row]
     is_published: bool = False
+    is_papers: bool = False
 
 
 def open_source(name: str, split: str | None, config: str | None, usual_split: str, **selection: Any) -> Source:
@@ -34,12 +38,14 @@ def open_source(name: str, split: str | None, config: str | None, usual_split: s
     path = Path(name).expanduser()
     if selection and (name.lower() in NAMED_SETS or is_glob(path) or path.is_file()):
         raise TinyVError(f"{' and '.join(selection)} can't be used with {name}, which is no hub id or folder.")
-    if name.lower() in NAMED_SETS:
-        return Source(name.lower(), _named_rows(name.lower(), split, config, usual_split), is_published=True)
+    if named := NAMED_SETS.get(name.lower()):
+        rows = _named_rows(name.lower(), split, config, usual_split)
+        return Source(name.lower(), rows, is_published=True, is_papers=bool(named.paper_file))
     if is_glob(path) or path.is_file() or path.suffix.lower() in READERS:
         files = matching_files(path, also_in=data_dir())
         rows = chain.from_iterable(read_rows(file, split or usual_split) for file in files)
-        return Source(glob_name(path) if is_glob(path) else path.stem, rows, is_paper_file(path))
+        is_papers = is_paper_file(path)
+        return Source(glob_name(path) if is_glob(path) else path.stem, rows, is_papers, is_papers)
     if path.is_dir():
         return Source(path.name, hub_rows(name, split, config, usual_split, **selection))
     if re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):

@@ -1,4 +1,4 @@
-"""What a spreadsheet makes of an answer: 1/2 becomes 2-Jan, and -x+1 becomes #NAME?. Neither can be undone."""
+"""What a spreadsheet makes of an answer: 1/2 becomes 2-Jan, 3:4 becomes 3:04:00 AM and -x+1 becomes #NAME?."""
 
 import re
 
@@ -19,6 +19,15 @@ _ASKS_FOR_A_DATE = re.compile(
     r"january|february|march|april|june|july|august|september|october|november|december)\b|\bmay \d|[月日号]",
     re.IGNORECASE,
 )
+_TIME = re.compile(r"\d+:\d\d:00(?:\.0+)?|\d\d?:(?:\d\d:\d\d|0\d)\s?[AP]M", re.IGNORECASE)
+# No one writes a ratio with a leading zero.
+_TIME_IN_CSV = re.compile(r"0\d(?::\d\d){1,2}|\d+(?::\d\d)?:0\d(?::\d\d)?")
+_ASKS_FOR_A_RATIO = re.compile(r"\b(?:ratio|odds)\b|之比|比例|比值", re.IGNORECASE)
+_ASKS_FOR_A_TIME = re.compile(
+    r"\b(?:time|clock|watch|when|how long|hours?|minutes?|seconds|noon|midnight|[ap]\.m|hh)\b|\d ?[ap]m\b|"
+    r"\d:\d\d\b|[时点钟]",
+    re.IGNORECASE,
+)
 _FAILED_FORMULA = re.compile(r"#(?:NAME\?|VALUE!|DIV/0!|REF!|NUM!|ERROR!)|#{5,}|Err:5\d\d")
 
 
@@ -29,6 +38,10 @@ def spreadsheet_damage(reference: str, question: str, *, in_csv: bool = False) -
         cause = "is a spreadsheet's error, as for an answer that it took for a formula"
     elif (_DATE.fullmatch(text) or (in_csv and _DATE_IN_CSV.fullmatch(text))) and not _ASKS_FOR_A_DATE.search(question):
         cause = "looks like a date that a spreadsheet made of a fraction, and the question asks for no date"
+    elif (_TIME.fullmatch(text) or (in_csv and _TIME_IN_CSV.fullmatch(text))) and (
+        _ASKS_FOR_A_RATIO.search(question) or not _ASKS_FOR_A_TIME.search(question)
+    ):
+        cause = "looks like a time that a spreadsheet made of a ratio, and the question asks for no time"
     else:
         return None
     return (

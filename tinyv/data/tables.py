@@ -67,32 +67,16 @@ def _parquet_rows(path: Path) -> Iterator[Row]:
 def _json_rows(path: Path, split: str | None = None) -> Iterator[Row]:
     """Either layout under either name, as `Dataset.to_json` writes lines into a .json file."""
     with path.open(encoding="utf-8-sig") as file:
-        lines = ((number, line) for number, line in enumerate(file, start=1) if line.strip())
-        for place, (number, line) in enumerate(lines):
-            if line.lstrip().startswith("[") or line.strip() == "{" or (place == 0 and _is_unfinished(line)):
-                content = _decoded(line + file.read(), path, number)
-                rows = content if isinstance(content, list) else rows_in(content, str(path), split) or [content]
-            else:
-                content = _decoded(line.rstrip("\n"), path, number)
-                is_alone = place == 0 and isinstance(content, dict) and not _has_second_line(path)
-                rows = (is_alone and rows_in(content, str(path), split)) or []
-                if not rows:
-                    yield _json_row(content, f"{path}, line {number}")
-            for position, fields in enumerate(rows, start=1):
-                yield _json_row(fields, f"{path}, row {position}")
-
-
-def _is_unfinished(line: str) -> bool:
-    try:
-        json.loads(line)
-    except (ValueError, RecursionError) as error:
-        return line.lstrip().startswith("{") and getattr(error, "pos", 0) >= len(line.rstrip())
-    return False
-
-
-def _has_second_line(path: Path) -> bool:
-    with path.open(encoding="utf-8-sig") as file:
-        return any(islice((line for line in file if line.strip()), 1, 2))
+        start = list(islice(filter(str.strip, file), 2))
+        file.seek(0)
+        if len(start) == 2 and start[0].lstrip().startswith("{") and start[0].rstrip().endswith("}"):
+            for number, line in enumerate(file, start=1):
+                if line.strip():
+                    yield _json_row(_decoded(line.rstrip(), path, number), f"{path}, line {number}")
+        elif start:
+            document = _decoded(file.read().rstrip(), path, 1)
+            for number, fields in enumerate(rows_in(document, str(path), split), start=1):
+                yield _json_row(fields, f"{path}, {'line' if fields is document else 'row'} {number}")
 
 
 def _decoded(text: str, path: Path, first_line: int) -> Any:

@@ -116,6 +116,36 @@ def test_any_text_survives_a_csv_file(tmp_path_factory, rows, delimiter):
     assert texts(load_problems(str(path))) == rows
 
 
+@pytest.mark.parametrize(
+    "question",
+    [r"\frac{1}{2} \times 4 = ?", r"If $x \ne 0$ and $x \to 1$, find \tan x + \beta.", r"Is a \neq \theta?"],
+)
+def test_latex_that_json_took_for_escapes_reaches_the_policy_whole(load, question):
+    as_text = f'{{"problem": "{question}", "answer": 1}}\n'
+    as_chat = f'{{"prompt": [{{"role": "user", "content": "{question}"}}], "answer": 1}}\n'
+    problems = load("a.jsonl", as_text + as_chat, instruction="")
+    assert [(each.question, each.prompt[0]["content"]) for each in problems] == [(question, question)] * 2
+
+
+def test_so_does_latex_in_a_context_or_a_choice(load):
+    row = r'{"context": "\theta = 1.", "problem": "Halve it.", "choices": ["\frac{1}{2}", "2"], "answer": "A"}'
+    assert load("a.json", row)[0].question == "\\theta = 1.\n\nHalve it.\n(A) \\frac{1}{2}\n(B) 2"
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "d ) $8\ne ) $9",
+        "Solve $$\ne = mc^2\n$$",
+        "item\tan apple",
+        "$\\begin{pmatrix}1 \\\\\nu\\end{pmatrix}$",
+        "a\r\nb",
+    ],
+)
+def test_a_line_break_or_tab_that_is_meant_stays(question):
+    assert one({"problem": question, "answer": 1}).question == question
+
+
 def test_named_columns_settle_an_ambiguity():
     row = {"problem": "P", "question": "Q", "answer": "1", "meta": {"gold": 2}}
     assert texts([one(row, question_column="Question", reference_column="meta.gold")]) == [("Q", "2")]
@@ -217,9 +247,33 @@ def test_the_papers_sets(paper_data, name, size):
         ("hardverify-even.parquet", "b19d43d2bf7aefc9"),
     ],
 )
-def test_the_papers_sets_keep_the_ids_prompts_references_and_order_of_release_0_1(paper_data, name, released):
+def test_the_papers_sets_keep_the_ids_prompts_references_and_order_that_stored_evaluations_have(
+    paper_data, name, released
+):
     (problems,) = load_benchmarks([name]).values()
     assert data_hash(problems).startswith(released)
+
+
+def test_todays_benchmarks_in_their_published_layouts(tmp_path, monkeypatch, load):
+    import datasets
+
+    monkeypatch.setenv("TINYV_DATA_DIR", str(tmp_path))
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
+    copies = {
+        "aime26": "MathArena/aime_2026/train",
+        "hmmt_feb25": "MathArena/hmmt_feb_2025/train",
+        "hmmt_nov25": "MathArena/hmmt_nov_2025/train",
+        "hmmt_feb26": "MathArena/hmmt_feb_2026/train",
+        "beyondaime": "ByteDance-Seed/BeyondAIME/test",
+    }
+    for name, place in copies.items():
+        (tmp_path / place).parent.mkdir(parents=True)
+        (tmp_path / f"{place}.jsonl").write_text(json.dumps({"problem": name, "answer": 70}))
+    found = load_benchmarks(list(copies))
+    assert {name: texts(problems) for name, problems in found.items()} == {name: [(name, "70")] for name in copies}
+    [problem] = load("imo.csv", "Problem ID,Problem,Short Answer,Category\nimo-bench-algebra-001,Q,$2n$,Algebra\n")
+    assert (problem.id, problem.question, problem.reference) == ("imo-bench-algebra-001", "Q", "$2n$")
 
 
 def test_aime25_and_dapo_in_their_published_layouts(tmp_path, monkeypatch):

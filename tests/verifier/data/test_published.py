@@ -162,6 +162,28 @@ def test_what_a_spreadsheet_made_of_an_answer_is_an_error(cell, tmp_path):
             list(read(path))
 
 
+@pytest.mark.parametrize(
+    "cell", ["3:04:00 AM", "3:04:00\u202fPM", "25:36:00", "3:04", "03:14", "1:02:03", "1:02:03 AM"]
+)
+def test_what_a_spreadsheet_made_of_a_ratio_is_an_error(cell, tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text(f"problem,answer,response\nWhat is the ratio of their times?,{cell},3:4\n", encoding="utf-8")
+    for read in (load_problems, read_pairs):
+        with pytest.raises(TinyVError, match=r"line 2: .*made of a ratio"):
+            list(read(path))
+
+
+def test_a_ratio_stays_and_a_time_may_answer_a_question_about_times(tmp_path):
+    rows = [
+        ("Find a:b.", "3:14"),
+        ("Find a:b:c.", "10:20:30"),
+        ("When does it arrive?", "3:04:00 AM"),
+        ("Time?", "3:04"),
+    ]
+    (tmp_path / "a.csv").write_text("problem,answer\n" + "\n".join(map(",".join, rows)))
+    assert texts(load_problems(tmp_path / "a.csv")) == rows
+
+
 def test_a_date_may_answer_a_question_about_dates():
     assert one(problem="What is the date a day after New Year?", answer="2-Jan").reference == "2-Jan"
     with pytest.raises(TinyVError, match="line 2: the reference '2-Jan'"):
