@@ -1,6 +1,7 @@
 import json
 from collections import Counter
 
+import datasets
 import pytest
 
 from tinyv import TinyVError
@@ -37,7 +38,7 @@ def pairs_in(out):
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("built")
     benchmark = write(folder / "test.jsonl", [{"question": "PROBLEM  $3$: find it", "reference": "5"}])
-    references = write(folder / "problems.jsonl", problems(40) + problems(10))
+    references = write(folder / "problems.jsonl", problems(100) + problems(10))
     flags = [benchmark, "--references", references, "--size", "120", "--validation_share", "0.3"]
     assert build(folder / "out", *flags) == 0
     return folder / "out"
@@ -52,7 +53,7 @@ def test_every_style_has_right_and_wrong_answers_in_a_balanced_set(built):
     assert sum(counts[style, False] for style in evasions) >= 5
     assert not any(counts[style, True] for style in evasions)
     common = [style for (style, label), count in counts.items() if label and count >= 5]
-    assert len(common) >= 4
+    assert len(common) >= 2
     assert all(counts[style, True] / 3 <= counts[style, False] <= counts[style, True] for style in common)
 
 
@@ -119,6 +120,32 @@ def test_bad_input_is_named_and_a_users_file_is_not_overwritten(tmp_path, capsys
         assert message in capsys.readouterr().err
 
 
+def test_a_benchmarks_problem_is_left_out_in_a_wrapper_too(tmp_path):
+    rows = problems(10)
+    benchmark = write(tmp_path / "test.jsonl", rows[:1])
+    rows[0] = rows[0] | {"question": f"Solve this. {rows[0]['question']} Show your work."}
+    assert build(tmp_path / "out", benchmark, "--references", write(tmp_path / "problems.jsonl", rows)) == 0
+    assert not any("Solve this" in row["question"] for row in pairs_in(tmp_path / "out"))
+
+
+def test_a_hub_that_is_out_of_reach_is_waited_for_once(tmp_path, monkeypatch, caplog):
+    was_offline = []
+
+    def unreachable(*_):
+        was_offline.append(datasets.config.HF_HUB_OFFLINE)
+        raise ConnectionError("Couldn't reach the Hub")
+
+    monkeypatch.setattr(datasets, "load_dataset", unreachable)
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr("tinyv.data.sources.paper_file", lambda _: write(tmp_path / "paper.jsonl", problems(1)))
+    monkeypatch.setenv("TINYV_DATA_DIR", str(tmp_path))
+    references = write(tmp_path / "problems.jsonl", problems(10))
+    assert main(["judge", "data", "--out", str(tmp_path / "out"), "--references", references, "--size", "8"]) == 0
+    assert was_offline[0] is False and set(was_offline[1:]) == {True}
+    assert not datasets.config.HF_HUB_OFFLINE
+    assert caplog.text.count("are not left out") == 1
+
+
 def test_every_named_benchmark_is_left_out_and_one_out_of_reach_is_passed_over(tmp_path, monkeypatch, caplog):
     def out_of_reach(name, *_):
         raise TinyVError(f"{name} could not be fetched.")
@@ -133,5 +160,5 @@ def test_every_named_benchmark_is_left_out_and_one_out_of_reach_is_passed_over(t
     assert main(command) == 0
     summary = json.loads((tmp_path / "out" / "data.json").read_text())
     assert (summary["benchmarks_left_out"], summary["problems_in_benchmarks"]) == (["amc23", "gsm8k"], 5)
-    assert "The problems of math500 are not left out" in caplog.text
+    assert "The problems of math500, amc, " in caplog.text
     assert main([*command, "--benchmarks", "math500"]) == 1

@@ -5,34 +5,30 @@ import math
 import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, replace
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
+from tinyv.data.hub import without_the_hub
 from tinyv.data.named_sets import BENCHMARKS
+from tinyv.data.overlap import leaks
 from tinyv.data.pairs import read_pairs
 from tinyv.data.problems import Problem, load_problems
 from tinyv.extraction import extract_answer
 from tinyv.judge.prompt import Triple
 from tinyv.judge.self_test import SELF_TEST_PAIRS
+from tinyv.records.folders import PAIRS_FILE
 from tinyv.rules import Case, RuleChecker
 from tinyv.runtime.declarations import NOT_NEGATIVE, SHARE, SHARE_BELOW_ONE, Options, option
 from tinyv.runtime.storage import record_line, replacing, write_document
 from tinyv.types import TinyVError
-from tinyv_eval.audit.files import PAIRS_FILE
 from tinyv_eval.harness.benchmarks import load_benchmarks
-from tinyv_trl.judge_training.contrastive_pairs import (
-    ContrastivePair,
-    Source,
-    TrainingPair,
-    generated_pairs,
-    with_evasions,
-)
-from tinyv_trl.judge_training.descriptions import is_invented
 from tinyv_trl.judge_training.examples import TRAIN_FILE, VALIDATION_FILE, held_out, labelled, problem_key
+from tinyv_trl.judge_training.synthetic import Source, TrainingPair, Twins, generated_twins
 from tinyv_trl.judge_training.teacher import Teacher
 
 logger = logging.getLogger(__name__)
@@ -79,27 +75,23 @@ def build_data(options: DataOptions, out: Path) -> dict[str, Any]:
     benchmarks = _benchmarks(options.benchmarks)
     given, sources, in_benchmarks = _read_inputs(options, benchmarks)
     rng.shuffle(sources)
-    rules = RuleChecker(options.verifier_rule)
-    try:
+    with closing(RuleChecker(options.verifier_rule)) as rules:
         taught = teacher.pairs(sources[: options.teacher_problems]) if teacher else []
         pairs = _balanced(_with_outcomes(_distinct(given), rules), options.settled_share, rng)
         seen = set(map(_identity, given))
-        pairs += _chosen(taught, 2 * len(taught), seen, rules, options.settled_share, rng)
-        pairs += _chosen(generated_pairs(sources, rng), options.size, seen, rules, options.settled_share, rng)
-    finally:
-        rules.close()
+        pairs += _chosen(taught, 2 * len(taught), seen, rules, options.settled_share)
+        pairs += _chosen(generated_twins(sources, rng), options.size, seen, rules, options.settled_share)
     if not pairs:
         raise TinyVError(
             f"No pairs are left, of {len(given)} given and {len(sources)} references. {in_benchmarks} problems were "
             "in a benchmark. To keep pairs that the rule settles, raise --settled_share."
         )
-    # The halves of a contrastive pair stay side by side. In one batch, all that they share cancels out of the gradient.
+    # Twins stay side by side. In one batch, all that they share cancels out of the gradient.
     pairs = [pair for at in rng.sample(range(0, len(pairs), 2), len(pairs) // 2) for pair in pairs[at : at + 2]]
     files: dict[str, list[TrainingPair]] = {TRAIN_FILE: [], VALIDATION_FILE: []}
     for pair in pairs:
         kept_back = held_out(Triple(pair.question, pair.reference, pair.answer), options.validation_share)
-        # Descriptions repeat under many questions, so a judge would be validated on what it has learnt.
-        files[VALIDATION_FILE if kept_back and not is_invented(pair.question) else TRAIN_FILE].append(pair)
+        files[VALIDATION_FILE if kept_back else TRAIN_FILE].append(pair)
     summary = {
         "options": asdict(replace(options, teacher=options.teacher and options.teacher[:1])),
         "benchmarks_left_out": list(benchmarks),
@@ -125,12 +117,13 @@ def _read_inputs(
     given = [pair for name in options.pairs for pair in _given_pairs(Path(name).expanduser())]
     problems = [problem for name in options.references for problem in load_problems(name, usual_split="train")]
     rows: list[TrainingPair | Problem] = [*given, *problems]
+    asked = [Problem("", row.question, row.reference, "", []) for row in rows]
+    barred = {problem_key(rows[leak.row].question) for leak in leaks(asked, benchmarks)}
     sources = {problem_key(row.question): Source(row.question, row.reference) for row in rows}
-    barred = {problem_key(problem.question) for problem in chain(*benchmarks.values())}
     return (
         [pair for pair in given if problem_key(pair.question) not in barred],
         [source for key, source in sources.items() if key not in barred],
-        len(barred & sources.keys()),
+        len(barred),
     )
 
 
@@ -139,11 +132,18 @@ def _benchmarks(names: list[str]) -> dict[str, list[Problem]]:
     if names != BENCHMARKS:
         return load_benchmarks(names) if names else {}
     reached: dict[str, list[Problem]] = {}
-    for name in names:
-        try:
-            reached |= load_benchmarks([name])
-        except TinyVError as error:
-            logger.warning("The problems of %s are not left out, so don't measure the judge on it. %s", name, error)
+    failures: dict[str, TinyVError] = {}
+    with ExitStack() as stack:
+        for name in names:
+            try:
+                reached |= load_benchmarks([name])
+            except TinyVError as error:
+                failures[name] = error
+                if isinstance(error.__cause__, ConnectionError):
+                    stack.enter_context(without_the_hub())
+    if failures:
+        warning = "The problems of %s are not left out, so don't measure the judge on them. The first cause: %s"
+        logger.warning(warning, ", ".join(failures), next(iter(failures.values())))
     return reached
 
 
@@ -193,33 +193,31 @@ def _balanced(pairs: list[TrainingPair], settled_share: float, rng: random.Rando
 
 
 def _chosen(
-    candidates: Iterable[ContrastivePair],
+    candidates: Iterable[Twins],
     size: int,
     seen: set[tuple[str, str, str]],
     rules: RuleChecker,
     settled_share: float,
-    rng: random.Random,
 ) -> list[TrainingPair]:
-    """A contrastive pair is kept or left as one, or what the rule settles would tip the balance within a style."""
+    """Twins are kept or left together, or what the rule settles would tip the balance within a style."""
     self_test = {(triple.reference, triple.answer) for triple, _ in SELF_TEST_PAIRS}
     waiting = iter(candidates)
     kept: list[TrainingPair] = []
     settled = 0
     with tqdm(total=size, desc="Checking pairs", unit="pair", disable=not size) as progress:
         while len(kept) + 2 <= size and (batch := list(islice(waiting, PAIRS_AT_ONCE))):
-            checked = _with_outcomes([pair for contrast in batch for pair in contrast], rules)
-            for contrast in zip(checked[::2], checked[1::2], strict=True):
-                # Most wrong answers are undecided. It is the right ones that a judge seldom gets to see.
-                is_settled = contrast[0].rule != "undecided"
-                if any(map(_contradicted, contrast)) or (is_settled and settled + 2 > settled_share * (len(kept) + 2)):
+            checked = _with_outcomes([pair for both in batch for pair in both], rules)
+            for both in zip(checked[::2], checked[1::2], strict=True):
+                # It is the undecided right answers that a judge seldom gets to see.
+                is_settled = both[0].rule != "undecided"
+                if len(kept) + 2 > size or (is_settled and settled + 2 > settled_share * (len(kept) + 2)):
                     continue
-                right, wrong = with_evasions(contrast, rng)
-                final = [right, wrong] if wrong is contrast[1] else [right, *_with_outcomes([wrong], rules)]
-                identities = set(map(_identity, final))
-                repeated = identities & seen or any((pair.reference, pair.answer) in self_test for pair in final)
-                if len(kept) + 2 <= size and not repeated and not _contradicted(final[1]):
-                    kept += final
-                    seen |= identities
+                if not any(
+                    _contradicted(pair) or _identity(pair) in seen or (pair.reference, pair.answer) in self_test
+                    for pair in both
+                ):
+                    kept += both
+                    seen.update(map(_identity, both))
                     settled += 2 * is_settled
                     progress.update(2)
     return kept

@@ -4,16 +4,14 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from tinyv.data.chats import last_content, messages_in
-from tinyv.data.hub import hub_rows
 from tinyv.data.instruction import without_instruction
 from tinyv.data.pairs import Pair, pair_from_row
 from tinyv.data.rows import Row
 from tinyv.data.sheet import is_sheet_row
-from tinyv.data.tables import READERS, read_rows
+from tinyv.data.sources import open_source
 from tinyv.judge.card import PLACEHOLDERS
 from tinyv.judge.prompt import Triple
 from tinyv.judge.reading import TRUE_OR_FALSE
@@ -37,11 +35,11 @@ class Example(NamedTuple):
 
 
 def read_examples(name: str, template: str) -> list[Example]:
-    """`name` is a file or a hub id. Rows without an answer are left out, as no judge is ever asked about them."""
+    """Rows without an answer are left out, as no judge is ever asked about them."""
     wordings = (_template_pattern(template), _TAGGED)
     examples = [
         _from_chat(row, wordings) if row.has("conversations") or row.has("messages") else _from_pair(pair_from_row(row))
-        for row in _rows(name)
+        for row in open_source(name, None, None, "train").rows
         if row.first_text("label") or not is_sheet_row(row)
     ]
     return [example for example in examples if example.triple.answer.strip()]
@@ -72,15 +70,6 @@ def held_out(triple: Triple, share: float) -> bool:
     """By problem, and the same in every run, so that more data never moves a problem across the split."""
     digest = hashlib.blake2b((problem_key(triple.question) or triple.reference).encode(errors="replace"), digest_size=4)
     return int(digest.hexdigest(), 16) < share * 2**32
-
-
-def _rows(name: str) -> Iterable[Row]:
-    path = Path(name).expanduser()
-    if path.is_file() or path.suffix.lower() in READERS:
-        return read_rows(path)
-    if path.is_dir() or re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
-        return hub_rows(name, None, None, "train")
-    raise TinyVError(f"{name!r} is not a file, a folder or a hub id (owner/name).")
 
 
 def _from_pair(pair: Pair) -> Example:

@@ -11,7 +11,7 @@ from tinyv.responses import after_reasoning
 from tinyv.runtime.chat_server import ServerError
 from tinyv.runtime.paid_calls import Key, PaidModel, Record, SavedCalls
 from tinyv.types import TinyVError
-from tinyv_trl.judge_training.contrastive_pairs import ContrastivePair, Source, contrastive_pair
+from tinyv_trl.judge_training.synthetic import Source, Twins, twins
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Teacher:
         self._ledger = ledger
         self._failure: ServerError | None = None
 
-    def pairs(self, sources: Sequence[Source]) -> list[ContrastivePair]:
+    def pairs(self, sources: Sequence[Source]) -> list[Twins]:
         calls = SavedCalls(self._ledger, ("asked",), "reply")
         by_key: dict[Key, Source] = {(json.dumps([self._model.name, *source]),): source for source in sources}
         waiting = {key: source for key, source in by_key.items() if key not in calls.replies}
@@ -45,7 +45,7 @@ class Teacher:
         if self._failure and (made < len(waiting) or not self._failure.about_the_request):
             raise TinyVError(f"The teacher failed: {self._failure} Its replies so far are kept. Run the command again.")
         replies = [(source, calls.replies[key]["reply"]) for key, source in by_key.items() if key in calls.replies]
-        found = [contrast for source, reply in replies for contrast in self._read(source, reply)]
+        found = [each for source, reply in replies for each in self._read(source, reply)]
         if sources and not found:
             raise TinyVError(f"No reply of the teacher has the lines RIGHT: and WRONG:. See {self._ledger}.")
         logger.info("The teacher wrote %d right and wrong answers for %d problems.", 2 * len(found), len(sources))
@@ -62,7 +62,7 @@ class Teacher:
         # The last line of a reply that was cut off is half an answer.
         return {"reply": reply["text"].rpartition("\n")[0] if reply["finish_reason"] == "length" else reply["text"]}
 
-    def _read(self, source: Source, reply: str) -> Iterator[ContrastivePair]:
+    def _read(self, source: Source, reply: str) -> Iterator[Twins]:
         for right, wrong in _RIGHT_AND_WRONG.findall(after_reasoning(reply) or ""):
             if right != wrong:
-                yield contrastive_pair(*source, right, wrong, "teacher", f"model-labelled: {self._model.name}")
+                yield twins(source, right, wrong, "teacher", f"model-labelled: {self._model.name}")
