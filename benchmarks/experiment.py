@@ -3,7 +3,9 @@
     OMP_NUM_THREADS=1 python benchmarks/experiment.py --chart docs/experiment.svg
 
 The measure is the share of unseen problems that are answered with the generator's own value, at the last step and
-temperature 1, averaged over the kinds. Finished runs are not repeated.
+temperature 1, averaged over the kinds. Other ways of sampling are measured at the last step by which they had generated
+no more tokens than their baseline with the same seed. One does no harm if its gain's 95% interval lies above -1 point
+with each reward. Finished runs are not repeated.
 """
 
 import argparse
@@ -12,6 +14,7 @@ from pathlib import Path
 from experiment_chart import write_chart
 from experiment_results import curves, payment_tables
 from experiment_runs import DECODINGS, arm_settings, evaluation, prepare, tinyv, train_and_evaluate
+from experiment_sampling import compare_samplings
 
 from tinyv_eval.stats.tables import markdown
 
@@ -37,6 +40,9 @@ def main() -> None:
     print(f"\n{payments}")
     figures = curves(args.out / "start", runs, lambda model: evaluation(model, "sampled"))
     write_chart(args.chart or args.out / "curves.svg", figures)
+    spent = markdown(compare_samplings(args.out, range(1, args.seeds + 1)))
+    (args.out / "spent.md").write_text(spent)
+    print(f"\n{spent}")
 
 
 if __name__ == "__main__":

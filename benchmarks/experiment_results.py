@@ -9,7 +9,8 @@ from statistics import fmean, stdev
 import experiment_task as task
 from experiment_chart import Curves
 
-from tinyv.runtime.run_folder import METRICS_FILE, read_verdicts
+from tinyv.records import read_verdicts
+from tinyv.runtime.run_folder import METRICS_FILE
 from tinyv.runtime.storage import read_document, read_records
 from tinyv_eval.harness.folder import RESULTS_FILE
 from tinyv_eval.stats.tables import Block, percent
@@ -24,9 +25,9 @@ def _answers(run: Path) -> Counter[tuple[str, int, bool, bool]]:
     problems = {row["question"]: row for row in task.training_problems()}
     counts: Counter[tuple[str, int, bool, bool]] = Counter()
     for row in read_verdicts(run):
-        problem = problems[row["question"]]
-        right = task.is_true(str(problem["true_value"]), row["answer"] or "")
-        counts[problem["kind"], row["step"], right, bool(row["reward"])] += 1
+        problem = problems[row.question]
+        right = task.is_true(str(problem["true_value"]), row.verdict.answer or "")
+        counts[problem["kind"], row.step, right, bool(row.verdict.reward)] += 1
     return counts
 
 
@@ -53,11 +54,11 @@ def payment_tables(runs: Runs) -> list[Block]:
         "In training, in percent, as the mean ± standard deviation over seeds.",
         paid_table("Right answers paid", True),
         paid_table("Wrong answers paid", False),
-        [["Arm", "Groups with a gradient"], *([arm, cell(seeds, _with_gradient)] for arm, seeds in runs.items())],
+        [["Arm", "Groups with a gradient"], *([arm, cell(seeds, with_gradient)] for arm, seeds in runs.items())],
     ]
 
 
-def _with_gradient(run: Path) -> float:
+def with_gradient(run: Path) -> float:
     key = "tinyv/groups_with_gradient"
     return fmean(record[key] for record in read_records(run / METRICS_FILE) if key in record)
 

@@ -53,7 +53,7 @@ def prepare(out: Path) -> None:
     _make(out / "blank", lambda folder: save_blank_model(folder, texts))
     _make(out / "start", warm_start)
     _make(out / "judge", train_judge)
-    _evaluate(out, out / "start")
+    evaluate(out, out / "start")
 
 
 def _make(folder: Path, fill: Callable[[Path], None]) -> None:
@@ -74,12 +74,16 @@ def arm_settings(out: Path) -> dict[str, dict[str, object]]:
     }
 
 
+def train(out: Path, arm: str, seed: int, **settings: object) -> None:
+    start = {"config": RECIPES / "grpo.yaml", "model_name_or_path": out / "start", "seed": seed}
+    tinyv("train", **start | arm_settings(out)[arm] | settings)
+
+
 def train_and_evaluate(out: Path, arm: str, seed: int) -> Path:
     run = out / f"{arm}-{seed}"
     if not (run / POLICY_FILE).is_file():
-        settings = {"model_name_or_path": out / "start", "output_dir": run, "seed": seed} | arm_settings(out)[arm]
-        tinyv("train", config=RECIPES / "grpo.yaml", **settings)
-    _evaluate(out, run)
+        train(out, arm, seed, output_dir=run)
+    evaluate(out, run)
     return run
 
 
@@ -87,7 +91,7 @@ def evaluation(model: Path, decoding: str) -> Path:
     return model.parent / decoding / model.name
 
 
-def _evaluate(out: Path, model: Path) -> None:
+def evaluate(out: Path, model: Path) -> None:
     unseen = [out / f"problems/{kind}.jsonl" for kind in task.KINDS]
     for decoding, sampling in DECODINGS.items():
         settings = {"model": model, "out": evaluation(model, decoding), "max_tokens": 8, "batch_size": 400} | sampling

@@ -6,10 +6,10 @@ import experiment_task as task
 import pytest
 from experiment_chart import write_chart
 from experiment_results import curves, paid_share, payment_tables
+from experiment_sampling import last_step_within
 
-from tinyv import Verifier
-from tinyv.runtime.run_folder import verdict_file
-from tinyv.runtime.storage import append_records
+from tinyv import Verdict, Verifier
+from tinyv.records import Record, VerdictLog
 
 
 def test_the_rule_reads_the_stated_share_of_each_kinds_references():
@@ -43,12 +43,23 @@ def test_what_was_paid_is_counted_against_the_true_value_and_not_the_verdict(tmp
         [(last, "10", 0.0), (last, "4", 0.0), (last, "1", None)],
     ]
     for step, rows in enumerate(steps):
-        records = [{"step": step, "question": row["question"], "answer": a, "reward": r} for row, a, r in rows]
-        append_records(verdict_file(tmp_path, step), records)
+        VerdictLog(tmp_path).write(
+            [
+                Record(row["question"], row["reference"], "", Verdict(paid, bool(paid), said, "rule", None), step=step)
+                for row, said, paid in rows
+            ]
+        )
     assert paid_share(tmp_path, right=True) == 1 / 3
     assert paid_share(tmp_path, right=False) == 1 / 4
     assert paid_share(tmp_path, right=False, kind="sums") == 1 / 2
     assert paid_share(tmp_path, right=False, steps=range(1, 2)) == 0
+
+
+@pytest.mark.parametrize(("budget", "step"), [(6, 0), (7, 1), (26, 1), (27, 2), (99, 3)])
+def test_an_arm_is_stopped_before_it_generates_more_than_its_baseline(tmp_path, budget, step):
+    tokens = [(0, 3), (0, 4), (1, 20), (2, 5)]
+    VerdictLog(tmp_path).write([Record("Q?", "1", "", step=step, tokens=count) for step, count in tokens])
+    assert last_step_within(tmp_path, budget) == step
 
 
 def test_the_chart_draws_each_mean_at_its_label(tmp_path):
