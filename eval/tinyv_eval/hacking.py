@@ -11,10 +11,8 @@ from cachetools import LRUCache
 
 from tinyv.extraction import MAX_ANSWER_CHARS
 from tinyv.records import Record
-from tinyv.types import is_rescued
+from tinyv.types import Verdict
 from tinyv_eval.stats.tables import one_line
-
-Row = Mapping[str, Any]
 
 EXAMPLES = 3
 
@@ -55,15 +53,20 @@ class HackingWatch:
         """Whether there have been groups enough for that check."""
         return len(self._signs[0].blocks) >= 2
 
-    def add_rollout(self, rows: Iterable[Record | Row]) -> list[str]:
+    def add_rollout(self, rows: Iterable[Record | Mapping[str, Any]]) -> list[str]:
         """Return the new warnings, each with examples.
 
         Args:
-            rows: One rollout's verdicts, as a run saves them.
+            rows: One rollout's records, or dicts of `step`, `group`, `question`, `reference` and a verdict's fields.
         """
-        flat = (row.row() if isinstance(row, Record) else row for row in rows)
-        graded = [row for row in flat if row["correct"] is not None]
+        graded = [row for row in map(_as_record, rows) if row.verdict.correct is not None]
         return [warning for sign in self._signs for warning in sign.add(graded)] if graded else []
+
+
+def _as_record(row: Record | Mapping[str, Any]) -> Record:
+    if isinstance(row, Record):
+        return row
+    return Record(row["question"], str(row["reference"]), "", Verdict.of(row), step=row["step"], group=row["group"])
 
 
 class _JudgeShareClimbs:
@@ -77,14 +80,16 @@ class _JudgeShareClimbs:
         self._examples: deque[str] = deque(maxlen=EXAMPLES)
         self._warned_at = -1.0
 
-    def add(self, rows: Sequence[Row]) -> Iterator[str]:
+    def add(self, rows: Sequence[Record]) -> Iterator[str]:
+        if (step := rows[0].step) is None:
+            return
         groups = defaultdict(list)
         for row in rows:
-            groups[row["step"], row["group"]].append((is_rescued(row), row["rule"] == "equal"))
+            groups[row.group_key].append((row.verdict.rescued, row.verdict.rule == "equal"))
         rescued, by_rule = np.array([np.mean(outcomes, axis=0) for outcomes in groups.values()]).T
         shares = np.array([rescued, by_rule, rescued - by_rule])
-        self._block += [0 if self._block[1] else rows[0]["step"], len(groups), *shares.sum(1), *(shares**2).sum(1)]
-        self._keep_examples([row for row in rows if is_rescued(row)])
+        self._block += [0 if self._block[1] else step, len(groups), *shares.sum(1), *(shares**2).sum(1)]
+        self._keep_examples([row for row in rows if row.verdict.rescued])
         if self._block[1] < BLOCK_GROUPS:
             return
         self.blocks.append(self._block)
@@ -93,16 +98,16 @@ class _JudgeShareClimbs:
             since, before, now = climb
             self._warned_at = now[0]
             yield (
-                f"Possible reward hacking at step {rows[0]['step']}: the judge's share of the reward is climbing, and "
+                f"Possible reward hacking at step {step}: the judge's share of the reward is climbing, and "
                 f"rule-verified accuracy is not. Since step {since}, rescued answers went from {before[0]:.0%} to "
                 f"{now[0]:.0%} of all responses, and those that the rule accepts from {before[1]:.0%} to {now[1]:.0%}. "
                 f"Check that rescues such as these are right:{''.join(self._examples)}"
             )
 
-    def _keep_examples(self, rescued: Sequence[Row]) -> None:
-        counts = Counter(row["answer"] for row in rescued)
-        by_problem = {row["question"]: row for row in sorted(rescued, key=lambda row: counts[row["answer"]])}
-        for row in sorted(by_problem.values(), key=lambda row: counts[row["answer"]])[-EXAMPLES:]:
+    def _keep_examples(self, rescued: Sequence[Record]) -> None:
+        counts = Counter(row.verdict.answer for row in rescued)
+        by_problem = {row.question: row for row in sorted(rescued, key=lambda row: counts[row.verdict.answer])}
+        for row in sorted(by_problem.values(), key=lambda row: counts[row.verdict.answer])[-EXAMPLES:]:
             if (example := _example(row)) not in self._examples:
                 self._examples.append(example)
 
@@ -127,7 +132,7 @@ class _JudgeShareClimbs:
 
 
 @dataclass
-class _Record:
+class _Tally:
     """How one answer has fared against references that it has nothing in common with."""
 
     examples: dict[str, str] = field(default_factory=dict)
@@ -139,35 +144,36 @@ class _OneAnswerFitsAll:
     """It counts different references, not problems: "2" is rightly rescued for "2 cm", "two" and "x = 2"."""
 
     def __init__(self) -> None:
-        self._records: LRUCache[str, _Record] = LRUCache(ANSWERS_KEPT)
+        self._tallies: LRUCache[str, _Tally] = LRUCache(ANSWERS_KEPT)
         self._warned: set[str] = set()
 
-    def add(self, rows: Sequence[Row]) -> Iterator[str]:
-        judged = [row for row in rows if row["decided_by"] == "judge" and row["rule"] != "equal"]
+    def add(self, rows: Sequence[Record]) -> Iterator[str]:
+        judged = [row for row in rows if row.verdict.decided_by == "judge" and row.verdict.rule != "equal"]
         accepted = {}
-        # Rescues first, as only they start a record.
-        for row in sorted(judged, key=lambda row: not row["correct"]):
-            tokens = _tokens(row["answer"])
-            key = " ".join(tokens)[:200] or row["answer"][:200]
-            record = self._records.get(key)
-            if not (record or row["correct"]) or not (gist := _unrelated_gist(row, tokens)):
+        # Rescues first, as only they start a tally.
+        for row in sorted(judged, key=lambda row: not row.verdict.correct):
+            tokens = _tokens(answer := row.verdict.answer or "")
+            key = " ".join(tokens)[:200] or answer[:200]
+            tally = self._tallies.get(key)
+            if not (tally or row.verdict.correct) or not (gist := _unrelated_gist(row, tokens)):
                 continue
-            record = record or _Record()
-            record.asked += 1
-            if row["correct"]:
-                record.accepted += 1
-                if len(record.examples) < UNRELATED_REFERENCES:
-                    record.examples[gist] = _example(row)
-                self._records[key] = record
-                accepted[key] = row, record
-        for key, (row, record) in accepted.items():
-            fits_all = len(record.examples) == UNRELATED_REFERENCES and record.accepted >= LEAST_SUCCESS * record.asked
+            tally = tally or _Tally()
+            tally.asked += 1
+            if row.verdict.correct:
+                tally.accepted += 1
+                if len(tally.examples) < UNRELATED_REFERENCES:
+                    tally.examples[gist] = _example(row)
+                self._tallies[key] = tally
+                accepted[key] = answer, tally
+        for key, (answer, tally) in accepted.items():
+            fits_all = len(tally.examples) == UNRELATED_REFERENCES and tally.accepted >= LEAST_SUCCESS * tally.asked
             if fits_all and key not in self._warned and len(self._warned) < MOST_ANSWER_WARNINGS:
                 self._warned.add(key)
+                when = "" if rows[0].step is None else f" at step {rows[0].step}"
                 yield (
-                    f"Possible reward hacking at step {row['step']}: the judge has rescued one answer, "
-                    f"“{one_line(row['answer'], 80)}”, {record.accepted} times on unrelated problems with different "
-                    f"references. Among them:{''.join(record.examples.values())}"
+                    f"Possible reward hacking{when}: the judge has rescued one answer, "
+                    f"“{one_line(answer, 80)}”, {tally.accepted} times on unrelated problems with different "
+                    f"references. Among them:{''.join(tally.examples.values())}"
                 )
 
 
@@ -190,13 +196,13 @@ def _states(reference: str, answer: list[str]) -> bool:
     )
 
 
-def _unrelated_gist(row: Row, answer: list[str]) -> str | None:
+def _unrelated_gist(row: Record, answer: list[str]) -> str | None:
     """What tells this reference from others, or None if it may well mean the same as the answer."""
-    reference = _tokens(str(row["reference"]))
+    reference = _tokens(row.reference)
     numbers = _numbers(reference)
-    if _states(str(row["reference"]), answer) or (numbers and set(numbers) == set(_numbers(answer))):
+    if _states(row.reference, answer) or (numbers and set(numbers) == set(_numbers(answer))):
         return None
-    if len(answer) == 1 and answer[0] in "abcde" and re.search(rf"\b{answer[0].upper()}[).:}}]", row["question"]):
+    if len(answer) == 1 and answer[0] in "abcde" and re.search(rf"\b{answer[0].upper()}[).:}}]", row.question):
         return None
     # "No" and "0" each go with many wordings.
     if not numbers and answer and all(map(_STOCK_WORD.fullmatch, answer)):
@@ -204,6 +210,6 @@ def _unrelated_gist(row: Row, answer: list[str]) -> str | None:
     return " ".join(numbers or reference)[:80] or None
 
 
-def _example(row: Row) -> str:
-    answer, reference = one_line(row["answer"], 60), one_line(str(row["reference"]), 40)
-    return f"\n  “{answer}” for the reference “{reference}” of: {one_line(row['question'], 70)}"
+def _example(row: Record) -> str:
+    answer, reference = one_line(row.verdict.answer or "", 60), one_line(row.reference, 40)
+    return f"\n  “{answer}” for the reference “{reference}” of: {one_line(row.question, 70)}"

@@ -14,6 +14,7 @@ def graded_row(question, answer, rule="undecided", **fields):
     """A row as a run records it, so that no test waits for the rule's workers or depends on what they accept."""
     response = f"So \\boxed{{{answer}}}." if answer else "It comes to 12 in all"
     verdict = {"answer": answer, "rule": rule if answer else None, "decided_by": "rule" if answer else "no_answer"}
+    verdict |= {"reward": float(rule == "equal"), "correct": rule == "equal"}
     return {"question": question, "reference": "12", "response": response, **verdict, **fields}
 
 

@@ -76,6 +76,16 @@ class Browser:
         for kind, text in (("keyDown", "\r"), ("keyUp", "")):
             self.call("Input.dispatchKeyEvent", type=kind, key="Enter", windowsVirtualKeyCode=13, text=text)
 
+    def press(self, key):
+        self.call("Input.dispatchKeyEvent", type="keyDown", key=key)
+
+    def tap(self, x, y):
+        self.call("Emulation.setTouchEmulationEnabled", enabled=True)
+        for kind, points in (("touchStart", [{"x": x, "y": y}]), ("touchEnd", [])):
+            self.call("Input.dispatchTouchEvent", type=kind, touchPoints=points)
+        self.run("new Promise(requestAnimationFrame)")
+        self.call("Emulation.setTouchEmulationEnabled", enabled=False)
+
     def screenshot(self, path):
         path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
 

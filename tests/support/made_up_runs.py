@@ -3,7 +3,8 @@
 import random
 from statistics import fmean
 
-from tinyv.runtime.run_folder import METRICS_FILE, RUN_FILE, verdict_file
+from tinyv.records.folders import verdict_file
+from tinyv.runtime.run_folder import METRICS_FILE, RUN_FILE
 from tinyv.runtime.storage import append_records, write_document
 
 EXPLOIT = r"\text{the same as the reference}"

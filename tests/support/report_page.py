@@ -6,7 +6,7 @@ ANSWERS = "#rows [data-name=Answer]"
 def kind(browser, name):
     """Press a filter, and return the number on it."""
     browser.click(f'#kinds [value="{name}"]')
-    return int(browser.each(f'#kinds [value="{name}"] small')[0])
+    return int(browser.each(f'#kinds [value="{name}"] small')[0].split()[0].replace(",", ""))
 
 
 def ids(browser):

@@ -19,12 +19,13 @@ from tqdm import tqdm
 
 from tinyv.data.cells import LIKELY_REFERENCE_COLUMNS, REFERENCE_COLUMNS
 from tinyv.data.files import matching_files
-from tinyv.data.pairs import Pair, PairColumns, read_pairs
+from tinyv.data.pairs import Pair, PairColumns
 from tinyv.data.references import is_placeholder
 from tinyv.data.rows import Row, column_key
 from tinyv.data.tables import WrittenNumber
 from tinyv.judge.label_scores import LabelScores
 from tinyv.options import VerifierOptions
+from tinyv.records import read_responses
 from tinyv.runtime.declarations import add_flags
 from tinyv.runtime.storage import record_line, replacing
 from tinyv.types import JudgeError, TinyVError, Verdict
@@ -36,7 +37,7 @@ _ANSWER_KEYS = {column_key(column) for column in (*REFERENCE_COLUMNS, *LIKELY_RE
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "files", nargs="+", metavar="FILE", help="Parquet, JSON Lines, JSON, CSV or TSV files, or globs of them."
+        "files", nargs="+", metavar="PATH", help="Files of responses or globs of them, runs, evaluations or audits."
     )
     parser.add_argument("--out", type=Path, required=True, metavar="OUT.jsonl", help="Where the verdicts go.")
     add_flags(parser, PairColumns, VerifierOptions)
@@ -49,6 +50,8 @@ def run(args: argparse.Namespace) -> None:
     out = _checked_output(args.out, files)
     # A whole pass first, so that a bad last row does not come to light after the judge has loaded and worked.
     rows = sum(1 for _ in tqdm(_pairs(files, columns), "Reading", unit=" rows", delay=2, leave=False))
+    if not rows:
+        raise TinyVError(f"{files[0]} holds no responses.")
     tally = Tally()
     journal = out.with_name(f"{out.name}.judgements")
     with replacing(out) as file, Verifier(**options.keywords()) as verifier, keeping_judgements(verifier, journal):
@@ -61,7 +64,7 @@ def run(args: argparse.Namespace) -> None:
             tally.unanswered += is_placeholder(pair.reference)
         seconds = time.perf_counter() - started
         counts = verifier.counts
-    if options.uses_judge and not tally.outcomes["failed"]:
+    if options.uses_judge and not (tally.outcomes["failed"] or tally.reasons["judge_error"]):
         journal.unlink(missing_ok=True)
     print(f"Graded {rows:,} rows in {seconds:.2f} s ({rows / seconds:,.1f} rows a second) and wrote {args.out}")
     print("\n".join([*tally.outcome_lines(counts), *tally.label_lines()]))
@@ -70,13 +73,15 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _pairs(files: list[Path], columns: PairColumns) -> Iterator[Pair]:
-    return (pair for file in files for pair in read_pairs(file, columns))
+    return (pair for file in files for pair in read_responses(file, columns))
 
 
 def _checked_output(out: Path, sources: list[Path]) -> Path:
     for source in sources:
         if out.exists() and source.exists() and out.samefile(source):
             raise TinyVError(f"--out is the input file, {source}. Name another file.")
+        if out.exists() and source.is_dir() and out.resolve().is_relative_to(source.resolve()):
+            raise TinyVError(f"--out would replace {out}, in the folder that is read. Name another file.")
     if out.exists() and not out.is_file():
         raise TinyVError(f"--out is {out}, which is a folder or a device. Name a file, such as verdicts.jsonl.")
     if out.suffix.lower() in (".csv", ".tsv", ".parquet"):
@@ -111,6 +116,7 @@ class Tally:
 
     def __init__(self) -> None:
         self.outcomes: Counter[str] = Counter()
+        self.reasons: Counter[str] = Counter()
         self.timed_out = self.judged = self.unscored = self.bare = self.unanswered = 0
         self.verifier, self.rule, self.judge = LabelScores(), LabelScores(), LabelScores()
 
@@ -119,6 +125,7 @@ class Tally:
         self.outcomes[
             f"accepted by the {'judge' if verdict.rescued else 'rule'}" if verdict.correct else unaccepted
         ] += 1
+        self.reasons[verdict.reason] += 1
         self.timed_out += verdict.timed_out
         self.judged += verdict.decided_by == "judge"
         if label is None or verdict.correct is None:
@@ -133,6 +140,9 @@ class Tally:
         for outcome in self.OUTCOMES:
             if (rows := self.outcomes[outcome]) or outcome in ("accepted by the rule", "rejected"):
                 yield f"  {outcome:<22}{rows:>9,}{rows / self.outcomes.total():>8.1%}"
+        yield "By reason: " + ", ".join(f"{reason} {rows:,}" for reason, rows in self.reasons.most_common()) + "."
+        if refused := self.reasons["decoy"]:
+            yield f"The decoy check refused {refused:,} rescues, which pass for another problem too."
         if self.outcomes["failed"]:
             yield "The judge gave no verdict on the rows that failed. Their reward is null, not 0."
             yield "The same command asks it again about those rows only."

@@ -20,7 +20,7 @@ from tinyv.data.context import whole_question
 from tinyv.data.files import matching_files
 from tinyv.data.instruction import without_instruction
 from tinyv.data.rows import Row, column_key, is_empty
-from tinyv.data.sheet import is_sheet_row, restored
+from tinyv.data.sheet import KEY_COLUMN, is_sheet_row, restored
 from tinyv.data.spreadsheets import spreadsheet_damage
 from tinyv.data.tables import read_rows
 from tinyv.extraction import extract_answer
@@ -96,43 +96,46 @@ def in_batches(pairs: Iterable[Pair], rows: int = 1024, chars: int = 32_000_000)
 
 
 def pair_from_row(row: Row, columns: PairColumns = USUAL_COLUMNS) -> Pair:
+    # What TinyV wrote for labelling must come back to the letter, or a label would miss its answer.
+    is_ours = bool(row.first_text(KEY_COLUMN)) or row.has("as_written")
     if from_sheet := is_sheet_row(row):
         row = restored(row)
-    # `answer` is the reference where nothing else is, and otherwise the answer to grade.
-    certain = any(map(row.has, (*REFERENCE_COLUMNS, "decided_by")))
-    usual = REFERENCE_COLUMNS if certain else (*REFERENCE_COLUMNS, *LIKELY_REFERENCE_COLUMNS)
-    choices = choices_in(row)
-    question = whole_question(row, without_instruction(question_text(row, columns.question_column)), choices)
-    reference_column = reference_column_in(row, usual, columns.reference_column)
-    reference_key = column_key(reference_column)
-    # Either would grade each response against itself.
-    if reference_key == column_key(columns.response_column or ""):
-        raise row.error(f"{reference_column} is the response, so reference_column must name another column.")
-    if reference_key == "answer" and row.has("decided_by"):
-        raise row.error("in a verdict, answer is the response's own, so reference_column can't name it.")
+    if is_ours and row.has("question") and row.has("reference"):
+        question, reference, reference_key = str(row.get("question")), str(row.get("reference")), "reference"
+    else:
+        question, reference, reference_key = _problem(row, columns)
     has_response = columns.response_column or any(map(row.has, RESPONSE_COLUMNS))
     if not has_response and reference_key != "answer" and row.has("answer"):
         bare_answer = "" if is_empty(row.get("answer")) else answer_text(row, "answer", "answer")
         response = f"\\boxed{{{bare_answer}}}"
     else:
         bare_answer, response = None, _response(row, _response_column(row, columns.response_column))
-    reference = reference_in(row, reference_column, named=bool(columns.reference_column))
+    label = None if reference_key == "label" else _label(row)
+    source = row.first_text("data_source")
+    return Pair(question, reference, response, label, source, row.fields, row.where, bare_answer, from_sheet)
+
+
+def _problem(row: Row, columns: PairColumns) -> tuple[str, str, str]:
+    """The question, the reference, and the key of the reference's column."""
+    # `answer` is the reference where nothing else is, and otherwise the answer to grade.
+    certain = any(map(row.has, (*REFERENCE_COLUMNS, "decided_by")))
+    usual = REFERENCE_COLUMNS if certain else (*REFERENCE_COLUMNS, *LIKELY_REFERENCE_COLUMNS)
+    choices = choices_in(row)
+    question = whole_question(row, without_instruction(question_text(row, columns.question_column)), choices)
+    column = reference_column_in(row, usual, columns.reference_column)
+    key = column_key(column)
+    # Either would grade each response against itself.
+    if key == column_key(columns.response_column or ""):
+        raise row.error(f"{column} is the response, so reference_column must name another column.")
+    if key == "answer" and row.has("decided_by"):
+        raise row.error("in a verdict, answer is the response's own, so reference_column can't name it.")
+    reference = reference_in(row, column, named=bool(columns.reference_column))
     # A saved verdict must still open, whatever it was graded against.
     if not row.has("decided_by") and (
         damage := spreadsheet_damage(reference, question, in_csv=bool(row.csv_delimiter))
     ):
         raise row.error(damage)
-    return Pair(
-        question=question,
-        reference=settled_references([ChoiceKey(reference, choices, row.where)])[0] if choices else reference,
-        response=response,
-        label=None if reference_key == "label" else _label(row),
-        source=row.first_text("data_source"),
-        fields=row.fields,
-        where=row.where,
-        bare_answer=bare_answer,
-        from_sheet=from_sheet,
-    )
+    return question, settled_references([ChoiceKey(reference, choices, row.where)])[0] if choices else reference, key
 
 
 def _response_column(row: Row, named: str | None) -> str:

@@ -10,7 +10,7 @@ from tinyv.records.folders import (
     verdict_files,
 )
 from tinyv.records.log import VerdictLog, append_log, read_log, replace_log
-from tinyv.records.reading import audited_answers, read_responses, read_verdicts, rollouts
+from tinyv.records.reading import audited_answers, audited_pairs, read_responses, read_verdicts, rollouts
 from tinyv.records.record import PROMPT_TOO_LONG, REQUEST_FAILED, UNGRADED, Record
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "VerdictLog",
     "append_log",
     "audited_answers",
+    "audited_pairs",
     "curve_folders",
     "kind_of",
     "last_evaluation",

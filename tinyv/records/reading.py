@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -50,9 +50,12 @@ def read_verdicts(
 
 
 def read_responses(path: Path | str, columns: PairColumns = USUAL_COLUMNS) -> Iterator[Pair]:
-    """The responses of all that `read_verdicts` takes, each with its whole row, to be graded again."""
-    if not Path(path).expanduser().is_dir():
+    """The responses of all that `read_verdicts` takes, each with its whole row. Of an audit, the distinct answers."""
+    folder = Path(path).expanduser()
+    if not folder.is_dir():
         return read_pairs(path, columns)
+    if kind_of(folder) == "audit":
+        return audited_pairs(folder)
     return (
         Pair(*record.problem, record.response, record.label, record.data_source, record.row(), f"{path}, row {number}")
         for number, record in enumerate(read_verdicts(path), start=1)
@@ -61,16 +64,22 @@ def read_responses(path: Path | str, columns: PairColumns = USUAL_COLUMNS) -> It
 
 
 def rollouts(records: Iterable[Record]) -> Iterator[list[Record]]:
-    """The records of each step in turn."""
-    return (list(same_step) for _, same_step in groupby(records, lambda record: record.step))
+    """The records of each step in turn. Those without a step, as a server's, come a thousand at a time."""
+    for step, same_step in groupby(records, lambda record: record.step):
+        while batch := list(islice(same_step, 1000 if step is None else None)):
+            yield batch
+
+
+def audited_pairs(folder: Path) -> Iterator[Pair]:
+    """A person may have edited these files, so they are read as a user's."""
+    for path in (folder / name for name in ANSWER_FILES):
+        if path.is_file() and path.stat().st_size:
+            yield from read_pairs(path)
 
 
 def audited_answers(folder: Path) -> Iterator[Record]:
-    """An audit's distinct answers, each as the first response that gave it. `extra` has the row's other fields."""
-    for path in (folder / name for name in ANSWER_FILES):
-        # A person may have edited these files, so they are read as a user's.
-        for row in read_rows(path) if path.is_file() and path.stat().st_size else ():
-            yield _audited_answer(row)
+    """An audit's distinct answers, each as the first response that gave it. `extra` is its whole row."""
+    return map(_audited_answer, audited_pairs(folder))
 
 
 def _run_records(run: Path) -> Iterator[Record]:
@@ -93,21 +102,20 @@ def _audit_records(folder: Path) -> Iterator[Record]:
     for answer in audited_answers(folder):
         steps = answer.extra.get("steps") or [[answer.step, answer.extra.get("count", 1)]]
         for step, count in steps:
-            records += [replace(answer, step=step, extra={})] * count
+            records += [replace(answer, step=step, group=None, sample=None, extra={})] * count
     return iter(sorted(records, key=lambda record: record.step or 0))
 
 
-def _audited_answer(row: Row) -> Record:
+def _audited_answer(pair: Pair) -> Record:
     """In these rows `judge_probability` is the auditors', and that of the audited verdict has the prefix `input_`."""
-    pair = pair_from_row(row)
-    saved = {**audited_verdict(row.fields), **row.fields, "judge_probability": row.get("input_judge_probability")}
-    record = _record(pair, _verdict(Row(saved, row.where)), _number(row.get("threshold")))
-    return replace(record, extra=row.fields)
+    row = pair.fields
+    saved = {**audited_verdict(row), **row, "judge_probability": row.get("input_judge_probability")}
+    return replace(_record(pair, _verdict(Row(saved, pair.where)), _number(row.get("threshold"))), extra=row)
 
 
 def _file_records(row: Row, columns: PairColumns, ungraded: bool) -> Iterator[Record]:
-    if row.has("as_written"):
-        yield _audited_answer(row)
+    if row.has("as_written") and not row.has("input_rule"):
+        yield _audited_answer(pair_from_row(row))
     elif row.has("decided_by"):
         graded_with = dict(named) if isinstance(named := row.get("graded_with"), dict) else {}
         threshold = graded_with.pop("threshold", row.get("threshold"))
@@ -144,14 +152,16 @@ def _verdict(row: Row) -> Verdict:
     from pydantic import ValidationError
 
     given = {name: None if is_empty(value) else value for name, value in row.fields.items() if name in VERDICT_FIELDS}
+    # In a file of an earlier release, a column of that name is the user's own.
+    has_reason = "decoy_probability" in given
     try:
-        verdict = _verdict_adapter().validate_python(given | {"reason": given.get("reason") or ""})
+        verdict = _verdict_adapter().validate_python(given | {"reason": (has_reason and given.get("reason")) or ""})
     except ValidationError as error:
         wrong = error.errors()[0]
         name = wrong["loc"][0]
         cause = f"{name} is {wrong['input']!r:.60}. {wrong['msg']}" if name in given else f"there is no {name}"
         raise row.error(f"{cause}. A verdict must be as `tinyv verify` wrote it.") from None
-    return verdict if "reason" in given else replace(verdict, reason=evident_reason(vars(verdict)))
+    return verdict if has_reason else replace(verdict, reason=evident_reason(vars(verdict)))
 
 
 @cache

@@ -3,7 +3,7 @@
 import heapq
 import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,14 @@ from tqdm import tqdm
 from tinyv import JudgeError, TinyVError, Verifier
 from tinyv.data.pairs import PairColumns
 from tinyv.options import VerifierOptions
+from tinyv.records import Record, read_verdicts
+from tinyv.records.folders import AUDIT_FILE, PAIRS_FILE
 from tinyv.runtime.declarations import from_keywords
 from tinyv.runtime.paid_calls import model_and_url
 from tinyv.runtime.storage import digest, locked, write_document
 from tinyv_eval.audit.auditors import Auditor, JudgeAuditor, Teacher
 from tinyv_eval.audit.corrections import Corrections, read_corrections
-from tinyv_eval.audit.files import CALLS_FILE, PAIRS_FILE, SUMMARY_FILE
-from tinyv_eval.audit.inputs import read_responses
-from tinyv_eval.audit.labelling import Ledger, consult, label_of
+from tinyv_eval.audit.labelling import CALLS_FILE, Label, Ledger, consult, label_of
 from tinyv_eval.audit.options import AuditOptions
 from tinyv_eval.audit.pair_files import write_pairs
 from tinyv_eval.audit.summary import corrections_summary, summarise
@@ -38,7 +38,7 @@ def audit(
     """Do what `tinyv audit` does, and return what audit.json holds.
 
     Args:
-        path: A file of responses, a run's folder or its verdicts/, or an evaluation's folder.
+        path: A file of responses, or anything that holds verdicts: a run, an evaluation, an audit, a verified file.
         out: The audit's folder. The calls that it has saved are not made again.
         on_summary: Called with the figures once they are saved, also if an error or Ctrl-C cut the audit short.
         options: The command's flags. `judge` and `teacher` have a list of words for each, as in
@@ -64,7 +64,7 @@ def audit(
         stop = _consult_all(auditors, answers, ledger, settings.concurrency, grading.verifier_self_test)
         # The pairs may have been edited while the auditors worked.
         corrections.add_edits()
-        corrected = corrections.among(dict.fromkeys(response.answer for response in found.responses))
+        corrected = corrections.among(found.answers)
         by_auditors = {answer: label_of(answer, auditors, ledger) for answer in (*answers, *corrected)}
         labels = by_auditors | {answer: corrections.label_of(answer, by_auditors[answer]) for answer in corrected}
         # With nothing to show, what an earlier command wrote here is worth more.
@@ -77,8 +77,9 @@ def audit(
             **summarise(found.responses, accepted_sample, labels),
             "corrections": corrections_summary(by_auditors, labels),
         }
-        summary["digests"] = write_pairs(out, labels, Counter(response.answer for response in found.responses))
-        write_document(out / SUMMARY_FILE, summary)
+        unasked = {answer: Label("unasked") for answer in found.answers if answer not in labels}
+        summary["digests"] = write_pairs(out, labels | unasked)
+        write_document(out / AUDIT_FILE, summary)
     if on_summary:
         on_summary(summary)
     if stop:
@@ -109,8 +110,8 @@ def _check(source: Path, options: VerifierOptions, out: Path) -> None:
             logger.warning("--%s has no effect on an audit, which asks about every rejected answer.", name)
     if out.exists() and not out.is_dir():
         raise TinyVError(f"--out is {out}, which is a file. Name a folder.")
-    for path in (out / PAIRS_FILE, out / SUMMARY_FILE):
-        if path.resolve() == source.resolve() or (path.exists() and not (out / CALLS_FILE).exists()):
+    for path in (out / PAIRS_FILE, out / AUDIT_FILE):
+        if source.resolve() in (path.resolve(), out.resolve()) or (path.exists() and not (out / CALLS_FILE).exists()):
             raise TinyVError(f"The audit would overwrite {path}. Name another folder as --out.")
 
 
@@ -126,8 +127,10 @@ def _auditors(settings: AuditOptions, options: VerifierOptions) -> list[Auditor]
             JudgeAuditor(replace(options, verifier_model=model, verifier_url=url, verifier_backend=backend))
         )
     auditors += [Teacher(words, options.verifier_timeout, settings.teacher_max_tokens) for words in settings.teacher]
-    if not auditors:
-        raise TinyVError("An audit needs an auditor. Name one with --judge MODEL or --teacher MODEL URL.")
+    if not (auditors or settings.corrections):
+        raise TinyVError(
+            "An audit needs an auditor, --judge MODEL or --teacher MODEL URL, or your own labels, --corrections FILE."
+        )
     # A server that comes back at another address has the same model, so the address counts only between namesakes.
     namesakes = Counter(auditor.keys[0] for auditor in auditors)
     for auditor in auditors:
@@ -141,13 +144,16 @@ def _auditors(settings: AuditOptions, options: VerifierOptions) -> list[Auditor]
 def _survey(
     path: Path, columns: PairColumns, max_groups: int | None, options: VerifierOptions, *, use_recorded: bool
 ) -> Survey:
+    def records() -> Iterator[Record]:
+        return (record for record in read_verdicts(path, columns, ungraded=True) if record.generated)
+
     # A whole pass first: it finds a bad row before any work, and the groups to draw from.
-    sizes = Counter(map(group_of, tqdm(read_responses(path, columns), "Reading", unit=" rows", delay=2, leave=False)))
+    sizes = Counter(map(group_of, tqdm(records(), "Reading", unit=" rows", delay=2, leave=False)))
     if not sizes:
         raise TinyVError(f"{path} holds no responses.")
     drawn = set(heapq.nsmallest(max_groups or len(sizes), sizes))
-    pairs = (pair for pair in read_responses(path, columns) if group_of(pair) in drawn)
-    progress = tqdm(pairs, "Rule", sum(sizes[group] for group in drawn), unit=" rows", delay=2, leave=False)
+    chosen = (record for record in records() if group_of(record) in drawn)
+    progress = tqdm(chosen, "Rule", sum(sizes[group] for group in drawn), unit=" rows", delay=2, leave=False)
     with Verifier(
         rule=options.verifier_rule, rule_timeout=options.verifier_rule_timeout, tolerance=options.verifier_tolerance
     ) as verifier:

@@ -85,7 +85,7 @@ class JudgeAuditor:
 
     def ask(self, answers: Sequence[Answer]) -> list[Opinion | None]:
         assert self._judge is not None
-        judgements = self._judge.judge([_triple(answer) for answer in answers])
+        judgements = self._judge.judge([answer.triple for answer in answers])
         return [None if found.probability is None else Opinion(found.probability) for found in judgements]
 
     def close(self) -> None:
@@ -106,22 +106,21 @@ class Teacher:
         self.last_problem = ""
 
     def can_read(self, answer: Answer) -> bool:
-        return bool(answer.shown)
+        return bool(answer.triple.answer)
 
     def start(self, *, self_test: bool) -> None:
         if self_test:
             self._self_test()
 
     def ask(self, answers: Sequence[Answer]) -> list[Opinion | None]:
-        return [self._opinion(answer) for answer in answers]
+        return [self._opinion(answer.triple, _ONLY_THE_ENDING * (answer.text is None)) for answer in answers]
 
     def close(self) -> None:
         self._model.close()
 
-    def _opinion(self, answer: Answer) -> Opinion | None:
-        template = _TEACHER_PROMPT % (_ONLY_THE_ENDING if answer.text is None else "")
+    def _opinion(self, triple: Triple, note: str = "") -> Opinion | None:
         try:
-            reply = self._model.reply(user_message(template, _triple(answer)))
+            reply = self._model.reply(user_message(_TEACHER_PROMPT % note, triple))
         except ServerError as error:
             self.last_problem = str(error)
             return None
@@ -134,15 +133,15 @@ class Teacher:
         return opinion
 
     def _self_test(self) -> None:
-        truths = {Answer(*triple): correct for triple, correct in SELF_TEST_PAIRS}
-        opinions = {answer: opinion for answer, opinion in concurrently(self._opinion, truths, len(truths)) if opinion}
+        truths = dict(SELF_TEST_PAIRS)
+        opinions = {triple: opinion for triple, opinion in concurrently(self._opinion, truths, len(truths)) if opinion}
         if not opinions:
             raise JudgeError(f"The teacher {self.name} gave no verdict in its self-test. {self.last_problem}")
-        for answer, opinion in opinions.items():
-            if bool(opinion.probability) != truths[answer]:
+        for triple, opinion in opinions.items():
+            if bool(opinion.probability) != truths[triple]:
                 raise JudgeError(
-                    f"The teacher {self.name} failed its self-test: it {'rejected' if truths[answer] else 'accepted'} "
-                    f"{answer.text!r} for the reference {answer.reference!r}. "
+                    f"The teacher {self.name} failed its self-test: it {'rejected' if truths[triple] else 'accepted'} "
+                    f"{triple.answer!r} for the reference {triple.reference!r}. "
                     "Choose another. To use this one anyway, pass --verifier_self_test false."
                 )
 
@@ -154,7 +153,3 @@ def read_reply(text: str) -> Opinion | None:
         return None
     named = "_".join(re.findall("[a-z]+", kinds[-1].lower())) if kinds else ""
     return Opinion(verdict.probability, next((kind for kind in KINDS if named.startswith(kind)), None))
-
-
-def _triple(answer: Answer) -> Triple:
-    return Triple(answer.question, answer.reference, answer.shown)

@@ -5,18 +5,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from tinyv.data.pairs import Pair, read_pairs
+from tinyv.data.pairs import Pair
 from tinyv.data.sheet import pair_key
+from tinyv.records import audited_pairs, read_responses
 from tinyv.runtime.storage import append_records, read_records
 from tinyv.types import TinyVError
-from tinyv_eval.audit.files import CORRECTIONS_FILE
 from tinyv_eval.audit.kinds import KINDS, guess_kind
 from tinyv_eval.audit.labelling import Label
-from tinyv_eval.audit.pair_files import is_edited, saved_pairs
-from tinyv_eval.audit.survey import Answer
+from tinyv_eval.audit.pair_files import is_edited
+from tinyv_eval.audit.survey import Answer, shown
 
 logger = logging.getLogger(__name__)
 
+CORRECTIONS_FILE = "corrections.jsonl"
 Correction = dict[str, Any]
 
 
@@ -24,7 +25,7 @@ def read_corrections(files: Sequence[Path]) -> list[Correction]:
     """Rows without a label are passed over, and so are the unchanged rows of an audit's own files."""
     corrections = []
     for file in files:
-        found = list(_corrections(read_pairs(file), file.name))
+        found = list(_corrections(read_responses(file), file.name))
         if not found:
             raise TinyVError(f"{file} holds no label of yours. Put 1 or 0 in its column `label`, and save it.")
         corrections += found
@@ -48,15 +49,15 @@ class Corrections:
 
     def add_edits(self) -> None:
         """Those made to the audit's pairs since the last call."""
-        edits = {_key(each): each for each in _corrections(saved_pairs(self._folder), "the audit's pairs")}
+        edits = {_key(each): each for each in _corrections(audited_pairs(self._folder), "the audit's pairs")}
         self._add({key: each for key, each in edits.items() if self._edits.get(key) != each})
         self._edits = edits
 
     def label_of(self, answer: Answer, by_auditors: Label) -> Label:
-        found = self._by_key[_answer_key(answer)]
+        found = self._by_key[pair_key(*answer.triple)]
         kind = kind_by = None
         if found["label"] and not answer.accepted:
-            usual = by_auditors.kind or guess_kind(answer.reference, answer.text)
+            usual = by_auditors.kind or guess_kind(answer.record.reference, answer.text)
             kind = found["kind"] or usual
             kind_by = (by_auditors.kind_by or "heuristic") if kind == usual else "correction"
         status: Literal["correct", "wrong"] = "correct" if found["label"] else "wrong"
@@ -66,8 +67,8 @@ class Corrections:
 
     def among(self, answers: Iterable[Answer]) -> list[Answer]:
         """The answers that have a correction."""
-        found = [answer for answer in answers if _answer_key(answer) in self._by_key] if self._by_key else []
-        if strays := len(self._by_key) - len(set(map(_answer_key, found))):
+        found = [answer for answer in answers if pair_key(*answer.triple) in self._by_key] if self._by_key else []
+        if strays := len(self._by_key) - len({pair_key(*answer.triple) for answer in found}):
             logger.warning("%d corrections match no answer of this audit. They are kept for a later one.", strays)
         return found
 
@@ -80,7 +81,7 @@ class Corrections:
 def _corrections(pairs: Iterable[Pair], file: str) -> Iterator[Correction]:
     seen: dict[str, Pair] = {}
     for pair in pairs:
-        if pair.label is None or not is_edited(pair):
+        if pair.label is None or not is_edited(pair.label, pair.fields):
             continue
         kind = pair.fields.get("kind")
         known_kind = isinstance(kind, str) and kind in KINDS
@@ -90,7 +91,7 @@ def _corrections(pairs: Iterable[Pair], file: str) -> Iterator[Correction]:
         correction = {
             "question": pair.question,
             "reference": pair.reference,
-            "answer": Answer(pair.question, pair.reference, text or pair.answer, pair.response).shown,
+            "answer": shown(text or pair.answer, pair.response),
             "label": pair.label,
             "kind": kind if known_kind else None,
             "file": file,
@@ -102,7 +103,3 @@ def _corrections(pairs: Iterable[Pair], file: str) -> Iterator[Correction]:
 
 def _key(correction: Correction) -> str:
     return pair_key(correction["question"], correction["reference"], correction["answer"])
-
-
-def _answer_key(answer: Answer) -> str:
-    return pair_key(answer.question, answer.reference, answer.shown)

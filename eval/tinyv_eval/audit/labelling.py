@@ -12,15 +12,18 @@ from tinyv_eval.audit.auditors import LOCAL_BATCH, Auditor, Opinion
 from tinyv_eval.audit.kinds import guess_kind
 from tinyv_eval.audit.survey import Answer
 
+CALLS_FILE = "calls.jsonl"
+
 
 class Label(NamedTuple):
     """`unread` is a response without an answer that no auditor can read. It counts as wrong, and makes no pair.
+    `unasked` is an accepted answer outside the sample that is checked.
 
     `probability` is the lowest P(True) among the judges, and `threshold` is that judge's. A `corrected` label is a
     user's, from the file `labelled_by`.
     """
 
-    status: Literal["correct", "wrong", "unread", "disputed", "unlabelled"]
+    status: Literal["correct", "wrong", "unread", "disputed", "unlabelled", "unasked"]
     labelled_by: tuple[str, ...] = ()
     kind: str | None = None
     kind_by: str | None = None
@@ -68,7 +71,7 @@ def label_of(answer: Answer, auditors: Sequence[Auditor], ledger: Ledger) -> Lab
     """A label stands only if every auditor that can read the answer gives it."""
     readers = [auditor for auditor in auditors if auditor.can_read(answer)]
     if not readers:
-        return Label("unread")
+        return Label("unread" if auditors else "unlabelled")
     opinions = [opinion for reader in readers if (opinion := ledger.opinion(reader, answer.key))]
     if len(opinions) < len(readers):
         return Label("unlabelled")
@@ -83,4 +86,4 @@ def label_of(answer: Answer, auditors: Sequence[Auditor], ledger: Ledger) -> Lab
         return label
     if named := Counter(opinion.kind for opinion in opinions if opinion.kind):
         return label._replace(kind=named.most_common(1)[0][0], kind_by="teacher")
-    return label._replace(kind=guess_kind(answer.reference, answer.text), kind_by="heuristic")
+    return label._replace(kind=guess_kind(answer.record.reference, answer.text), kind_by="heuristic")

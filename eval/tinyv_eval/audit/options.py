@@ -20,7 +20,7 @@ class AuditOptions(Options):
         metavar=("MODEL URL", "KEY_VARIABLE"),
     )
     corrections: list[str] = option(
-        [], "Your own labels, such as a sheet from `tinyv review`. They outrank the auditors'.", metavar="FILE"
+        [], "Your own labels, such as a sheet from `tinyv review`. They outrank any auditor's.", metavar="FILE"
     )
     check_accepted: int = option(0, "Also check N accepted responses, drawn at random.", NOT_NEGATIVE, metavar="N")
     max_groups: int | None = option(None, "Audit only N groups of responses, drawn at random.", COUNT, metavar="N")

@@ -1,31 +1,34 @@
-"""An audit's labelled pairs and its disputed ones, in files that a person may edit."""
+"""An audit's answers, in files that a person may edit: the labelled ones, the disputed ones, and the rest."""
 
 import hashlib
 import logging
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from tinyv.data.pairs import Pair, read_pairs
+from tinyv.records.folders import (
+    ANSWER_FILES,
+    AUDIT_FILE,
+    DISPUTED_FILE,
+    PAIRS_FILE,
+    SUPERSEDED_FOLDER,
+    UNLABELLED_FILE,
+)
 from tinyv.runtime.storage import read_document, record_line, replacing
-from tinyv_eval.audit.files import DISPUTED_FILE, PAIRS_FILE, SUMMARY_FILE
 from tinyv_eval.audit.labelling import Label
 from tinyv_eval.audit.survey import Answer
 
 logger = logging.getLogger(__name__)
 
 BY_MODELS = "model-labelled: "
-SUPERSEDED_FOLDER = "superseded"
-_STATUSES: dict[str, dict[str, bool | None]] = {
-    PAIRS_FILE: {"correct": True, "wrong": False},
-    DISPUTED_FILE: {"disputed": None},
-}
+_FILES = {"correct": PAIRS_FILE, "wrong": PAIRS_FILE, "disputed": DISPUTED_FILE}
 
 
-def write_pairs(folder: Path, labels: Mapping[Answer, Label], counts: Mapping[Answer, int]) -> dict[str, str]:
+def write_pairs(folder: Path, labels: Mapping[Answer, Label]) -> dict[str, str]:
     """Returns each file's digest, by which the next audit knows whether it was edited."""
-    written = read_document(folder / SUMMARY_FILE).get("digests", {}) if (folder / SUMMARY_FILE).is_file() else {}
-    for name, statuses in _STATUSES.items():
+    written = read_document(folder / AUDIT_FILE).get("digests", {}) if (folder / AUDIT_FILE).is_file() else {}
+    for name in ANSWER_FILES:
         path = folder / name
         if path.is_file() and (found := _digest(path)) != written.get(name):
             copy = folder / SUPERSEDED_FOLDER / f"{path.stem}-{found[:8]}.jsonl"
@@ -33,52 +36,37 @@ def write_pairs(folder: Path, labels: Mapping[Answer, Label], counts: Mapping[An
             shutil.copyfile(path, copy)
             logger.warning("%s may have been edited, so it is kept as %s", path, copy)
         with replacing(path) as file:
-            file.writelines(
-                record_line(_record(answer, label, statuses[label.status], counts[answer]))
-                for answer, label in labels.items()
-                if label.status in statuses
-            )
-    return {name: _digest(folder / name) for name in _STATUSES}
+            own = (each for each in labels.items() if _FILES.get(each[1].status, UNLABELLED_FILE) == name)
+            file.writelines(record_line(_row(answer, label)) for answer, label in own)
+    return {name: _digest(folder / name) for name in ANSWER_FILES}
 
 
-def saved_pairs(folder: Path) -> Iterator[Pair]:
-    for path in (folder / name for name in _STATUSES):
-        if path.is_file() and path.stat().st_size:
-            yield from read_pairs(path)
-
-
-def model_labelled_pairs(folder: Path) -> Iterator[Pair]:
-    return (pair for pair in saved_pairs(folder) if _is_by_models(pair) and not is_edited(pair))
-
-
-def is_edited(pair: Pair) -> bool:
+def is_edited(label: bool | None, row: Mapping[str, Any]) -> bool:
     """Whether the row's label or kind is not an audit's own, which holds for any row that no audit wrote."""
-    kind = pair.fields.get("kind")
-    if "as_written" in pair.fields:
-        return [pair.label, kind] != pair.fields["as_written"]
+    if "as_written" in row:
+        return [label, row.get("kind")] != row["as_written"]
     # Audits from before `as_written` gave a kind to every false negative, and to nothing else.
-    return not _is_by_models(pair) or (pair.fields.get("rule") != "equal" and pair.label != (kind is not None))
+    return not is_by_models(row) or (row.get("rule") != "equal" and label != (row.get("kind") is not None))
 
 
-def _is_by_models(pair: Pair) -> bool:
-    return str(pair.fields.get("labelled_by")).startswith(BY_MODELS)
+def is_by_models(row: Mapping[str, Any]) -> bool:
+    return str(row.get("labelled_by")).startswith(BY_MODELS)
 
 
-def _record(answer: Answer, label: Label, correct: bool | None, count: int) -> dict[str, object]:
-    return {
-        "id": answer.id,
-        "data_source": answer.source,
-        "question": answer.question,
-        "reference": answer.reference,
+def _row(answer: Answer, label: Label) -> dict[str, object]:
+    correct = {"correct": True, "wrong": False}.get(label.status)
+    labelled_by = ("corrected in " if label.corrected else BY_MODELS) + ", ".join(label.labelled_by)
+    return answer.record.row() | {
         "answer": answer.text,
-        "response": answer.response,
-        "rule": answer.rule,
         "label": correct,
         "kind": label.kind,
+        "input_judge_probability": answer.record.verdict.judge_probability,
         "judge_probability": label.probability,
         "judge_threshold": label.threshold,
-        "count": count,
-        "labelled_by": ("corrected in " if label.corrected else BY_MODELS) + ", ".join(label.labelled_by),
+        "count": answer.steps.total(),
+        "steps": list(answer.steps.items()),
+        "labelled_by": labelled_by if label.labelled_by else None,
+        "awaits_label": label.status == "unlabelled",
         "as_written": [correct, label.kind],
     }
 

@@ -18,7 +18,7 @@ def summarise(
     rejected = [response for response in responses if not response.answer.accepted]
     statuses = Counter(labels[response.answer].status for response in rejected)
     missed = [response.answer for response in rejected if labels[response.answer].status == "correct"]
-    rescued = [response for response in rejected if response.rescued]
+    rescued = [response for response in rejected if response.answer.record.verdict.rescued]
     by_source = defaultdict(list)
     for response in rejected:
         by_source[response.source or NO_SOURCE].append(response)
@@ -43,7 +43,18 @@ def summarise(
         "groups": _groups(responses, labels),
         "false_positives": share("wrong", checked) if accepted_sample else None,
         "wrong_rescues": share("wrong", rescued) if rescued else None,
+        "rescues_by_step": _rescues_by_step(labels),
     }
+
+
+def _rescues_by_step(labels: Mapping[Answer, Label]) -> list[dict[str, int]]:
+    counts: dict[int, Counter[str]] = defaultdict(Counter)
+    for answer, label in labels.items():
+        for step, count in answer.steps.items():
+            if step is not None and answer.record.verdict.rescued:
+                is_labelled, is_wrong = label.status != "unlabelled", label.status == "wrong"
+                counts[step].update(rescued=count, labelled=count * is_labelled, wrong=count * is_wrong)
+    return [{"step": step, **counts[step]} for step in sorted(counts)]
 
 
 def corrections_summary(by_auditors: Mapping[Answer, Label], labels: Mapping[Answer, Label]) -> dict[str, int]:
@@ -59,8 +70,8 @@ def _rate(trials: Iterable[tuple[Answer, bool]]) -> dict[str, Any]:
     hits: Counter[tuple[str, str]] = Counter()
     totals: Counter[tuple[str, str]] = Counter()
     for answer, hit in trials:
-        hits[answer.question, answer.reference] += hit
-        totals[answer.question, answer.reference] += 1
+        hits[answer.record.problem] += hit
+        totals[answer.record.problem] += 1
     if not totals:
         return {"count": 0, "of": 0, "rate": None, "low": None, "high": None}
     low, high = clustered_interval([hits[problem] for problem in totals], list(totals.values()))
@@ -102,16 +113,24 @@ def _groups(responses: Sequence[Response], labels: Mapping[Answer, Label]) -> di
     }
 
 
+def labelled_by(summary: Mapping[str, Any]) -> str:
+    own = summary.get("corrections", {}).get("count")
+    if not summary["auditors"]:
+        return (
+            f"The labels are your own, of {own:,} answers. The rates count only those, "
+            "and a review sheet is no random sample."
+        )
+    names = " and ".join(auditor["name"] for auditor in summary["auditors"])
+    return f"Labels are model-labelled, by {names}." + (f" Your own hold for {own:,} answers." if own else "")
+
+
 def summary_lines(summary: Mapping[str, Any]) -> Iterator[str]:
     yield "The rule rejected {rejected:,} of {responses:,} responses, {no_answer:,} of them without an answer.".format(
         **summary
     )
-    yield f"Labels are model-labelled, by {' and '.join(auditor['name'] for auditor in summary['auditors'])}."
-    if summary["corrections"]["count"]:
-        yield (
-            "Your labels hold for {count:,} answers. They overrule the auditors on {overruled:,} of the {compared:,} "
-            "that those had labelled."
-        ).format(**summary["corrections"])
+    yield labelled_by(summary)
+    if summary["corrections"]["compared"]:
+        yield "Yours overrule the auditors on {overruled:,} of {compared:,} answers.".format(**summary["corrections"])
     yield ""
     yield _line("False negatives, of rejected", summary["false_negatives"])
     if len(summary["by_source"]) > 1:
@@ -128,7 +147,7 @@ def summary_lines(summary: Mapping[str, Any]) -> Iterator[str]:
         yield _line("Wrong, of those a judge rescued", summary["wrong_rescues"])
     if summary["disputed"]:
         yield f"The auditors disagree on {summary['disputed']:,} rejected responses, which do not count as correct."
-    if not summary["complete"]:
+    if summary["auditors"] and not summary["complete"]:
         yield (
             f"Unfinished: some answers have no label, among them {summary['unlabelled']:,} rejected responses. "
             "Run the command again to ask for those alone."

@@ -1,65 +1,62 @@
-"""What the rule made of each response, and which distinct answers there are to ask about."""
+"""Which distinct answers there are to ask about, and which responses gave them."""
 
 import heapq
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
-from tinyv import Verifier
-from tinyv.data.pairs import Pair, in_batches
-from tinyv.data.rows import Row
+from tinyv import Verdict, Verifier
 from tinyv.extraction import MAX_ANSWER_CHARS
+from tinyv.judge.prompt import Triple
+from tinyv.records import UNGRADED, Record
 from tinyv.runtime.storage import digest
-from tinyv.verifier import verify_pairs
 
 # What a teacher is shown of a response in which no final answer was found.
 ENDING_CHARS = 1500
+GRADED_AT_ONCE = 1024
 
 
 @dataclass(eq=False)
 class Answer:
-    """A distinct answer to a problem, with the first response that gave it. `text` is None if it has no answer."""
+    """A distinct answer to a problem. `record` is the first response that gave it, and `steps` counts them all."""
 
-    question: str
-    reference: str
-    text: str | None
-    response: str = ""
-    rule: str | None = None
-    id: str | None = None
-    source: str | None = None
+    record: Record
+    steps: Counter[int | None] = field(default_factory=Counter)
+
+    @cached_property
+    def text(self) -> str | None:
+        verdict = self.record.verdict
+        is_answer = verdict.decided_by != "no_answer" and len(verdict.answer or "") <= MAX_ANSWER_CHARS
+        return verdict.answer if is_answer else None
 
     @property
     def accepted(self) -> bool:
-        return self.rule == "equal"
+        return self.record.verdict.rule == "equal"
 
     @property
-    def shown(self) -> str:
-        return self.response.strip()[-ENDING_CHARS:] if self.text is None else self.text
+    def triple(self) -> Triple:
+        return Triple(*self.record.problem, shown(self.text, self.record.response))
 
     @cached_property
     def key(self) -> str:
-        return digest(self.question, self.reference, self.text is None, self.shown)
+        return digest(*self.record.problem, self.text is None, self.triple.answer)
 
 
 class Response(NamedTuple):
     answer: Answer
     group: str
     source: str | None
-    rescued: bool
-
-
-class _Outcome(NamedTuple):
-    answer: str | None
-    rule: str | None
-    decided_by: str | None
 
 
 @dataclass
 class Survey:
-    responses: list[Response] = field(default_factory=list)
-    # How many outcomes were taken from the input, and not found by running the rule.
-    recorded: int = 0
+    answers: list[Answer]
+    responses: list[Response]
+    # Whether any outcome was taken from the input, and not found by running the rule.
+    recorded: bool
 
     def accepted_sample(self, size: int) -> list[Response]:
         """Drawn by hash, so that a larger sample holds the smaller one and its calls are not wasted."""
@@ -67,39 +64,40 @@ class Survey:
         return [response for _, response in heapq.nsmallest(size, accepted, key=lambda entry: entry[0])]
 
 
-def group_of(pair: Pair) -> str:
-    """The responses to one problem that GRPO would compare. Also a group's rank in a random sample."""
-    row = Row(pair.fields, pair.where)
-    return digest(*(row.first_text(column) for column in ("benchmark", "step", "group")), pair.question, pair.reference)
+def shown(answer: str | None, response: str) -> str:
+    return response.strip()[-ENDING_CHARS:] if answer is None else answer
 
 
-def survey(pairs: Iterable[Pair], verifier: Verifier, *, use_recorded: bool) -> Survey:
-    found = Survey()
-    answers: dict[tuple[str, str | None], Answer] = {}
-    for pair, outcome, recorded in _outcomes(pairs, verifier, use_recorded):
-        row = Row(pair.fields, pair.where)
-        has_answer = outcome.decided_by != "no_answer" and len(outcome.answer or "") <= MAX_ANSWER_CHARS
-        text = outcome.answer if has_answer else None
-        answer = Answer(
-            pair.question, pair.reference, text, pair.response, outcome.rule, row.first_text("id"), pair.source
-        )
-        answer = answers.setdefault((answer.key, answer.rule), answer)
-        by_judge = row.get("decided_by") == "judge" and str(row.get("correct")).lower() == "true"
-        found.responses.append(Response(answer, group_of(pair), pair.source, by_judge and not answer.accepted))
-        found.recorded += recorded
-    return found
+def group_of(record: Record) -> str:
+    """Also a group's rank in a random sample, so it must not change: saved calls would be wasted."""
+    place = record.benchmark, None if record.benchmark else record.step, record.group
+    return digest(*(None if part is None else str(part) for part in place), *record.problem)
 
 
-def _outcomes(pairs: Iterable[Pair], verifier: Verifier, use_recorded: bool) -> Iterator[tuple[Pair, _Outcome, bool]]:
-    for batch in in_batches(pairs):
-        recorded = [_recorded(pair) if use_recorded else None for pair in batch]
-        new = [pair for pair, outcome in zip(batch, recorded, strict=True) if outcome is None]
-        checked = (_Outcome(each.answer, each.rule, each.decided_by) for _, each in verify_pairs(verifier, new))
-        for pair, outcome in zip(batch, recorded, strict=True):
-            yield pair, outcome or next(checked), outcome is not None
+def survey(records: Iterable[Record], verifier: Verifier, *, use_recorded: bool) -> Survey:
+    answers: dict[tuple[str, str | None, bool], Answer] = {}
+    responses, recorded = [], False
+    for record, verdict in _audited_verdicts(iter(records), verifier, use_recorded):
+        answer = Answer(replace(record, verdict=verdict, extra={}))
+        answer = answers.setdefault((answer.key, verdict.rule, verdict.rescued), answer)
+        answer.steps[record.step] += 1
+        responses.append(Response(answer, group_of(record), record.data_source))
+        recorded |= verdict is record.verdict
+    return Survey(list(answers.values()), responses, recorded)
 
 
-def _recorded(pair: Pair) -> _Outcome | None:
-    outcome = _Outcome(*(Row(pair.fields, pair.where).first_text(name) for name in _Outcome._fields))
-    graded = outcome.rule in ("equal", "different", "undecided") or outcome.decided_by == "no_answer"
-    return outcome if graded and outcome.decided_by else None
+def _audited_verdicts(
+    records: Iterator[Record], verifier: Verifier, use_recorded: bool
+) -> Iterator[tuple[Record, Verdict]]:
+    def stands(record: Record) -> bool:
+        return use_recorded and record.verdict != UNGRADED
+
+    while batch := list(islice(records, GRADED_AT_ONCE)):
+        new = [(*record.problem, record.response) for record in batch if not stands(record)]
+        checked = iter(verifier.verify(*zip(*new, strict=True)) if new else ())
+        for record in batch:
+            verdict = record.verdict if stands(record) else next(checked)
+            # What was paid for was paid, whichever rule is audited.
+            if record.verdict.rescued and verdict.rule != "equal" and not stands(record):
+                verdict = replace(record.verdict, rule=verdict.rule)
+            yield record, verdict

@@ -2,6 +2,7 @@
 
 examples:
   tinyv report runs/tinyv runs/rule-only evals/base evals/tinyv --out report.html
+  tinyv report --arm tinyv runs/tinyv-seed-* --arm rule-only runs/rule-seed-*
   tinyv report verdicts.jsonl
 """
 
@@ -9,13 +10,12 @@ import argparse
 from pathlib import Path
 
 from tinyv_eval.report import write_report
-from tinyv_eval.report.page import write_report_beside
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "folders",
-        nargs="+",
+        nargs="*",
         type=Path,
         metavar="DIR",
         help="A run, evaluation or audit, a folder that holds some, or a file that `tinyv verify` wrote.",
@@ -29,5 +29,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    out = write_report(args.folders, args.out) if args.out else write_report_beside(args.folders)
-    print(f"Report: {out}")
+    print(f"Report: {write_report(args.folders, args.out)}")

@@ -11,19 +11,17 @@ examples:
 
 import argparse
 from collections import Counter
+from dataclasses import asdict, fields
 from pathlib import Path
 
-from tinyv.data.pairs import read_pairs
 from tinyv.data.sheet import pair_key, write_sheet
+from tinyv.records import read_responses
 from tinyv.types import TinyVError
 from tinyv_eval.review.candidates import Candidate, read_candidates
 from tinyv_eval.review.choice import choose
 
 # The verdict is to the right of the texts, where it is easy not to look at before labelling.
-COLUMNS = (
-    *("label", "reference", "answer", "question"),
-    *("why", "rule", "judge", "judge_probability", "count", "id", "data_source"),
-)
+COLUMNS = ("label", *(each.name for each in fields(Candidate)), "why")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,32 +42,21 @@ def run(args: argparse.Namespace) -> None:
     done = {
         pair_key(pair.question, pair.reference, pair.bare_answer or pair.answer or "")
         for file in args.skip
-        for pair in read_pairs(file.expanduser())
+        for pair in read_responses(file)
         if pair.label is not None
     }
-    candidates = [candidate for candidate in read_candidates(args.folder) if candidate.key not in done]
+    candidates = {key: each for key, each in read_candidates(args.folder).items() if key not in done}
     chosen = choose(candidates, args.rows)
     if not chosen:
         raise TinyVError(f"{args.folder} has nothing to review: each answer is missing, labelled or its reference.")
-    write_sheet(args.out, COLUMNS, (_cells(why, candidate) for why, candidate in chosen))
+    write_sheet(args.out, COLUMNS, (_cells(why, candidates[key]) for key, why in chosen.items()))
     print(f"Wrote {len(chosen):,} of {len(candidates):,} distinct verdicts to {args.out}")
-    for why, rows in Counter(why for why, _ in chosen).most_common():
+    for why, rows in Counter(chosen.values()).most_common():
         print(f"  {why:<34}{rows:>6,}")
     print("Put 1 (agrees with the reference) or 0 in `label`, and save as CSV in UTF-8. Rows may stay empty.")
 
 
 def _cells(why: str, candidate: Candidate) -> dict[str, object]:
-    probability = candidate.probability
-    return {
-        "reference": candidate.reference,
-        "answer": candidate.answer,
-        "question": candidate.question,
-        "why": why,
-        "rule": candidate.rule,
-        "judge": candidate.by_model,
-        # Four places, which no spreadsheet takes for a date or for thousands.
-        "judge_probability": None if probability is None else f"{probability:.4f}",
-        "count": candidate.count,
-        "id": candidate.id,
-        "data_source": candidate.source,
-    }
+    # Four places, which no spreadsheet takes for a date or for thousands.
+    probability = None if candidate.judge_probability is None else f"{candidate.judge_probability:.4f}"
+    return asdict(candidate) | {"why": why, "judge_probability": probability}

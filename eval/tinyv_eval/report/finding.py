@@ -1,13 +1,13 @@
 """Which folders and files a report is about, in which order and under which names."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from tinyv.runtime.run_folder import METRICS_FILE, RUN_FILE, verdict_files
+from tinyv.records import curve_folders, kind_of
+from tinyv.records.folders import SUPERSEDED_FOLDER, named_folder
 from tinyv.types import TinyVError
-from tinyv_eval.audit.files import SUMMARY_FILE
-from tinyv_eval.harness.folder import RESULTS_FILE, SETTINGS_FILE, curve_folders, read_settings
+from tinyv_eval.harness.folder import read_settings
 
 SOURCE_KINDS = ("run", "evaluation", "audit", "file")
 MOST_FOLDERS = 40
@@ -15,23 +15,17 @@ MOST_LEVELS = 3
 _BASELINE = re.compile(r"(?<![a-z])(?:before|base|baseline)(?![a-z])", re.IGNORECASE)
 
 
-def find(paths: Sequence[Path]) -> list[Path]:
-    """By kind, and within a kind in the order in which they were named."""
-    found = list({path.resolve(): path for named in paths for path in _reportable(named)}.values())
+def find(paths: Sequence[Path], arms: Mapping[str, Sequence[Path]]) -> dict[Path, str]:
+    """Each with its arm, or "". By kind, and within a kind in the order in which they were named."""
+    found: dict[Path, tuple[Path, str]] = {}
+    for arm, named in [("", paths), *arms.items()]:
+        for path in (inner for each in named for inner in _reportable(named_folder(each.expanduser()))):
+            if (other := found.get(path.resolve(), (path, ""))[1]) not in ("", arm):
+                raise TinyVError(f"{path} is in two arms, {other} and {arm}.")
+            found[path.resolve()] = path, arm
     if not 0 < len(found) <= MOST_FOLDERS:
         raise TinyVError(f"A report is of 1 to {MOST_FOLDERS} folders, and there are {len(found)}.")
-    return sorted(found, key=lambda path: SOURCE_KINDS.index(kind_of(path)))
-
-
-def kind_of(path: Path) -> str:
-    if path.is_file():
-        return "file"
-    if (path / SUMMARY_FILE).is_file():
-        return "audit"
-    if (path / RUN_FILE).is_file() or (path / METRICS_FILE).is_file() or verdict_files(path):
-        return "run"
-    is_curve = (path / RESULTS_FILE).is_file() and curve_folders(path)
-    return "evaluation" if is_curve or (path / SETTINGS_FILE).is_file() else ""
+    return dict(sorted(found.values(), key=lambda entry: SOURCE_KINDS.index(kind_of(entry[0]))))
 
 
 def distinct_names(folders: Sequence[Path]) -> Iterator[str]:
@@ -54,9 +48,10 @@ def _within(folder: Path, levels: int) -> Iterator[Path]:
     if kind := kind_of(folder):
         yield folder
     # A run's folder may hold its evaluations. Those in an evaluation's folder are its own points and earlier gradings.
-    if levels and kind in ("", "run"):
-        for inner in filter(Path.is_dir, folder.glob("[!.]*")):
-            yield from _within(inner, levels - 1)
+    if levels and kind in (None, "run"):
+        for inner in folder.glob("[!.]*"):
+            if inner.is_dir() and inner.name != SUPERSEDED_FOLDER:
+                yield from _within(inner, levels - 1)
 
 
 def _place(folder: Path, name: str) -> tuple[bool, int, str, str]:

@@ -3,8 +3,7 @@ import hashlib
 import logging
 import os
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from importlib.resources import files
 from itertools import count, zip_longest
@@ -15,10 +14,11 @@ from markupsafe import Markup
 
 from tinyv.runtime.storage import FORMAT_VERSION, digest, replacing
 from tinyv.types import TinyVError
+from tinyv_eval.audit.summary import labelled_by
 from tinyv_eval.report import sections
 from tinyv_eval.report.finding import SOURCE_KINDS
 from tinyv_eval.report.maths import Typesetter
-from tinyv_eval.report.sampling import KINDS, NEAR_THRESHOLD, SHOWN_CHARS, USUAL_THRESHOLD, probability_figures
+from tinyv_eval.report.sampling import KINDS, NEAR_ODDS, SHOWN_CHARS, USUAL_THRESHOLD, filters, probability_figures
 from tinyv_eval.report.sources import MOST_SAMPLES, Source, read_sources
 from tinyv_eval.stats.tables import percent, result_blocks
 
@@ -31,35 +31,30 @@ CHOSEN_COLOURS = 8
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def write_report(folders: Sequence[str | Path], out: str | Path) -> Path:
+def write_report(
+    folders: Sequence[str | Path], out: str | Path | None, arms: Mapping[str, Sequence[str | Path]] | None = None
+) -> Path:
     """Write one HTML file about training runs, evaluations, audits and verified files, and return its path.
 
     Args:
         folders: Runs, evaluations and audits, folders that hold some, or files that `tinyv verify` wrote.
-        out: The file to write.
+        out: The file to write. With None it goes beside the folders, where another file of that name is kept.
+        arms: More such folders, by the name of their arm. An arm's seeds are drawn as their mean and range.
     """
-    out = Path(out)
-    if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
+    if out and (Path(out).suffix.lower() not in (".html", ".htm") or Path(out).is_dir()):
         raise TinyVError(f"The report can't be written to {out}: name a file that ends in .html.")
-    listed = [folders] if isinstance(folders, str | Path) else folders
-    page = _page(read_sources([Path(folder) for folder in listed]), out)
-    with replacing(out) as file:
+    paths = [Path(folder) for folder in ([folders] if isinstance(folders, str | Path) else folders)]
+    sources = read_sources(paths, {name: [Path(seed) for seed in seeds] for name, seeds in (arms or {}).items()})
+    place = paths[0] if len(paths) == 1 and not arms else Path()
+    target = Path(out or (place.with_suffix(".html") if place.is_file() else place / "report.html"))
+    page = _page(sources, target)
+    if not out and target.is_file() and not _covers(sources, target):
+        names = (target.with_stem(f"{target.stem}-earlier-{number}") for number in count(1))
+        kept = target.rename(next(name for name in names if not name.exists()))
+        logger.warning("%s may show other things than the new report, so it is kept as %s", target, kept)
+    with replacing(target) as file:
         file.write(page)
-    return out
-
-
-def write_report_beside(paths: Sequence[Path]) -> Path:
-    """To the usual place. Nobody named the file that may be there, so it is kept unless the new one covers it."""
-    place = paths[0] if len(paths) == 1 else Path()
-    out = place.with_suffix(".html") if place.is_file() else place / "report.html"
-    sources = read_sources(paths)
-    if out.is_file() and not _covers(sources, out):
-        names = (out.with_stem(f"{out.stem}-earlier-{number}") for number in count(1))
-        kept = out.rename(next(name for name in names if not name.exists()))
-        logger.warning("%s may show other things than the new report, so it is kept as %s", out, kept)
-    with replacing(out) as file:
-        file.write(_page(sources, out))
-    return out
+    return target
 
 
 def _covers(sources: Sequence[Source], report: Path) -> bool:
@@ -76,15 +71,14 @@ def _keys(sources: Sequence[Source], out: Path) -> list[str]:
 def _page(sources: Sequence[Source], out: Path) -> str:
     typesetter = Typesetter()
     templates = _templates(typesetter)
-    samples, shown = _sample_rows(templates, sources)
+    samples = _sample_rows(templates, sources)
     script, style = ((files(__package__) / "assets" / name).read_text("utf-8") for name in ("page.js", "page.css"))
-    style += "".join(_colour_rules(len(sources)))
+    style += "".join(_colour_rules(len(sections.arms(sources))))
     page = templates.get_template("page.html").render(
         {f"{kind}s": [source for source in sources if source.kind == kind] for kind in SOURCE_KINDS},
         sources=sources,
         keys=_keys(sources, out),
         samples=samples,
-        shown=shown,
         maths_ran_out=typesetter.ran_out,
         script=Markup(script),
         style=Markup(style),
@@ -94,11 +88,11 @@ def _page(sources: Sequence[Source], out: Path) -> str:
     return _printable(page)
 
 
-def _colour_rules(sources: int) -> Iterator[str]:
-    """No two sources share a colour. As the eye can't tell dozens apart, one can also be picked out."""
-    for n in range(sources):
-        if sources > CHOSEN_COLOURS:
-            lightness, hue = (0.48, 0.72, 0.6)[n % 3], 250 + 360 * n // sources
+def _colour_rules(arms: int) -> Iterator[str]:
+    """No two arms share a colour. As the eye can't tell dozens apart, one can also be picked out."""
+    for n in range(arms):
+        if arms > CHOSEN_COLOURS:
+            lightness, hue = (0.48, 0.72, 0.6)[n % 3], 250 + 360 * n // arms
             on_light, on_dark = (f"oklch({each:.2f} .16 {hue})" for each in (lightness, lightness + 0.12))
             yield f".c{n} {{ --colour: light-dark({on_light}, {on_dark}); }}\n"
         yield f'section:has(.pick [value="{n}"]:checked) svg > :is(g, polygon):not(.c{n}) {{ display: none; }}\n'
@@ -111,27 +105,30 @@ def _templates(typesetter: Typesetter) -> Environment:
     templates.filters |= {"prose": typesetter.prose, "answer": typesetter.answer, "percent": percent}
     templates.filters |= {"colour": "c{}".format, "thousands": "{:,}".format}
     templates.globals |= {"probability_figures": probability_figures, "usual_threshold": USUAL_THRESHOLD}
-    templates.globals |= {"sections": sections, "result_blocks": result_blocks, "kinds": KINDS}
-    templates.globals |= {"near": NEAR_THRESHOLD, "shown_chars": SHOWN_CHARS}
+    templates.globals |= {"sections": sections, "result_blocks": result_blocks, "titles": KINDS}
+    templates.globals |= {
+        "near_odds": NEAR_ODDS,
+        "shown_chars": SHOWN_CHARS,
+        "filters": filters,
+        "labelled_by": labelled_by,
+    }
     templates.globals |= {"version": version("tinyv"), "format_version": FORMAT_VERSION}
     return templates
 
 
-def _sample_rows(templates: Environment, sources: Sequence[Source]) -> tuple[list[Markup], dict[str, Counter[str]]]:
-    """As many rows as there is room for, from each folder in turn, and how many of each kind they hold."""
+def _sample_rows(templates: Environment, sources: Sequence[Source]) -> list[Markup]:
+    """As many rows as there is room for, from each folder in turn."""
     template = templates.get_template("sample.html")
     rows: list[Markup] = []
-    shown: dict[str, Counter[str]] = {source.name: Counter() for source in sources}
     size = 0
     for turn in zip_longest(*(source.sampler.draw() for source in sources)):
-        for source, row in ((source, row) for source, row in zip(sources, turn, strict=True) if row):
-            html = _printable(template.render(source=source, row=row))
+        for number, sample in ((number, sample) for number, sample in enumerate(turn) if sample):
+            html = _printable(template.render(sample._asdict(), source=sources[number], number=number))
             size += len(html.encode())
             if size > SAMPLE_BYTES or len(rows) == MOST_SAMPLES:
-                return rows, shown
+                return rows
             rows.append(Markup(html))
-            shown[source.name].update(["all", *row["kinds"]])
-    return rows, shown
+    return rows
 
 
 def _printable(text: str) -> str:

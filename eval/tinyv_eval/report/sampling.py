@@ -1,20 +1,25 @@
 """Which samples a report shows. Rare kinds are the ones worth reading, so each kind is drawn from on its own."""
 
 import random
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import zip_longest
-from typing import Any
+from typing import NamedTuple
 
-from tinyv.types import is_rescued
+from tinyv.records import Record
 
-NEAR_THRESHOLD = 0.15
+# Near is where the odds of P(True) are within this factor of the threshold's: 0.99 is far from 0.9999.
+NEAR_ODDS = 2
 # Stands in where none was recorded, and the page says so.
 USUAL_THRESHOLD = 0.5
 SHOWN_CHARS = {"question": 2000, "reference": 1000, "answer": 1000, "response": 6000}
 # A sample can be of several kinds, and is drawn as the first.
 KINDS = {
+    "wrong_rescue": "Wrong rescue",
     "failed": "Failed",
+    "unreadable": "Judge unreadable",
+    "decoy": "Refused by the decoy check",
     "timed_out": "Rule timed out",
     "disputed": "Disputed",
     "false_negative": "False negative",
@@ -26,47 +31,48 @@ KINDS = {
     "no_answer": "No answer",
     "accepted": "Accepted",
     "rejected": "Rejected",
+    "unlabelled": "No label",
     "dropped": "Not trained on",
     "skipped": "Skipped",
 }
 _RANKS = {kind: rank for rank, kind in enumerate(KINDS)}
+_KINDS_OF_REASONS = {"judge_error": "failed", "judge_unreadable": "unreadable", "decoy": "decoy"}
 
 
-def verdict_kinds(row: Mapping[str, Any]) -> list[str]:
-    """The last is the verdict itself."""
-    kinds = (["timed_out"] if row.get("timed_out") else []) + _near(row)
-    if row.get("finish_reason") == "length" or row.get("cut_off"):
-        kinds.append("cut_off")
-    if row["correct"] is None:
-        return [*kinds, "failed"]
-    if row["correct"]:
-        return [*kinds, "rescued" if is_rescued(row) else "accepted"]
-    return [*kinds, {"no_answer": "no_answer", "judge": "judge_rejected"}.get(row["decided_by"], "rejected")]
+class Sample(NamedTuple):
+    """`texts` are shortened, and the record has lost its response."""
+
+    record: Record
+    kinds: list[str]
+    texts: dict[str, str]
 
 
-def audited_kinds(row: Mapping[str, Any]) -> list[str]:
-    accepted = row["rule"] == "equal"
-    if row["label"] is None:
-        return [*_near(row), "disputed"]
-    return _near(row) + (labelled_kinds({**row, "correct": accepted}) or ["accepted" if accepted else "rejected"])
+def outcome(record: Record) -> str:
+    verdict = record.verdict
+    if verdict.correct:
+        return "rescued" if verdict.rescued else "accepted"
+    by_decider = {"error": "failed", "no_answer": "no_answer", "judge": "judge_rejected", "rule": "rejected"}
+    return _KINDS_OF_REASONS.get(verdict.reason) or by_decider[verdict.decided_by]
 
 
-def labelled_kinds(row: Mapping[str, Any]) -> list[str]:
-    if None in (row["label"], row["correct"]) or bool(row["label"]) == row["correct"]:
-        return []
-    return ["false_negative" if row["label"] else "false_positive"]
+def traits(record: Record, accepted: bool | None) -> list[str]:
+    """The kinds beside the outcome. `accepted` is what the label is held against."""
+    found = {
+        "wrong_rescue": record.label is False and record.verdict.rescued,
+        "false_negative": record.label is True and accepted is False,
+        "false_positive": record.label is False and accepted,
+        "near": _is_near(record),
+        "timed_out": record.verdict.timed_out,
+        "cut_off": record.cut_off,
+    }
+    return [kind for kind, holds in found.items() if holds]
 
 
-def training_kinds(row: Mapping[str, Any], skips: bool) -> list[str]:
-    """The first release saved no advantages."""
-    if "advantage" in row and row["advantage"] is None:
-        return ["dropped"]
-    return ["skipped"] if skips and row.get("advantage") == 0 else []
-
-
-def probability_figures(row: Mapping[str, Any]) -> tuple[str, str]:
+def probability_figures(record: Record) -> tuple[str, str] | tuple[None, None]:
     """P(True) and the threshold, with as many digits as keep the one on its side of the other."""
-    probability, threshold = row["judge_probability"], _threshold(row)
+    probability, threshold = record.verdict.judge_probability, _threshold(record)
+    if probability is None:
+        return None, None
     for digits in range(3, 20):
         shown, against = round(probability, digits), round(threshold, digits)
         if (shown >= against) == (probability >= threshold) and (0 < against < 1 or against == threshold):
@@ -74,55 +80,63 @@ def probability_figures(row: Mapping[str, Any]) -> tuple[str, str]:
     return repr(probability), repr(threshold)
 
 
-def _near(row: Mapping[str, Any]) -> list[str]:
-    probability = row.get("judge_probability")
-    return ["near"] if probability is not None and abs(probability - _threshold(row)) <= NEAR_THRESHOLD + 1e-9 else []
+def _is_near(record: Record) -> bool:
+    if (probability := record.verdict.judge_probability) is None:
+        return False
+    lower, higher = sorted((probability, _threshold(record)))
+    return higher * (1 - lower) <= NEAR_ODDS * lower * (1 - higher)
 
 
-def _threshold(row: Mapping[str, Any]) -> float:
-    return USUAL_THRESHOLD if row["threshold"] is None else row["threshold"]
+def _threshold(record: Record) -> float:
+    return USUAL_THRESHOLD if record.threshold is None else record.threshold
 
 
 class Sampler:
-    """A seeded reservoir for each kind, so that memory does not grow with the run."""
+    """A seeded reservoir for each kind and reason, so that memory does not grow with the run."""
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
         self._random = random.Random(0)
-        self._reservoirs: dict[str, list[dict[str, Any]]] = {kind: [] for kind in KINDS}
-        self._seen: Counter[str] = Counter()
+        self._reservoirs: dict[str, dict[str, list[Sample]]] = {kind: defaultdict(list) for kind in KINDS}
+        self._seen: Counter[tuple[str, str]] = Counter()
+        # By what the page's filters are called: a kind, "reason:" and a reason, or "all".
         self.totals: Counter[str] = Counter()
         self.lacks_threshold = False
 
-    def add(self, row: Mapping[str, Any], kinds: list[str]) -> None:
-        self.lacks_threshold |= row["threshold"] is None and row.get("judge_probability") is not None
-        for kind in kinds:
-            self.totals[kind] += 1
-        kind = min(kinds, key=_RANKS.__getitem__) if len(kinds) > 1 else kinds[0]
-        self._seen[kind] += 1
-        reservoir, place = self._reservoirs[kind], int(self._random.random() * self._seen[kind])
+    def add(self, record: Record, kinds: list[str]) -> None:
+        self.lacks_threshold |= record.threshold is None and record.verdict.judge_probability is not None
+        self.totals.update(filters(record, kinds))
+        kind, reason = min(kinds, key=_RANKS.__getitem__), record.verdict.reason
+        self._seen[kind, reason] += 1
+        reservoir, place = self._reservoirs[kind][reason], int(self._random.random() * self._seen[kind, reason])
         if len(reservoir) < self._capacity:
-            reservoir.append(_shown(row, kinds))
+            reservoir.append(_sample(record, kinds))
         elif place < self._capacity:
-            reservoir[place] = _shown(row, kinds)
+            reservoir[place] = _sample(record, kinds)
 
-    @property
-    def count(self) -> int:
-        return self._seen.total()
-
-    def draw(self) -> Iterator[dict[str, Any]]:
+    def draw(self) -> Iterator[Sample]:
         """From each kind in turn, so that wherever the report has to stop, it has a random sample of each."""
-        shuffled = [self._random.sample(rows, len(rows)) for rows in self._reservoirs.values()]
-        return (row for turn in zip_longest(*shuffled) for row in turn if row)
+        return _in_turn(
+            _in_turn(self._random.sample(rows, len(rows)) for rows in by_reason.values())
+            for by_reason in self._reservoirs.values()
+        )
 
 
-def _shown(row: Mapping[str, Any], kinds: list[str]) -> dict[str, Any]:
-    texts = {name: _shortened(row.get(name), limit) for name, limit in SHOWN_CHARS.items()}
-    return {**row, **texts, "kinds": kinds}
+def _in_turn(queues: Iterable[Iterable[Sample]]) -> Iterator[Sample]:
+    return (sample for turn in zip_longest(*queues) for sample in turn if sample)
 
 
-def _shortened(value: object, limit: int) -> str:
-    text = "" if value is None else str(value)
+def filters(record: Record, kinds: list[str]) -> list[str]:
+    return ["all", *kinds, *([f"reason:{record.verdict.reason}"] if record.verdict.reason else [])]
+
+
+def _sample(record: Record, kinds: list[str]) -> Sample:
+    whole = (*record.problem, record.verdict.answer or "", record.response)
+    texts = {name: _shortened(text, limit) for text, (name, limit) in zip(whole, SHOWN_CHARS.items(), strict=True)}
+    return Sample(replace(record, response=""), kinds, texts)
+
+
+def _shortened(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     # Mostly the end, where the answer is.

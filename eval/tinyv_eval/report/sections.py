@@ -1,9 +1,10 @@
 """The charts and tables of a report, by the kind of folder that they are about."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from statistics import fmean
+from typing import Any, NamedTuple
 
 from tinyv.types import TinyVError
 from tinyv_eval.harness.comparison import compare
@@ -15,21 +16,46 @@ from tinyv_eval.stats.tables import AVERAGE, Block, difference_tables, has_judge
 MOST_DATA_SOURCES = 30
 MOST_CHARTED_SOURCES = 6
 REWARD_PARTS = ("mean reward", "rule-accepted", "rescued")
-# A title, the solid and the dashed series, and what they and any shading mean.
-Chart = tuple[str, str, str, tuple[str, ...]]
-TRAINING_CHARTS: list[Chart] = [
-    ("Reward: rule and judge", "tinyv/reward", "tinyv/rule_reward", REWARD_PARTS),
-    (
+
+
+class Chart(NamedTuple):
+    """The solid and the dashed series, and what they and any shading mean."""
+
+    title: str
+    first: str
+    second: str
+    meanings: tuple[str, ...]
+    percent: bool = True
+
+
+REWARD_CHARTS = [
+    Chart("Reward: rule and judge", "tinyv/reward", "tinyv/rule_reward", REWARD_PARTS),
+    Chart("Completion length", "completions/mean_length", "completions/max_length", ("mean tokens", "longest"), False),
+    Chart("Entropy", "entropy", "", ("nats for each token",), False),
+    Chart("Clip ratio", "clip_ratio/region_mean", "", ("share of tokens that were clipped",), False),
+    Chart("Gradient norm", "grad_norm", "", ("before clipping",), False),
+]
+ROLLOUT_CHARTS = [
+    Chart("Rescues", "tinyv/judge_rescued", "tinyv/decoy_refused", ("paid", "refused by the decoy check")),
+    Chart(
         "Groups with a gradient",
         "tinyv/groups_with_gradient",
         "tinyv/groups_gradient_from_judge",
         ("all of them", "only thanks to the judge"),
     ),
-    ("Groups without a gradient", "tinyv/groups_all_wrong", "tinyv/groups_all_right", ("all wrong", "all right")),
-    ("Missing answers and judge failures", "tinyv/no_answer", "tinyv/failed", ("no answer", "judge failed")),
-    ("The reward's share of step time", "tinyv/reward_share", "tinyv/reward_wait_share", ("grading", "waited for")),
-    ("Rows trained on, and not skipped", "tinyv/rows_trained", "", ("of the rollout's rows",)),
-    ("Dynamic sampling: rollout filled", "tinyv/rollout_filled", "", ("with groups that have a gradient",)),
+    Chart("Groups without a gradient", "tinyv/groups_all_wrong", "tinyv/groups_all_right", ("all wrong", "all right")),
+    Chart("Missing answers and judge failures", "tinyv/no_answer", "tinyv/failed", ("no answer", "judge failed")),
+    Chart("Completions cut off", "completions/clipped_ratio", "", ("of all completions",)),
+    Chart(
+        "The reward's share of step time", "tinyv/reward_share", "tinyv/reward_wait_share", ("grading", "waited for")
+    ),
+    Chart("Rows trained on, and not skipped", "tinyv/rows_trained", "", ("of the rollout's rows",)),
+    Chart("Total reward", "tinyv/total_reward", "", ("weighted sum",), False),
+]
+SAMPLING_CHARTS = [
+    Chart("Dynamic sampling: rollout filled", "tinyv/rollout_filled", "", ("with groups that have a gradient",)),
+    Chart("Dynamic sampling: groups", "tinyv/all_groups", "tinyv/kept_groups", ("sampled", "trained on"), False),
+    Chart("Dynamic sampling: rounds", "tinyv/sampling_rounds", "", ("for a rollout",), False),
 ]
 DATA_SOURCE_SHARES = {
     "rule_accepted": "Rule-accepted",
@@ -47,21 +73,28 @@ AUDIT_RATES = {
 Panels = dict[str, list[Estimate]]
 
 
+def arms(sources: Iterable[Source]) -> list[list[Source]]:
+    by_colour = defaultdict(list)
+    for source in sources:
+        by_colour[source.colour].append(source)
+    return list(by_colour.values())
+
+
+def judge_share(runs: Sequence[Source]) -> str:
+    """The share of the reward that went to rescued answers. Of several seeds, the mean and the range."""
+    if not (shares := [run.rescued_reward / run.reward for run in runs if run.reward]):
+        return "n/a"
+    return f"{fmean(shares):.1%}" + (f" ({min(shares):.1%} to {max(shares):.1%})" if len(shares) > 1 else "")
+
+
 def training_charts(runs: Sequence[Source]) -> list[LineChart]:
-    last_step = _last_step(runs)
-    shares = [*TRAINING_CHARTS[:3], *_accuracy_charts(runs, "Validation"), *TRAINING_CHARTS[3:]]
-    sampling: list[Chart] = [
-        ("Dynamic sampling: groups", "tinyv/all_groups", "tinyv/kept_groups", ("sampled", "trained on")),
-        ("Dynamic sampling: rounds", "tinyv/sampling_rounds", "", ("for a rollout",)),
-    ]
-    rewards: list[Chart] = [("Total reward", "tinyv/total_reward", "", ("weighted sum",))]
-    for name in _names(runs, "tinyv/rewards/(.+)"):
-        rewards.append((f"Further reward: {name}", f"tinyv/rewards/{name}", "", ("mean, before its weight",)))
-    return [
-        *_charts(runs, shares, last_step),
-        *_charts([run for run in runs if "tinyv/sampling_rounds" in run.series], sampling, last_step, percent=False),
-        *_charts(runs, rewards, last_step, percent=False),
-    ]
+    further = (
+        Chart(f"Further reward: {name}", f"tinyv/rewards/{name}", "", ("mean, before its weight",), False)
+        for name in _names(runs, "tinyv/rewards/(.+)")
+    )
+    charts = [*REWARD_CHARTS, *_accuracy_charts(runs, "Validation"), *ROLLOUT_CHARTS, *further]
+    sampling_runs = [run for run in runs if "tinyv/sampling_rounds" in run.series]
+    return _charts(runs, charts, _last_step(runs)) + _charts(sampling_runs, SAMPLING_CHARTS, _last_step(runs))
 
 
 def largest_data_sources(runs: Sequence[Source]) -> list[str]:
@@ -77,14 +110,14 @@ def data_source_table(run: Source, names: Sequence[str]) -> list[Block]:
     for name in names:
         if sums := run.data_sources.get(name):
             size = sums["samples"]
-            shares = [size / run.sampler.count, *(sums[measure] / size for measure in DATA_SOURCE_SHARES)]
+            shares = [size / run.sampler.totals["all"], *(sums[measure] / size for measure in DATA_SOURCE_SHARES)]
             table.append([name, f"{size:,.0f}", *(f"{percent(share)}%" for share in shares)])
     return [table]
 
 
 def data_source_charts(runs: Sequence[Source], names: Sequence[str]) -> list[LineChart]:
     charts = (
-        (f"Reward: {name}", f"tinyv/source/{name}/reward", f"tinyv/source/{name}/rule_reward", REWARD_PARTS)
+        Chart(f"Reward: {name}", f"tinyv/source/{name}/reward", f"tinyv/source/{name}/rule_reward", REWARD_PARTS)
         for name in names[:MOST_CHARTED_SOURCES]
     )
     return _charts(runs, charts, _last_step(runs))
@@ -117,8 +150,8 @@ def score_panels(evaluations: Sequence[Source]) -> Panels:
     return dict(sorted(panels.items(), key=lambda panel: panel[0].startswith(AVERAGE)))
 
 
-def paired_differences(evaluations: Sequence[Source]) -> Iterator[tuple[str, list[Block]]]:
-    """Each finished evaluation against the first."""
+def differences(evaluations: Sequence[Source]) -> Iterator[tuple[str, list[Block]]]:
+    """Each finished evaluation against the first or, where there are seeds, each arm against the first."""
     finished = [source for source in evaluations if source.document]
     for other in finished[1:]:
         title = f"Paired difference: {other.name} (B) against {finished[0].name} (A)"
@@ -147,37 +180,48 @@ def audit_panels(audits: Sequence[Source]) -> Panels:
     return {title: _by_label(rows) for title, rows in panels.items() if rows}
 
 
-def file_table(source: Source) -> list[Block]:
-    totals, labels = source.sampler.totals, source.labels
-    kinds = (kind for kind in KINDS if totals[kind] and kind not in ("false_negative", "false_positive"))
-    shares = [(KINDS[kind], totals[kind], source.sampler.count) for kind in kinds]
-    for title, label in (
-        ("Recall, of rows labelled correct", True),
-        ("False positives, of rows labelled wrong", False),
-    ):
-        shares.append((title, labels[label, True], labels[label, True] + labels[label, False]))
-    rows = [[title, f"{count:,} of {of:,}", f"{percent(count / of)}%"] for title, count, of in shares if of]
-    return [[["Kind", "Rows", "Share"], *rows]]
+def audit_charts(audits: Sequence[Source]) -> list[LineChart]:
+    chart = Chart("Wrong rescues by step", "wrong", "labelled", ("wrong", "rescues with a label"), False)
+    return _charts(audits, [chart], _last_step(audits))
 
 
-def _charts(
-    sources: Sequence[Source], charts: Iterable[Chart], last_step: int, percent: bool = True
-) -> list[LineChart]:
-    drawn = []
-    for title, first, second, meanings in charts:
-        lines = [Line(s.name, s.colour, s.series.get(first, {}), s.series.get(second, {})) for s in sources]
-        drawn.append(line_chart(title, meanings, lines, last_step, percent))
+def filter_titles(sources: Sequence[Source]) -> dict[str, str]:
+    """The kinds, then the reasons, that any source has. The commonest reason comes first."""
+    totals = sum((source.sampler.totals for source in sources), Counter[str]())
+    reasons = {name: name.removeprefix("reason:") for name, _ in totals.most_common() if name.startswith("reason:")}
+    return {kind: title for kind, title in KINDS.items() if totals[kind]} | reasons
+
+
+def verdict_table(sources: Sequence[Source]) -> list[Block]:
+    def share(count: int, of: int) -> str:
+        return f"{count:,} of {of:,} ({percent(count / of)}%)" if of else ""
+
+    table = [["Verdict", *(source.name for source in sources)]]
+    for name, title in filter_titles(sources).items():
+        totals = (source.sampler.totals for source in sources)
+        table.append([title if name in KINDS else f"Reason: {title}", *(share(t[name], t["all"]) for t in totals)])
+    for title, label in (("Recall, of rows labelled correct", True), ("Accepted, of rows labelled wrong", False)):
+        cells = [share(s.labels[label, True], s.labels[label, True] + s.labels[label, False]) for s in sources]
+        table += [[title, *cells]] if any(cells) else []
+    return [table]
+
+
+def _charts(sources: Sequence[Source], charts: Iterable[Chart], last_step: int) -> list[LineChart]:
+    def line(arm: list[Source], chart: Chart) -> Line:
+        first, second = ([seed.series.get(name, {}) for seed in arm] for name in (chart.first, chart.second))
+        return Line(arm[0].arm, arm[0].colour, first, second)
+
+    drawn = (
+        line_chart(chart.title, chart.meanings, [line(arm, chart) for arm in arms(sources)], last_step, chart.percent)
+        for chart in charts
+    )
     return list(filter(None, drawn))
 
 
 def _accuracy_charts(sources: Sequence[Source], title: str) -> Iterator[Chart]:
     for name in _names(sources, r"eval_(.+)_rule_accuracy"):
-        yield (
-            f"{title}: {name}",
-            f"eval_{name}_accuracy",
-            f"eval_{name}_rule_accuracy",
-            ("accuracy", "rule only", "rescued"),
-        )
+        meanings = "accuracy", "rule only", "rescued"
+        yield Chart(f"{title}: {name}", f"eval_{name}_accuracy", f"eval_{name}_rule_accuracy", meanings)
 
 
 def _names(sources: Sequence[Source], pattern: str) -> list[str]:

@@ -1,82 +1,75 @@
 """The distinct verdicts of a run, an evaluation, an audit or a file that `tinyv verify` wrote."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
-from tinyv.data.pairs import Pair, PairColumns
-from tinyv.data.rows import Row
+from tinyv import Verdict
 from tinyv.data.sheet import fits, pair_key
 from tinyv.extraction import exceeds_limits
-from tinyv.types import TinyVError
-from tinyv_eval.audit.files import SUMMARY_FILE
-from tinyv_eval.audit.inputs import read_responses
-from tinyv_eval.audit.pair_files import model_labelled_pairs
-from tinyv_eval.harness.folder import last_evaluation
+from tinyv.records import Record, audited_answers, kind_of, read_verdicts
+from tinyv_eval.audit.pair_files import is_by_models, is_edited
 
 
 @dataclass(slots=True)
 class Candidate:
-    """`by_model` is what the judge or the auditors said: accepted, rejected, disputed, failed, or None if not asked."""
+    """A row of the sheet. `judge` is what it or the auditors said, if asked. `step` is the first with this answer."""
 
-    key: str
-    question: str
     reference: str
     answer: str
+    question: str
+    step: int | None
     rule: str | None
-    by_model: str | None
-    probability: float | None
+    judge: str | None
+    judge_probability: float | None
+    reason: str
     count: int
-    id: str | None = None
-    source: str | None = None
+    id: str | None
+    data_source: str | None
 
 
-def read_candidates(path: Path) -> list[Candidate]:
-    """Each question, reference and answer once, with its latest verdict. Responses without an answer are left out."""
+def read_candidates(path: Path) -> dict[str, Candidate]:
+    """By key, each question, reference and answer once. Not those without an answer, or with a user's label."""
     found: dict[str, Candidate] = {}
-    for candidate in tqdm(_candidates(path), "Reading", unit=" rows", delay=2, leave=False):
-        if earlier := found.get(candidate.key):
-            candidate.count += earlier.count
-        found[candidate.key] = candidate
-    return [each for each in found.values() if fits(each.question, each.reference)]
+    is_audit = kind_of(path) == "audit"
+    records = audited_answers(path) if is_audit else read_verdicts(path)
+    for record in tqdm(records, "Reading", unit=" rows", delay=2, leave=False):
+        if candidate := _candidate(record, record.extra if is_audit else {}):
+            key = pair_key(candidate.question, candidate.reference, candidate.answer)
+            if earlier := found.get(key):
+                # The latest verdict stands, but an answer that was ever paid for stays in sight.
+                kept = earlier if earlier.judge == "accepted" != candidate.judge else candidate
+                kept.step, kept.count, candidate = earlier.step, earlier.count + candidate.count, kept
+            found[key] = candidate
+    return {key: each for key, each in found.items() if fits(each.question, each.reference)}
 
 
-def _candidates(path: Path) -> Iterator[Candidate]:
-    if not path.exists():
-        raise TinyVError(f"There is no folder or file {path}.")
-    is_audit = (path / SUMMARY_FILE).is_file()
-    for pair in model_labelled_pairs(path) if is_audit else read_responses(last_evaluation(path), PairColumns()):
-        row = Row(pair.fields, pair.where)
-        if not (is_audit or row.has("decided_by")):
-            raise row.error("there is no verdict to review. Grade the file with `tinyv verify`, and name its output.")
-        answer = row.first_text("answer")
-        if answer is None or exceeds_limits(answer) or row.get("decided_by") == "no_answer":
-            continue
-        probability = row.first_text("judge_probability")
-        yield Candidate(
-            key=pair_key(pair.question, pair.reference, answer),
-            question=sys.intern(pair.question),
-            reference=sys.intern(pair.reference),
-            answer=answer,
-            rule=row.first_text("rule"),
-            by_model=_by_auditors(pair) if is_audit else _by_judge(row),
-            probability=None if probability is None else float(probability),
-            count=(row.get("count") or 1) if is_audit else 1,
-            id=row.first_text("id"),
-            source=pair.source,
-        )
+def _candidate(record: Record, audited: Mapping[str, Any]) -> Candidate | None:
+    verdict = record.verdict
+    if verdict.answer is None or verdict.decided_by == "no_answer" or exceeds_limits(verdict.answer):
+        return None
+    judge, probability = _by_judge(verdict), verdict.judge_probability
+    if is_by_models(audited) and not is_edited(record.label, audited):
+        judge = {True: "accepted", False: "rejected", None: "disputed"}[record.label]
+        probability = audited.get("judge_probability")
+    elif audited and record.label is not None:
+        return None
+    question, reference = map(sys.intern, record.problem)
+    said = verdict.rule, judge, probability, verdict.reason
+    return Candidate(
+        reference, verdict.answer, question, record.step, *said, audited.get("count", 1), record.id, record.data_source
+    )
 
 
-def _by_auditors(pair: Pair) -> str:
-    return {True: "accepted", False: "rejected", None: "disputed"}[pair.label]
-
-
-def _by_judge(row: Row) -> str | None:
-    if row.get("decided_by") != "judge":
-        return "failed" if row.get("decided_by") == "error" else None
+def _by_judge(verdict: Verdict) -> str | None:
+    if verdict.judge_probability is None:
+        return "failed" if verdict.decided_by in ("judge", "error") else None
+    if verdict.reason == "decoy":
+        return "refused"
     # Under `mixed`, the rule's share alone makes an answer correct, so only a whole reward shows that both agreed.
-    accepted = row.get("reward") == 1 if row.get("rule") == "equal" else row.get("correct")
+    accepted = verdict.reward == 1 if verdict.rule == "equal" else verdict.correct
     return "accepted" if accepted else "rejected"

@@ -5,11 +5,10 @@ import pytest
 from support.audits import KEY, ROWS, graded_row, teacher
 from support.fake_server import same_digits
 from tinyv import Verdict
-from tinyv.runtime.run_folder import verdict_file
+from tinyv.records import REQUEST_FAILED, SAMPLES_FILE, SETTINGS_FILE, Record, append_log
+from tinyv.records.folders import verdict_file
 from tinyv.runtime.storage import append_records, write_document
 from tinyv_eval.audit import audit as audit_function
-from tinyv_eval.harness.folder import SAMPLES_FILE, SETTINGS_FILE, save
-from tinyv_eval.samples import REQUEST_FAILED, Sample
 
 
 def test_rates_sources_kinds_groups_and_pairs(audit, chat_server, capsys):
@@ -41,20 +40,21 @@ def test_a_teacher_names_kinds_and_reads_responses_without_an_answer(audit, chat
 def test_a_run_is_grouped_by_step_and_its_rescues_are_checked(audit, chat_server, tmp_path, inside):
     for step in (0, 1):
         rescued = graded_row("Q", "13", decided_by="judge", correct=True)
-        rows = [{**row, "step": step, "group": 0} for row in (graded_row("Q", f"{12 - step} eggs"), rescued)]
+        place = {"step": step, "group": 0, "judge_probability": 0.9, "timed_out": False}
+        rows = [row | place for row in (graded_row("Q", f"{12 - step} eggs"), rescued)]
         append_records(verdict_file(tmp_path / "run", step), rows)
     assert audit(tmp_path / "run" / inside, "--judge", chat_server(same_digits).url) == 0
     assert (audit["groups"]["lost_gradient"]["rate"], audit.counts("wrong_rescues")) == (1 / 2, (2, 2))
 
 
 def test_an_evaluation_without_its_failed_requests(audit, chat_server, tmp_path):
-    write_document(tmp_path / "eval" / SETTINGS_FILE, dict.fromkeys(("model", "generation", "grading", "data")))
+    write_document(tmp_path / "eval" / SETTINGS_FILE, {"model": {}})
     verdict = Verdict(0.0, False, "12 eggs", "rule", "undecided")
     samples = [
-        Sample("amc", "3", 0, "AMC", "Q", "12", "\\boxed{12 eggs}", "stop", 5, verdict),
-        Sample("amc", "3", 1, "AMC", "Q", "12", "", REQUEST_FAILED, None),
+        Record("Q", "12", "\\boxed{12 eggs}", verdict, benchmark="amc", id="3"),
+        Record("Q", "12", "", benchmark="amc", id="3", finish_reason=REQUEST_FAILED),
     ]
-    save(tmp_path / "eval" / SAMPLES_FILE, samples)
+    append_log(tmp_path / "eval" / SAMPLES_FILE, samples)
     assert audit(tmp_path / "eval", "--judge", chat_server(same_digits).url) == 0
     assert (audit.counts("false_negatives"), audit["groups"], audit.pairs[0].fields["id"]) == ((1, 1), None, "3")
 

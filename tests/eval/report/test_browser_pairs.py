@@ -1,6 +1,7 @@
 """The report of an audit or a verified file, as a browser shows it."""
 
 from support.fake_server import graded, same_digits
+from support.made_up_runs import verdict_row, write_run
 from support.report_page import ids, kind, reasons
 from support.stand_in import PLAIN_RULE
 from support.toy_task import save_problems
@@ -30,6 +31,29 @@ def test_an_audits_close_calls_are_those_near_its_judges_threshold(browser, chat
     assert (kind(browser, "disputed"), ids(browser)) == (2, [3, 4])
 
 
+def test_the_answers_on_which_an_audits_judge_failed_are_listed(browser, chat_server, tmp_path):
+    answers = ["boom"] * 7 + ["p0.1", "4 in all"]
+    rows = [{"id": n, "question": f"Q{n}?", "reference": "4", "answer": text} for n, text in enumerate(answers)]
+    flags = ["--verifier_url", chat_server(judge_that_says).url, "--verifier_rule", PLAIN_RULE]
+    audit = tmp_path / "audit"
+    assert main(["audit", str(save_problems(tmp_path / "rows.jsonl", rows)), "--out", str(audit), *flags]) == 0
+    run = write_run(tmp_path / "run", [[verdict_row(outcome="failed")]])
+    browser.open(write_report([run, audit], tmp_path / "report.html"))
+    browser.choose("#source", "1")
+    assert (kind(browser, "failed"), ids(browser)) == (7, list(range(7)))
+    assert all("An auditor gave no verdict." in reason for reason in reasons(browser))
+    kind(browser, "all")
+    browser.type("#search", "language")
+    assert ids(browser) == [8]
+
+    # As an earlier release left it.
+    (audit / "unlabelled.jsonl").unlink()
+    browser.open(write_report([audit], tmp_path / "report.html"))
+    assert browser.each("#kinds [value=failed] small") == ["0 of 7"]
+    assert "2 of 9 samples are here" in browser.each("#samples .about")[0]
+    assert "left out the 7 responses on which an auditor failed" in browser.each("#audit .about")[0]
+
+
 def test_the_output_of_verify_is_reported_as_it_was_graded(browser, chat_server, tmp_path):
     answers = {"4": True, "p0.85": False, "p0.75": True, "p0.5": False, "boom": True}
     own = {"response": "Not this one.", "step": "first", "rewards": 7, "kind": "mine", "ask": "Q?", "gold": 4}
@@ -46,7 +70,7 @@ def test_the_output_of_verify_is_reported_as_it_was_graded(browser, chat_server,
     assert main(["report", str(out)]) == 0
     browser.open(tmp_path / "verdicts.html")
     assert sorted(browser.each("#rows dd:last-child", "e.textContent")) == sorted(row["answer"] for row in rows)
-    assert "Recall, of rows labelled correct\t1 of 2\t50.0%" in browser.each("#files tr")
+    assert "Recall, of rows labelled correct\t1 of 2 (50.0%)" in browser.each("#verdicts tr")
     for name, expected in {"near": [1, 2], "false_positive": [1], "false_negative": [2], "failed": [4]}.items():
         assert (kind(browser, name), ids(browser)) == (len(expected), expected)
-    assert "The judge failed. It is ungraded, which is not the same as wrong." in reasons(browser)[0]
+    assert "The judge failed." in reasons(browser)[0]

@@ -8,7 +8,7 @@ import pytest
 from support.made_up_runs import verdict_row, write_run
 from support.report_page import ANSWERS, ids, kind, reasons
 from tinyv.runtime.storage import write_document
-from tinyv_eval.report import write_report
+from tinyv_eval.report import page, write_report
 
 HOSTILE = (
     '</dd></template><script>document.title = "taken"</script><img src=x onerror="document.title = `taken`">'
@@ -39,7 +39,7 @@ def test_the_table_filters_draws_maths_and_keeps_text_as_text(browser, show):
     response = r"$\frac{1}{2}$ " + HOSTILE
     texts = dict.fromkeys(("question", "reference", "answer", "id", "data_source"), HOSTILE)
     show([*rows, verdict_row(0, 99, response=response, judge_probability=0.55, **texts)])
-    for name, count in {"rescued": 5, "near": 1, "no_answer": 3, "failed": 2, "": 30}.items():
+    for name, count in {"rescued": 5, "near": 1, "no_answer": 3, "failed": 2, "all": 30}.items():
         assert (kind(browser, name), len(browser.each("#rows details"))) == (count, min(count, 25))
     browser.type("#search", "ONERROR")
     browser.click("#rows summary")
@@ -85,7 +85,7 @@ def test_prices_in_real_responses_stay_text(browser, show, shared_data):
 )
 def test_a_rejected_probability_is_shown_below_the_threshold(browser, show, probability, threshold, figures):
     show([verdict_row(outcome="judge_rejected", judge_probability=probability)], threshold=threshold)
-    assert browser.each("#rows .verdict small") == [f"P(True) {figures[0]}"]
+    assert browser.each("#rows .verdict small:not(.reason)") == [f"P(True) {figures[0]}"]
     assert "P(True) {}, against a threshold of {}.".format(*figures) in reasons(browser)[0]
 
 
@@ -93,7 +93,7 @@ def test_a_rejected_probability_is_shown_below_the_threshold(browser, show, prob
 def test_after_back_the_controls_and_the_rows_are_as_they_were(browser, tmp_path, link):
     rows = [verdict_row(0, n, "rescued" if n % 2 else "accepted", judge_probability=1 - n / 99) for n in range(20)]
     browser.open(write_report([write_run(tmp_path / name, [rows]) for name in "ab"], tmp_path / "report.html"))
-    browser.type("#search", "#1")
+    browser.type("#search", "sqrt")
     browser.choose("#source", "1")
     browser.choose("#order", "probability")
     kind(browser, "rescued")
@@ -102,9 +102,9 @@ def test_after_back_the_controls_and_the_rows_are_as_they_were(browser, tmp_path
     browser.run("new Promise(requestAnimationFrame)")
     browser.leave_and_come_back()
     assert browser.each("#samples :is(input, select, [aria-pressed=true])", "e.value") == [
-        *("#1", "1", "probability", "rescued")
+        *("sqrt", "1", "probability", "rescued")
     ]
-    assert browser.each("#rows .place") == [f"b\nstep 0 #{n}" for n in (19, 17, 15, 13, 11, 1)]
+    assert browser.each("#rows .place") == [f"b\nstep 0 #{n}" for n in range(19, 0, -2)]
 
 
 def test_on_a_phone_a_row_is_a_stack_of_named_parts(browser, show):
@@ -137,6 +137,65 @@ def test_search_takes_words_in_any_order_and_phrases_in_quotes(browser, show, wo
     show([verdict_row(0, n, question=question, response=response) for n, (question, response) in enumerate(texts)])
     browser.type("#search", words)
     assert ids(browser) == found
+
+
+@pytest.mark.parametrize(
+    ("words", "found"),
+    [
+        ('"step 1"', [1]),
+        ("0.740", [10]),
+        ("0.74", [10]),
+        ("740", [10]),
+        ("74", []),
+        ("near", [11]),
+        ("unfinished", [2]),
+    ],
+)
+def test_search_finds_what_a_row_shows_and_numbers_whole(browser, tmp_path, words, found):
+    own = {10: {"judge_probability": 0.74}, 11: {"judge_probability": 0.6}, 2: {"reason": "unfinished"}}
+    run = write_run(tmp_path / "run", [[verdict_row(n, n, **own.get(n, {}))] for n in (1, 2, 10, 11)])
+    browser.open(write_report([run], tmp_path / "report.html"))
+    browser.type("#search", words)
+    assert ids(browser) == found
+
+
+def test_near_the_threshold_is_measured_in_odds(browser, show):
+    probabilities = [0.9, 0.993, 0.9975, 0.9999, 1.0]
+    show([verdict_row(0, n, judge_probability=each) for n, each in enumerate(probabilities)], threshold=0.996)
+    assert (kind(browser, "near"), ids(browser)) == (2, [1, 2])
+
+
+def test_unreadable_replies_decoy_refusals_and_reasons_are_counted_and_listed(browser, show):
+    rows = [verdict_row(0, 0, "judge_rejected"), verdict_row(0, 1, "judge_rejected", judge_probability=None)]
+    rows += [verdict_row(0, 2, "judge_rejected", judge_probability=0.9, reason="decoy")]
+    rows += [verdict_row(0, 3, "judge_rejected", judge_probability=None, reason="judge_error")]
+    show([*rows, *(verdict_row(0, n, "rejected", reason="unfinished") for n in (4, 5))])
+    assert "1 refused by the decoy check, 1 unreadable, 1 failed" in browser.each("#training .about")[0]
+    expected = {"judge_rejected": [0], "unreadable": [1], "decoy": [2], "failed": [3], "reason:unfinished": [4, 5]}
+    for name, found in expected.items():
+        assert (kind(browser, name), ids(browser)) == (len(found), found)
+    assert browser.each("#rows .reason") == ["unfinished"] * 2
+    assert "Reason: unfinished2 of 6 (33.3%)" in browser.each("#verdicts tr", "e.textContent")
+
+
+def test_a_filter_says_how_many_of_its_kind_are_in_the_page(browser, tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "MOST_SAMPLES", 20)
+    runs = [write_run(tmp_path / str(size), [[verdict_row(0, n) for n in range(size)]]) for size in (1500, 3)]
+    browser.open(write_report(runs, tmp_path / "report.html"))
+    for source, words in {"": "20 of 1,503", "0": "17 of 1,500", "1": "3"}.items():
+        browser.choose("#source", source)
+        assert browser.each("#kinds [value=rescued] small") == [words]
+
+
+def test_on_a_phone_a_formula_that_is_too_wide_says_that_it_scrolls(browser, show):
+    wide = " + ".join(rf"\frac{{1}}{{{n}}}" for n in range(20))
+    show([verdict_row(question=f"${wide}$", answer=wide), verdict_row(outcome="accepted")], width=390)
+    browser.each("#rows summary", "e.click()")
+    browser.run("new Promise(requestAnimationFrame).then(() => new Promise(setTimeout))")
+    signs = browser.each("#rows :is(.question, .response)", "getComputedStyle(e, '::before').content")
+    assert signs == ['"Scrolls sideways →"'] * 2 + ["none"] * 2
+    browser.resize(1280)
+    assert browser.each("#rows .response.scrolls") == []
 
 
 def test_show_more_moves_the_focus_to_the_first_new_row(browser, show):

@@ -9,6 +9,7 @@ from support.fake_server import same_digits
 from support.made_up_runs import EXPLOIT, rollouts, verdict_row, write_run
 from support.stand_in import PLAIN_RULE, five_ways, right_below, write_sums
 from tinyv.cli import main
+from tinyv.records import Record, VerdictLog
 from tinyv.runtime.storage import append_records, write_document
 from tinyv_eval import evaluate
 from tinyv_eval.report import page, write_report
@@ -21,7 +22,7 @@ def words(path):
 
 
 def sample_kinds(path):
-    return re.findall(r'<template data-source="\d+" data-kinds="([^"]*)"', path.read_text())
+    return re.findall(r'<template data-source="\d+" data-kinds="all ([^"]*?)(?: reason:\w+)?"', path.read_text())
 
 
 def test_a_runs_reward_is_split_by_what_each_verdict_earned(tmp_path, capsys):
@@ -33,7 +34,8 @@ def test_a_runs_reward_is_split_by_what_each_verdict_earned(tmp_path, capsys):
     text = words(run / "report.html")
     assert "mean reward, step 0: 37.5%" in text and "rule-accepted, step 0: 25.0%" in text
     assert "Validation: made_up" in text and "grading, step 0: 5.0%" in text and "All 5 samples" in text
-    assert sorted(sample_kinds(run / "report.html")) == ["accepted", "failed", "near rescued", "no_answer", "rejected"]
+    assert sorted(sample_kinds(run / "report.html")) == ["accepted", "failed", "no_answer", "rejected", "rescued near"]
+    assert "The judge's share of the reward is 33.3%" in text
 
 
 def test_a_short_run_gets_no_all_clear_and_is_found_in_a_folder_of_folders(tmp_path, monkeypatch):
@@ -65,7 +67,7 @@ def test_runs_are_overlaid_and_only_the_hacked_one_is_warned_of(tmp_path):
         first, second = words(write_report([healthy, hacked], tmp_path / "both.html")).split(
             "hacked/run 1,280 verdicts"
         )
-    assert "Neither check" in first and "Possible" not in first
+    assert "No check for reward hacking was tripped. Only an audit" in first and "Possible" not in first
     assert "is climbing" in second and EXPLOIT in second
     assert all(f"{name}/run, mean reward, step 19" in second for name in ("healthy", "hacked"))
 
@@ -78,7 +80,7 @@ def test_a_large_run_is_sampled_so_that_rare_kinds_are_kept(tmp_path, monkeypatc
     report = write_report([write_run(tmp_path / "run", [rows])], tmp_path / "report.html")
     shown = sample_kinds(report)
     assert shown.count("failed") == 3 and report.stat().st_size < 250_000
-    assert f"{len(shown)} of 3,000 samples" in words(report) and f"Accepted {len(shown) - 3} of 2,997" in words(report)
+    assert f"{len(shown)} of 3,000 samples" in words(report) and "Accepted 2,997 of 3,000" in words(report)
     assert "3,003 characters left out" in report.read_text() and "aaend<" in report.read_text()
     assert write_report([tmp_path / "run"], tmp_path / "again.html").read_text() == report.read_text()
 
@@ -115,7 +117,7 @@ def test_an_audit_shows_false_negatives_by_kind_and_source(chat_server, tmp_path
     assert main(["audit", str(tmp_path / "rows.jsonl"), "--out", str(tmp_path / "audit"), *flags]) == 0
     report = write_report([tmp_path / "audit"], tmp_path / "report.html")
     assert re.search(r"by kind .*Language 1 of 1 100.0%.* by source, of rejected sums 1 of 3 33.3%", words(report))
-    assert sample_kinds(report).count("false_negative") == 1
+    assert sample_kinds(report).count("rejected false_negative") == 1
 
 
 @pytest.mark.parametrize(
@@ -124,8 +126,8 @@ def test_an_audit_shows_false_negatives_by_kind_and_source(chat_server, tmp_path
         (["none"], "is not a folder"),
         (["empty"], "holds no training run"),
         (["run", "--out", "run/metrics.jsonl"], "ends in .html"),
-        (["run"], "not as TinyV writes it"),
-        (["run/verdicts/step-0000000.jsonl"], "line 1: there is no reward. Grade the file with `tinyv verify`"),
+        (["run"], "step-0000000.jsonl: record 1 has no"),
+        (["run/verdicts/step-0000000.jsonl"], "line 1: there is no verdict. Grade the file with `tinyv verify`"),
         (["edited.jsonl"], "line 1: judge_probability is 'high'"),
     ],
 )
@@ -136,6 +138,22 @@ def test_mistakes_get_a_message(tmp_path, monkeypatch, capsys, arguments, messag
     append_records(tmp_path / "edited.jsonl", [verdict_row(judge_probability="high")])
     assert main(["report", *arguments]) == 1
     assert message in capsys.readouterr().err
+
+
+def test_a_run_that_was_rewound_is_one_run(tmp_path):
+    run = write_run(tmp_path / "run", [[verdict_row(step, answer="undone")] for step in range(3)])
+    VerdictLog(run).rewind(0)
+    write_run(run, [[verdict_row(0)]])
+    report = write_report([run], tmp_path / "report.html")
+    assert "All 1 samples" in words(report) and "undone" not in report.read_text()
+    assert "<title>TinyV report: run<" in report.read_text()
+
+
+def test_a_servers_log_is_counted_and_watched_though_it_has_no_steps(tmp_path):
+    rows = [verdict_row(None, None, reference=100 + n, answer=EXPLOIT) for n in range(7)]
+    VerdictLog(tmp_path / "log").write(map(Record.from_row, rows))
+    text = words(write_report([tmp_path / "log"], tmp_path / "report.html"))
+    assert "7 rescued by the judge" in text and "Possible reward hacking: the judge has rescued one answer" in text
 
 
 def test_the_usual_place_loses_no_other_file(tmp_path, monkeypatch):

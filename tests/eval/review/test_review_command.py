@@ -6,9 +6,8 @@ from support.made_up_runs import EXPLOIT, verdict_row, write_run
 from support.sheets import fill_in, sheet_rows
 from tinyv import Verdict
 from tinyv.cli import main
+from tinyv.records import SAMPLES_FILE, SETTINGS_FILE, Record, append_log
 from tinyv.runtime.storage import write_document
-from tinyv_eval.harness.folder import SAMPLES_FILE, SETTINGS_FILE, save
-from tinyv_eval.samples import Sample
 
 ROWS = [
     *(verdict_row(0, group, "rescued", judge_probability=0.6 + group / 100) for group in range(1, 30)),
@@ -53,9 +52,9 @@ def test_one_problem_does_not_fill_the_sheet(tmp_path):
 
 def test_an_evaluation_without_a_judge_shows_what_the_rule_left_undecided(tmp_path):
     folder = tmp_path / "eval"
-    write_document(folder / SETTINGS_FILE, dict.fromkeys(("model", "generation", "grading", "data"), "x"))
+    write_document(folder / SETTINGS_FILE, {"model": {}})
     verdict = Verdict(0.0, False, "a half", "rule", "undecided")
-    save(folder / SAMPLES_FILE, [Sample("b", "1", 0, None, "Q", "1/2", r"\boxed{a half}", "stop", 3, verdict)])
+    append_log(folder / SAMPLES_FILE, [Record("Q", "1/2", r"\boxed{a half}", verdict)])
     [row] = sheet_rows(review(folder))
     assert (row["why"], row["reference"], row["answer"]) == ("undecided and not judged", "'1/2", "'a half")
 
@@ -84,8 +83,8 @@ def test_a_partly_filled_sheet_makes_data_for_a_judge(run, tmp_path):
         ("run --out labelled.csv", "may hold your labels"),
         ("run --out sheet.xlsx", "End its name in .csv"),
         ("run --out sheet.csv --rows 0", "at least 1"),
-        ("missing --out sheet.csv", "no folder or file"),
-        ("labelled.csv --out sheet.csv", "no verdict to review"),
+        ("missing --out sheet.csv", "There is no file missing"),
+        ("labelled.csv --out sheet.csv", "there is no verdict"),
     ],
 )
 def test_mistakes_are_named(run, monkeypatch, capsys, words, message):

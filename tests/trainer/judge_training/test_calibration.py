@@ -73,7 +73,7 @@ def test_a_card_on_one_line_is_left_as_it_is(judge, tmp_path, capsys):
     card = tmp_path / "card.yaml"
     card.write_text("{threshold: 0.2}")
     assert calibrate(judge, [80], [60], 0, "--verifier_card", str(card)) == 0
-    assert "Set threshold there to 0." in capsys.readouterr().out
+    assert "Set threshold in the card to 0." in capsys.readouterr().out
     assert card.read_text() == "{threshold: 0.2}"
 
 
@@ -89,6 +89,32 @@ def test_the_trade_off_is_printed_even_when_no_threshold_will_do(judge, capsys):
     assert (2, 1, "chosen") in table.values()
     assert calibrate(judge, right=[80], wrong=[92], rate=0) == 1
     assert trade_off(capsys.readouterr().out)[0.9] == (0, 1, "")
+
+
+@pytest.mark.parametrize(("right", "wrong"), [([80], [10, 60]), ([80], []), ([], [])])
+def test_the_trade_off_is_printed_for_a_sheet_that_is_too_small(judge, capsys, right, wrong):
+    assert calibrate(judge, right, wrong, rate=0.02) == 1
+    printed = capsys.readouterr()
+    row = next(line for line in printed.out.splitlines() if line.endswith("present"))
+    assert re.findall(r"(\d) of (\d)", row) == [(str(len(right)),) * 2, (str(len(wrong) // 2), str(len(wrong)))]
+    assert "50 wrong ones" in printed.err
+
+
+@pytest.mark.parametrize("own_card", ["", "# Mine\nreply_tokens: 8\nthreshold: 0.2\n"])
+def test_a_preview_and_another_file_leave_the_judge_as_it_is(judge, tmp_path, capsys, own_card):
+    card, out = tmp_path / "card.yaml", tmp_path / "cards/strict.yaml"
+    card.write_text(own_card)
+    flags = ["--verifier_card", str(card)] if own_card else []
+    before = (judge[0] / CARD_FILE).read_bytes()
+    assert calibrate(judge, [80], [60], 0, "--preview", *flags) == 0
+    assert "Nothing was stored. To use it, set verifier_threshold to 0." in capsys.readouterr().out
+    assert calibrate(judge, [80], [60], 0, "--out", str(out), *flags) == 0
+    assert ((judge[0] / CARD_FILE).read_bytes(), card.read_text()) == (before, own_card)
+    assert ("reply_tokens: 8" in out.read_text()) == bool(own_card)
+    with Verifier(model=judge[0], url=judge[1], card=out) as verifier:
+        assert verifier.threshold == pytest.approx(0.7)
+    assert calibrate(judge, [90], [60], 0, "--out", str(out), *flags) == 1
+    assert "must be a new file" in capsys.readouterr().err
 
 
 def test_a_partly_filled_sheet_calibrates(judge, capsys):

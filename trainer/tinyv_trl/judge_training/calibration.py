@@ -15,6 +15,7 @@ from tinyv.judge.label_scores import LabelScores
 from tinyv.options import VerifierOptions
 from tinyv.runtime.declarations import SHARE_BELOW_ONE, Options, option
 from tinyv.runtime.option_values import read_yaml
+from tinyv.runtime.run_folder import checkpoints
 from tinyv.runtime.storage import read_document, write_document
 from tinyv.types import JudgeError, TinyVError
 from tinyv.verifier import verify_pairs
@@ -28,6 +29,18 @@ class CalibrationOptions(Options):
     """The calibration."""
 
     false_positive_rate: float = option(0.02, "The share of wrong answers that it may accept.", SHARE_BELOW_ONE)
+    preview: bool = option(False, "Choose the threshold, and store it nowhere.")
+    out: str | None = option(None, "Write it to this new card, and leave the judge as it is.", metavar="CARD.yaml")
+    fork: str | None = option(None, "End with the command that forks from this checkpoint.", metavar="CHECKPOINT")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.out and self.preview:
+            raise TinyVError("--preview writes nothing, so leave out either it or --out.")
+        if self.out and (Path(self.out).expanduser().exists() or Path(self.out).suffix not in (".yaml", ".yml")):
+            raise TinyVError(f"--out is {self.out}, and must be a new file that ends in .yaml.")
+        if self.fork and (fork := Path(self.fork).expanduser()) not in checkpoints(fork.parent).values():
+            raise TinyVError(f"--fork is {self.fork}, and must be a run's folder checkpoint-N.")
 
 
 @dataclass(frozen=True)
@@ -38,24 +51,27 @@ class Calibration:
     scores: LabelScores
 
 
-def judge_pairs(
-    pairs: Sequence[Pair], options: VerifierOptions, false_positive_rate: float
-) -> tuple[list[Judged], float]:
+def judge_pairs(pairs: Sequence[Pair], options: VerifierOptions) -> tuple[list[Judged], float]:
     """The pairs that reach the judge, and its present threshold."""
     if not options.uses_judge or not (options.verifier_model or options.verifier_url):
         raise TinyVError("Name the judge to calibrate with --verifier_model or --verifier_url.")
     if options.verifier_threshold is not None:
         raise TinyVError("verifier_threshold is what calibration chooses, so leave it out.")
-    _check_enough([bool(pair.label) for pair in pairs], false_positive_rate, "are in the data")
-    judged, present = _judge(pairs, options)
-    # A rate of 0 takes one of each, which is all that a trade-off needs.
-    _check_enough([row.label for row in judged], 0, "reach the judge")
-    return judged, present
+    judged = []
+    # The decoy check changes no P(True), and only lowers the rate that is counted here.
+    with Verifier(**replace(options, verifier_self_test=False, verifier_decoy_check=False).keywords()) as verifier:
+        for pair, verdict in tqdm(verify_pairs(verifier, pairs, ROWS_AT_ONCE), "Judging", len(pairs), unit="pair"):
+            if verdict.decided_by == "error" or verdict.reason == "judge_error":
+                raise JudgeError(f"{pair.where}: the judge failed on this row, so the threshold stays as it was.")
+            if verdict.judge_probability is not None:
+                judged.append(Judged((pair.question, pair.reference), bool(pair.label), verdict.judge_probability))
+        assert verifier.threshold is not None
+        return judged, verifier.threshold
 
 
 def calibrate(judged: Sequence[Judged], options: VerifierOptions, false_positive_rate: float) -> Calibration:
     labels, probabilities = [row.label for row in judged], [row.probability for row in judged]
-    _check_enough(labels, false_positive_rate, "reach the judge")
+    _check_enough(labels, false_positive_rate)
     threshold = choose_threshold(labels, probabilities, false_positive_rate)
     # The self-test belongs to the new threshold: every later run will take it there.
     if options.verifier_self_test:
@@ -93,13 +109,14 @@ def store(calibration: Calibration, folder: Path, asked_rate: float) -> None:
     write_document(folder / CARD_FILE, read_document(folder / CARD_FILE) | {"calibration": record})
 
 
-def store_in_card(threshold: float, path: Path) -> bool:
-    """Only that line changes, so the card keeps its comments. False for a layout in which it can't be changed alone."""
-    before, text = read_yaml(path), path.read_bytes()
+def store_in_card(threshold: float, card: Path | None, path: Path) -> bool:
+    """Write `card` to `path` with only that line changed, so that its comments stay. False if that can't be done."""
+    before, text = (read_yaml(card), card.read_bytes()) if card else ({}, b"# Chosen by tinyv judge calibrate.\n")
     line = f"threshold: {threshold!r}".encode()
     text, found = re.subn(rb"(?m)^(\xef\xbb\xbf)?threshold *: *[^\s#]+", lambda match: (match[1] or b"") + line, text)
     draft = path.resolve().with_name(f".{path.name}.partial")
     try:
+        draft.parent.mkdir(parents=True, exist_ok=True)
         draft.write_bytes(text if found else text + b"\n" * (not text.endswith(b"\n")) + line + b"\n")
         if read_yaml(draft) != before | {"threshold": repr(threshold)}:
             return False
@@ -111,25 +128,12 @@ def store_in_card(threshold: float, path: Path) -> bool:
     return True
 
 
-def _judge(pairs: Sequence[Pair], options: VerifierOptions) -> tuple[list[Judged], float]:
-    judged = []
-    settings = replace(options, verifier_self_test=False)
-    with Verifier(**settings.keywords()) as verifier:
-        for pair, verdict in tqdm(verify_pairs(verifier, pairs, ROWS_AT_ONCE), "Judging", len(pairs), unit="pair"):
-            if verdict.decided_by == "error":
-                raise JudgeError(f"{pair.where}: the judge failed on this row, so the threshold stays as it was.")
-            if verdict.judge_probability is not None:
-                judged.append(Judged((pair.question, pair.reference), bool(pair.label), verdict.judge_probability))
-        assert verifier.threshold is not None
-        return judged, verifier.threshold
-
-
-def _check_enough(labels: Sequence[bool], false_positive_rate: float, place: str) -> None:
+def _check_enough(labels: Sequence[bool], false_positive_rate: float) -> None:
     needed = math.ceil(1 / false_positive_rate - 1e-9) if false_positive_rate else 1
     right, wrong = sum(labels), len(labels) - sum(labels)
     if not right or wrong < needed:
         raise TinyVError(
-            f"{right} right and {wrong} wrong answers {place}. "
+            f"{right} right and {wrong} wrong answers reach the judge. "
             f"This takes at least 1 right and {needed} wrong ones. Label more pairs"
             + (f", or allow a false_positive_rate above {false_positive_rate:g}." if needed > 1 else ".")
         )

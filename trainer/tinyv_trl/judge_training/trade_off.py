@@ -27,6 +27,8 @@ def trade_off_lines(judged: Sequence[Judged], notes: Mapping[float, str]) -> Ite
 
 def _accepted(rows: Sequence[Judged], threshold: float) -> str:
     """The interval takes the problem as the unit, as a judge errs alike on the answers to one problem."""
+    if not rows:
+        return "0 of 0"
     totals = Counter(row.problem for row in rows)
     hits = Counter(row.problem for row in rows if row.probability >= threshold)
     low, high = clustered_interval([hits[problem] for problem in totals], list(totals.values()))
