@@ -26,7 +26,7 @@ test-gpu:
 
 # The rule's cases run here too, as verl's Hydra holds the parser's ANTLR at an older release.
 test-verl: $(VERL)/installed
-	$(VERL)/bin/pip install --no-compile ./verifier
+	$(VERL)/bin/pip install --no-compile "./verifier[serve]"
 	OMP_NUM_THREADS=1 $(VERL)/bin/pytest tests/in_verl tests/verifier/rules/test_math_rule.py::test_case $(ARGS)
 
 lint: $(VENV)/installed
@@ -57,8 +57,11 @@ $(ENGINES)/installed: pyproject.toml requirements.txt
 		--requirement $(ENGINES)/vllm-requirements.txt --editable '.[dev,deepspeed]'
 	touch $@
 
-# verl without us, with the transformers and OpenAI client that its extras pin. `installed` lists what must not change.
+# Other trainers and Inspect, without us, with the transformers and OpenAI client that verl's extras pin. Without the pins
+# after Inspect's, pip backtracks for minutes. Of OpenRLHF only the client is used. `installed` lists what must not change.
 $(VERL)/installed: verifier/pyproject.toml
 	$(PYTHON) -m venv --clear $(VERL)
-	$(VERL)/bin/pip install --no-compile verl==0.9.1 torch==2.13.0 transformers==5.9.0 openai==2.6.1 hypothesis pytest
+	$(VERL)/bin/pip install --no-compile verl==0.9.1 torch==2.13.0 transformers==5.9.0 openai==2.6.1 hypothesis pytest \
+		inspect-ai==0.3.299 s3fs==2026.6.0 aiobotocore==3.11.0 boto3==1.44.23
+	$(VERL)/bin/pip install --no-compile --no-deps --target $(VERL)/openrlhf openrlhf==0.11.2
 	$(VERL)/bin/pip freeze > $@
