@@ -1,4 +1,4 @@
-"""The time and size of the report on a run of 500,000 verdicts.
+"""The time and size of the report on a run of 100,000 verdicts.
 
     python benchmarks/report_size.py DATA/rollouts/qwen-math-800.jsonl
 
@@ -14,20 +14,21 @@ import tempfile
 import time
 from pathlib import Path
 
+from tinyv import Verdict
 from tinyv.extraction import extract_answer
-from tinyv.runtime.run_folder import read_verdicts, verdict_file
-from tinyv.runtime.storage import append_records
+from tinyv.records import Record, VerdictLog, read_verdicts
 from tinyv_eval.report import write_report
 
 ROLLOUT, GROUP = 1024, 8
-# The reward, who decided, the rule's outcome, and how often.
+# The reward, who decided, the rule's outcome, the reason, and how often.
 OUTCOMES = [
-    (1.0, "rule", "equal", 40),
-    (0.0, "rule", "different", 30),
-    (1.0, "judge", "undecided", 10),
-    (0.0, "judge", "undecided", 15),
-    (0.0, "no_answer", None, 5),
-    (None, "error", "undecided", 0.1),
+    (1.0, "rule", "equal", "same_text", 30),
+    (1.0, "rule", "equal", "same_value", 10),
+    (0.0, "rule", "different", "other_value", 30),
+    (1.0, "judge", "undecided", "judge_accepted", 10),
+    (0.0, "judge", "undecided", "judge_rejected", 15),
+    (0.0, "no_answer", None, "no_answer", 5),
+    (None, "error", "undecided", "judge_outage", 0.1),
 ]
 HOSTILE = [r"\[" * 3000, r"\boxed{" * 900, "$" + r"\left(" * 900, "<&\"'" * 1500, r"\begin{cases}" * 450]
 
@@ -39,25 +40,18 @@ def write_run(run, rows, verdicts):
         rollout = []
         for place in range(min(ROLLOUT, verdicts - step * ROLLOUT)):
             texts = {name: text.translate(digits) for name, text in rows[(step * ROLLOUT + place) % len(rows)].items()}
-            reward, decided_by, rule, _ = draws.choices(OUTCOMES, [outcome[-1] for outcome in OUTCOMES])[0]
+            reward, decided_by, rule, reason, _ = draws.choices(OUTCOMES, [outcome[-1] for outcome in OUTCOMES])[0]
             probability = (reward + draws.random()) / 2 if decided_by == "judge" else None
-            rollout.append(
-                {"step": step, "group": place // GROUP, "sample": place % GROUP, "id": str(place), **texts}
-                | {
-                    "reward": reward,
-                    "correct": None if reward is None else reward > 0,
-                    "decided_by": decided_by,
-                    "rule": rule,
-                }
-                | {"judge_probability": probability, "timed_out": False}
-            )
-        append_records(verdict_file(run, step), rollout)
+            correct = None if reward is None else reward > 0
+            verdict = Verdict(reward, correct, texts.pop("answer"), decided_by, rule, probability, reason=reason)
+            rollout.append(Record(**texts, verdict=verdict, step=step, group=place // GROUP, threshold=0.5))
+        VerdictLog(run).write(rollout)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("file", type=Path, help="JSON Lines of question, reference and response.")
-    parser.add_argument("--verdicts", type=int, default=500_000)
+    parser.add_argument("--verdicts", type=int, default=100_000)
     parser.add_argument("--hostile", action="store_true")
     args = parser.parse_args()
     rows = [

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+BY_MODELS = "model-labelled: "
+
 
 def current_row(saved: Mapping[str, Any]) -> dict[str, Any]:
     """Until 0.3.0 a verdict had no reason or decoy, and a run saved `cut_off` without a finish reason."""
@@ -33,6 +35,13 @@ def audited_verdict(row: Mapping[str, Any]) -> dict[str, Any]:
     decided_by = "no_answer" if answer is None else "rule"
     accepted = rule == "equal"
     return {"reward": float(accepted), "correct": accepted, "answer": answer, "decided_by": decided_by, "rule": rule}
+
+
+def as_written(label: bool | None, row: Mapping[str, Any]) -> object:
+    """The label and kind that an audit gave a row, or None. 0.1.0 gave a kind to each false negative, and no other."""
+    if "as_written" in row or not str(row.get("labelled_by")).startswith(BY_MODELS):
+        return row.get("as_written")
+    return [label if row.get("rule") == "equal" else row.get("kind") is not None, row.get("kind")]
 
 
 def start_at(run: Mapping[str, Any], step: int) -> Mapping[str, Any]:

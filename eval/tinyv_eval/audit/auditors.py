@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from tinyv.judge.identity import JudgeIdentity
 from tinyv.judge.judge import Judge
@@ -42,25 +42,6 @@ _KIND_LINE = re.compile(r"^[\W_]*kind[*_ ]*:(.*)$", re.IGNORECASE | re.MULTILINE
 class Opinion(NamedTuple):
     probability: float
     kind: str | None = None
-
-
-class Auditor(Protocol):
-    """`keys` stand for the model and its prompt, today's first. Saved opinions are used only for the same auditor."""
-
-    role: str
-    name: str
-    keys: list[str]
-    url: str | None
-    threshold: float
-    last_problem: str
-
-    def can_read(self, answer: Answer) -> bool: ...
-
-    def start(self, *, self_test: bool) -> None: ...
-
-    def ask(self, answers: Sequence[Answer]) -> list[Opinion | None]: ...
-
-    def close(self) -> None: ...
 
 
 class JudgeAuditor:
@@ -144,6 +125,10 @@ class Teacher:
                     f"{triple.answer!r} for the reference {triple.reference!r}. "
                     "Choose another. To use this one anyway, pass --verifier_self_test false."
                 )
+
+
+# The `keys` of either stand for its model and prompt, today's first. Saved opinions are used only for the same auditor.
+Auditor = JudgeAuditor | Teacher
 
 
 def read_reply(text: str) -> Opinion | None:

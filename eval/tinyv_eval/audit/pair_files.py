@@ -15,13 +15,13 @@ from tinyv.records.folders import (
     SUPERSEDED_FOLDER,
     UNLABELLED_FILE,
 )
+from tinyv.records.migrations import BY_MODELS, as_written
 from tinyv.runtime.storage import read_document, record_line, replacing
 from tinyv_eval.audit.labelling import Label
 from tinyv_eval.audit.survey import Answer
 
 logger = logging.getLogger(__name__)
 
-BY_MODELS = "model-labelled: "
 _FILES = {"correct": PAIRS_FILE, "wrong": PAIRS_FILE, "disputed": DISPUTED_FILE}
 
 
@@ -43,14 +43,7 @@ def write_pairs(folder: Path, labels: Mapping[Answer, Label]) -> dict[str, str]:
 
 def is_edited(label: bool | None, row: Mapping[str, Any]) -> bool:
     """Whether the row's label or kind is not an audit's own, which holds for any row that no audit wrote."""
-    if "as_written" in row:
-        return [label, row.get("kind")] != row["as_written"]
-    # Audits from before `as_written` gave a kind to every false negative, and to nothing else.
-    return not is_by_models(row) or (row.get("rule") != "equal" and label != (row.get("kind") is not None))
-
-
-def is_by_models(row: Mapping[str, Any]) -> bool:
-    return str(row.get("labelled_by")).startswith(BY_MODELS)
+    return [label, row.get("kind")] != as_written(label, row)
 
 
 def _row(answer: Answer, label: Label) -> dict[str, object]:

@@ -8,6 +8,7 @@ from tinyv_eval.audit.kinds import KINDS
 from tinyv_eval.audit.labelling import Label
 from tinyv_eval.audit.survey import Answer, Response
 from tinyv_eval.statistics import clustered_interval
+from tinyv_eval.stats.tables import one_line
 
 NO_SOURCE = "(none)"
 
@@ -72,16 +73,9 @@ def _rate(trials: Iterable[tuple[Answer, bool]]) -> dict[str, Any]:
     for answer, hit in trials:
         hits[answer.record.problem] += hit
         totals[answer.record.problem] += 1
-    if not totals:
-        return {"count": 0, "of": 0, "rate": None, "low": None, "high": None}
-    low, high = clustered_interval([hits[problem] for problem in totals], list(totals.values()))
-    return {
-        "count": hits.total(),
-        "of": totals.total(),
-        "rate": hits.total() / totals.total(),
-        "low": low,
-        "high": high,
-    }
+    count, of = hits.total(), totals.total()
+    low, high = clustered_interval([hits[problem] for problem in totals], list(totals.values())) if of else (None, None)
+    return {"count": count, "of": of, "rate": count / of if of else None, "low": low, "high": high}
 
 
 def _groups(responses: Sequence[Response], labels: Mapping[Answer, Label]) -> dict[str, Any] | None:
@@ -113,6 +107,21 @@ def _groups(responses: Sequence[Response], labels: Mapping[Answer, Label]) -> di
     }
 
 
+def rate_tables(summary: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """The rates that were measured, by title and label. The largest source comes first."""
+    tables = {
+        "Rates": {
+            "Wrong, of those a judge rescued": summary["wrong_rescues"],
+            "False negatives, of rejected": summary["false_negatives"],
+            "False positives, of accepted": summary["false_positives"],
+            "Groups that lost their gradient": (summary["groups"] or {}).get("lost_gradient"),
+        },
+        "False negatives by kind": summary["by_kind"],
+        "False negatives by source": dict(sorted(summary["by_source"].items(), key=lambda entry: -entry[1]["of"])),
+    }
+    return {title: {k: rate for k, rate in rates.items() if rate and rate["of"]} for title, rates in tables.items()}
+
+
 def labelled_by(summary: Mapping[str, Any]) -> str:
     own = summary.get("corrections", {}).get("count")
     if not summary["auditors"]:
@@ -131,20 +140,13 @@ def summary_lines(summary: Mapping[str, Any]) -> Iterator[str]:
     yield labelled_by(summary)
     if summary["corrections"]["compared"]:
         yield "Yours overrule the auditors on {overruled:,} of {compared:,} answers.".format(**summary["corrections"])
-    yield ""
-    yield _line("False negatives, of rejected", summary["false_negatives"])
-    if len(summary["by_source"]) > 1:
-        yield from (_line(f"  {source!r:.40}", rate) for source, rate in summary["by_source"].items())
-    if summary["false_negatives"]["count"]:
-        guessed = summary["kinds_by"]["heuristic"]
-        yield f"By kind ({guessed:,} guessed from the look of the answer)" if guessed else "By kind"
-        yield from (_line(f"  {kind}", rate) for kind, rate in summary["by_kind"].items())
-    if summary["groups"]:
-        yield _line("Groups that lost their gradient", summary["groups"]["lost_gradient"])
-    if summary["false_positives"]:
-        yield _line("False positives, of accepted", summary["false_positives"])
-    if summary["wrong_rescues"]:
-        yield _line("Wrong, of those a judge rescued", summary["wrong_rescues"])
+    for title, rates in rate_tables(summary).items():
+        yield from [f"\n{title}"] if rates else []
+        for label, rate in rates.items():
+            figures = "{rate:>6.1%}  (95% interval {low:.1%} to {high:.1%}; {count:,} of {of:,})".format(**rate)
+            yield f"  {one_line(label, 32):<33}{figures}"
+    if guessed := summary["kinds_by"]["heuristic"]:
+        yield f"\nThe kind of {guessed:,} was guessed from the look of the answer."
     if summary["disputed"]:
         yield f"The auditors disagree on {summary['disputed']:,} rejected responses, which do not count as correct."
     if summary["auditors"] and not summary["complete"]:
@@ -152,9 +154,3 @@ def summary_lines(summary: Mapping[str, Any]) -> Iterator[str]:
             f"Unfinished: some answers have no label, among them {summary['unlabelled']:,} rejected responses. "
             "Run the command again to ask for those alone."
         )
-
-
-def _line(title: str, rate: Mapping[str, Any]) -> str:
-    if not rate["of"]:
-        return f"{title:<33}   n/a"
-    return f"{title:<33}" + "{rate:>6.1%}  (95% interval {low:.1%} to {high:.1%}; {count:,} of {of:,})".format(**rate)

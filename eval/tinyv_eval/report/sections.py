@@ -2,61 +2,41 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
 from tinyv.types import TinyVError
+from tinyv_eval.audit.summary import rate_tables
 from tinyv_eval.harness.comparison import compare
-from tinyv_eval.report.charts import Estimate, Line, LineChart, line_chart
+from tinyv_eval.report.charts import Chart, line_chart
 from tinyv_eval.report.sampling import KINDS
 from tinyv_eval.report.sources import Source
 from tinyv_eval.stats.tables import AVERAGE, Block, difference_tables, has_judge, percent, with_average
 
 MOST_DATA_SOURCES = 30
 MOST_CHARTED_SOURCES = 6
-REWARD_PARTS = ("mean reward", "rule-accepted", "rescued")
-
-
-class Chart(NamedTuple):
-    """The solid and the dashed series, and what they and any shading mean."""
-
-    title: str
-    first: str
-    second: str
-    meanings: tuple[str, ...]
-    percent: bool = True
-
-
-REWARD_CHARTS = [
-    Chart("Reward: rule and judge", "tinyv/reward", "tinyv/rule_reward", REWARD_PARTS),
-    Chart("Completion length", "completions/mean_length", "completions/max_length", ("mean tokens", "longest"), False),
-    Chart("Entropy", "entropy", "", ("nats for each token",), False),
-    Chart("Clip ratio", "clip_ratio/region_mean", "", ("share of tokens that were clipped",), False),
-    Chart("Gradient norm", "grad_norm", "", ("before clipping",), False),
+HEALTH_CHARTS = [
+    Chart("Completion length", {"completions/mean_length": "mean tokens", "completions/max_length": "longest"}, False),
+    Chart("Entropy", {"entropy": "nats for each token"}, False),
+    Chart("Clip ratio", {"clip_ratio/region_mean": "share of tokens that were clipped"}, False),
+    Chart("Gradient norm", {"grad_norm": "before clipping"}, False),
 ]
 ROLLOUT_CHARTS = [
-    Chart("Rescues", "tinyv/judge_rescued", "tinyv/decoy_refused", ("paid", "refused by the decoy check")),
+    Chart("Rescues", {"judge_rescued": "paid", "decoy_refused": "refused by the decoy check"}),
     Chart(
-        "Groups with a gradient",
-        "tinyv/groups_with_gradient",
-        "tinyv/groups_gradient_from_judge",
-        ("all of them", "only thanks to the judge"),
+        "Groups with a gradient", {"groups_with_gradient": "all", "groups_gradient_from_judge": "thanks to the judge"}
     ),
-    Chart("Groups without a gradient", "tinyv/groups_all_wrong", "tinyv/groups_all_right", ("all wrong", "all right")),
-    Chart("Missing answers and judge failures", "tinyv/no_answer", "tinyv/failed", ("no answer", "judge failed")),
-    Chart("Completions cut off", "completions/clipped_ratio", "", ("of all completions",)),
-    Chart(
-        "The reward's share of step time", "tinyv/reward_share", "tinyv/reward_wait_share", ("grading", "waited for")
-    ),
-    Chart("Rows trained on, and not skipped", "tinyv/rows_trained", "", ("of the rollout's rows",)),
-    Chart("Total reward", "tinyv/total_reward", "", ("weighted sum",), False),
+    Chart("Groups without a gradient", {"groups_all_wrong": "all wrong", "groups_all_right": "all right"}),
+    Chart("Missing answers and judge failures", {"no_answer": "no answer", "failed": "judge failed"}),
+    Chart("Completions cut off", {"completions/clipped_ratio": "of all completions"}),
+    Chart("The reward's share of step time", {"reward_share": "grading", "reward_wait_share": "waited for"}),
+    Chart("Rows trained on, and not skipped", {"rows_trained": "of the rollout's rows"}),
+    Chart("Dynamic sampling: rollout filled", {"rollout_filled": "with groups that have a gradient"}),
+    Chart("Dynamic sampling: groups", {"groups_sampled": "sampled", "groups_carried": "carried"}, False),
+    Chart("Dynamic sampling: rounds", {"sampling_rounds": "for a rollout"}, False),
 ]
-SAMPLING_CHARTS = [
-    Chart("Dynamic sampling: rollout filled", "tinyv/rollout_filled", "", ("with groups that have a gradient",)),
-    Chart("Dynamic sampling: groups", "tinyv/all_groups", "tinyv/kept_groups", ("sampled", "trained on"), False),
-    Chart("Dynamic sampling: rounds", "tinyv/sampling_rounds", "", ("for a rollout",), False),
-]
+WRONG_RESCUES = Chart("Wrong rescues by step", {"wrong": "wrong", "labelled": "rescues with a label"}, False)
 DATA_SOURCE_SHARES = {
     "rule_accepted": "Rule-accepted",
     "judge_rescued": "Rescued",
@@ -64,13 +44,18 @@ DATA_SOURCE_SHARES = {
     "failed": "Judge failed",
     "groups_with_gradient": "Groups with a gradient",
 }
-AUDIT_RATES = {
-    "false_negatives": "False negatives, of rejected",
-    "false_positives": "False positives, of accepted",
-    "wrong_rescues": "Wrong, of rescued",
-}
 
-Panels = dict[str, list[Estimate]]
+
+class Estimate(NamedTuple):
+    """One row of a chart of intervals. `hollow` marks a rule-only score."""
+
+    label: str
+    detail: str
+    colour: int
+    value: float
+    low: float
+    high: float
+    hollow: bool = False
 
 
 def arms(sources: Iterable[Source]) -> list[list[Source]]:
@@ -87,14 +72,28 @@ def judge_share(runs: Sequence[Source]) -> str:
     return f"{fmean(shares):.1%}" + (f" ({min(shares):.1%} to {max(shares):.1%})" if len(shares) > 1 else "")
 
 
-def training_charts(runs: Sequence[Source]) -> list[LineChart]:
-    further = (
-        Chart(f"Further reward: {name}", f"tinyv/rewards/{name}", "", ("mean, before its weight",), False)
-        for name in _names(runs, "tinyv/rewards/(.+)")
-    )
-    charts = [*REWARD_CHARTS, *_accuracy_charts(runs, "Validation"), *ROLLOUT_CHARTS, *further]
-    sampling_runs = [run for run in runs if "tinyv/sampling_rounds" in run.series]
-    return _charts(runs, charts, _last_step(runs)) + _charts(sampling_runs, SAMPLING_CHARTS, _last_step(runs))
+def charts(sources: Sequence[Source], *wanted: Chart) -> list[dict[str, Any]]:
+    last_step = max([1, *(max(series) for source in sources for series in source.series.values() if series)])
+    return list(filter(None, (line_chart(chart, arms(sources), last_step) for chart in wanted)))
+
+
+def training_charts(runs: Sequence[Source]) -> Iterator[Chart]:
+    yield _reward_chart("Reward: rule and judge", "")
+    yield from (*HEALTH_CHARTS, *accuracy_charts(runs, "Validation"), *ROLLOUT_CHARTS)
+    if further := _names(runs, "rewards/(?!tinyv/)(.+)/mean"):
+        yield Chart("Total reward", {"reward": "weighted sum"}, False)
+    for name in further:
+        yield Chart(f"Further reward: {name}", {f"rewards/{name}/mean": "mean, before its weight"}, False)
+
+
+def data_source_charts(names: Sequence[str]) -> list[Chart]:
+    return [_reward_chart(f"Reward: {name}", f"source/{name}/") for name in names[:MOST_CHARTED_SOURCES]]
+
+
+def accuracy_charts(sources: Sequence[Source], title: str) -> Iterator[Chart]:
+    for name in _names(sources, r"eval_(.+)_rule_accuracy"):
+        lines = {f"eval_{name}_accuracy": "accuracy", f"eval_{name}_rule_accuracy": "rule only"}
+        yield Chart(f"{title}: {name}", lines, between="rescued")
 
 
 def largest_data_sources(runs: Sequence[Source]) -> list[str]:
@@ -115,21 +114,9 @@ def data_source_table(run: Source, names: Sequence[str]) -> list[Block]:
     return [table]
 
 
-def data_source_charts(runs: Sequence[Source], names: Sequence[str]) -> list[LineChart]:
-    charts = (
-        Chart(f"Reward: {name}", f"tinyv/source/{name}/reward", f"tinyv/source/{name}/rule_reward", REWARD_PARTS)
-        for name in names[:MOST_CHARTED_SOURCES]
-    )
-    return _charts(runs, charts, _last_step(runs))
-
-
-def checkpoint_charts(evaluations: Sequence[Source]) -> list[LineChart]:
-    return _charts(evaluations, _accuracy_charts(evaluations, "Checkpoints"), _last_step(evaluations))
-
-
-def score_panels(evaluations: Sequence[Source]) -> Panels:
+def score_panels(evaluations: Sequence[Source]) -> dict[str, list[Estimate]]:
     """By benchmark."""
-    panels: Panels = {}
+    panels = defaultdict(list)
     finished = [source for source in evaluations if source.document]
     same_benchmarks = len({frozenset(source.document["benchmarks"]) for source in finished}) == 1
     for source in finished:
@@ -145,8 +132,7 @@ def score_panels(evaluations: Sequence[Source]) -> Panels:
                 detail += f", {scores['problems']} problems" if len(sizes) > 1 else ""
                 detail += f", {scores['ungraded_samples']} ungraded" if scores["ungraded_samples"] else ""
                 low, high = scores["intervals"][measure]
-                estimate = Estimate(source.name, source.colour, scores[measure], low, high, by_rule, detail)
-                panels.setdefault(title, []).append(estimate)
+                panels[title].append(Estimate(source.name, detail, source.colour, scores[measure], low, high, by_rule))
     return dict(sorted(panels.items(), key=lambda panel: panel[0].startswith(AVERAGE)))
 
 
@@ -163,26 +149,17 @@ def differences(evaluations: Sequence[Source]) -> Iterator[tuple[str, list[Block
             yield title, [*difference_tables(comparison), *comparison["notes"]]
 
 
-def audit_panels(audits: Sequence[Source]) -> Panels:
-    panels: Panels = {"Rates": [], "False negatives by kind": [], "False negatives by source, of rejected": []}
+def audit_panels(audits: Sequence[Source]) -> dict[str, list[Estimate]]:
+    """Several audits' rows for one label stand together."""
+    panels: dict[str, dict[str, list[Estimate]]] = defaultdict(lambda: defaultdict(list))
     for source in audits:
-        audit = source.document
-        rates = {title: audit.get(name) for name, title in AUDIT_RATES.items()}
-        rates["Groups that lost their gradient"] = (audit.get("groups") or {}).get("lost_gradient")
-        kinds = {kind.replace("_", " ").capitalize(): rate for kind, rate in audit["by_kind"].items()}
-        largest = sorted(audit["by_source"].items(), key=lambda entry: -entry[1]["of"])[:MOST_DATA_SOURCES]
-        for rows, found in zip(panels.values(), (rates, kinds, dict(largest)), strict=True):
-            rows += [
-                _estimate(label, source, rate, named=len(audits) > 1)
-                for label, rate in found.items()
-                if rate and rate["of"]
-            ]
-    return {title: _by_label(rows) for title, rows in panels.items() if rows}
-
-
-def audit_charts(audits: Sequence[Source]) -> list[LineChart]:
-    chart = Chart("Wrong rescues by step", "wrong", "labelled", ("wrong", "rescues with a label"), False)
-    return _charts(audits, [chart], _last_step(audits))
+        for title, rates in rate_tables(source.document).items():
+            for label, rate in list(rates.items())[:MOST_DATA_SOURCES]:
+                detail = f"{source.name}, " * (len(audits) > 1) + f"{rate['count']:,} of {rate['of']:,}"
+                panels[title][label].append(
+                    Estimate(label, detail, source.colour, rate["rate"], rate["low"], rate["high"])
+                )
+    return {title: [row for rows in by_label.values() for row in rows] for title, by_label in panels.items()}
 
 
 def filter_titles(sources: Sequence[Source]) -> dict[str, str]:
@@ -206,39 +183,11 @@ def verdict_table(sources: Sequence[Source]) -> list[Block]:
     return [table]
 
 
-def _charts(sources: Sequence[Source], charts: Iterable[Chart], last_step: int) -> list[LineChart]:
-    def line(arm: list[Source], chart: Chart) -> Line:
-        first, second = ([seed.series.get(name, {}) for seed in arm] for name in (chart.first, chart.second))
-        return Line(arm[0].arm, arm[0].colour, first, second)
-
-    drawn = (
-        line_chart(chart.title, chart.meanings, [line(arm, chart) for arm in arms(sources)], last_step, chart.percent)
-        for chart in charts
-    )
-    return list(filter(None, drawn))
-
-
-def _accuracy_charts(sources: Sequence[Source], title: str) -> Iterator[Chart]:
-    for name in _names(sources, r"eval_(.+)_rule_accuracy"):
-        meanings = "accuracy", "rule only", "rescued"
-        yield Chart(f"{title}: {name}", f"eval_{name}_accuracy", f"eval_{name}_rule_accuracy", meanings)
+def _reward_chart(title: str, prefix: str) -> Chart:
+    lines = {f"{prefix}mean_reward": "mean reward", f"{prefix}rule_reward": "rule-accepted"}
+    return Chart(title, lines, between="rescued")
 
 
 def _names(sources: Sequence[Source], pattern: str) -> list[str]:
     matches = map(re.compile(pattern).fullmatch, (key for source in sources for key in source.series))
     return list(dict.fromkeys(match[1] for match in matches if match))
-
-
-def _last_step(sources: Sequence[Source]) -> int:
-    return max((max(series) for source in sources for series in source.series.values() if series), default=0)
-
-
-def _estimate(label: str, source: Source, rate: Mapping[str, Any], named: bool) -> Estimate:
-    detail = (f"{source.name}, " if named else "") + f"{rate['count']:,} of {rate['of']:,}"
-    return Estimate(label, source.colour, rate["rate"], rate["low"], rate["high"], detail=detail)
-
-
-def _by_label(rows: list[Estimate]) -> list[Estimate]:
-    """Several audits' rows for one label stand together."""
-    labels = [row.label for row in rows]
-    return sorted(rows, key=lambda row: labels.index(row.label))

@@ -104,39 +104,26 @@ def _read_run(source: Source) -> None:
 
 
 def _add_rollout(source: Source, step: int, records: list[Record]) -> None:
-    figures = _shares(records) | _further_rewards(records)
+    figures = _shares(records)
     by_data_source = _grouped(records, lambda record: record.data_source)
     for name, own in by_data_source.items():
         shares = _shares(own) if len(by_data_source) > 1 else figures
         for measure, share in {"samples": 1, **shares}.items():
             source.data_sources[str(name)][measure] += share * len(own)
-        figures |= {f"source/{name}/{each}": shares[each] for each in ("reward", "rule_reward") if each in shares}
-    figures["all_groups"] = len({record.group_key for record in records})
-    figures["kept_groups"] = len({record.group_key for record in records if record.extra.get("advantage") is not None})
-    for measure, value in figures.items():
-        source.series[f"tinyv/{measure}"][step] = value
+        figures |= {f"source/{name}/{each}": shares[each] for each in shares.keys() & {"mean_reward", "rule_reward"}}
     if lengths := [record.tokens for record in records if record.tokens is not None]:
-        source.series["completions/mean_length"][step] = fmean(lengths)
-        source.series["completions/max_length"][step] = max(lengths)
+        figures |= {"completions/mean_length": fmean(lengths), "completions/max_length": max(lengths)}
+    for measure, value in figures.items():
+        source.series[measure][step] = value
 
 
 def _shares(records: list[Record]) -> dict[str, float]:
     groups = _grouped(records, lambda record: record.group_key).values()
     shares = rollout_shares([[record.verdict for record in group] for group in groups])
     if graded := [(each.verdict.reward, each.verdict.rule) for each in records if each.verdict.reward is not None]:
-        shares["reward"] = fmean([reward for reward, _ in graded])
+        shares["mean_reward"] = fmean([reward for reward, _ in graded])
         shares["rule_reward"] = fmean([reward * (rule == "equal") for reward, rule in graded])
     return shares
-
-
-def _further_rewards(records: list[Record]) -> dict[str, float]:
-    """The first of a row's rewards is the verdict's."""
-    given: dict[str, list[float]] = defaultdict(list)
-    for row in (record.extra for record in records):
-        if further := list(row.get("rewards", {}).items())[1:]:
-            for name, value in [("total_reward", row["total_reward"]), *((f"rewards/{n}", v) for n, v in further)]:
-                given[name] += [] if value is None else [value]
-    return {name: fmean(values) for name, values in given.items() if values}
 
 
 def _grouped(records: list[Record], key: Callable[[Record], object]) -> dict[object, list[Record]]:
@@ -156,7 +143,7 @@ def _logged(run: Path) -> Iterable[Mapping[str, Any]]:
 
 def _add_metrics(source: Source, logged: Iterable[Mapping[str, Any]]) -> None:
     """What the verdicts don't tell. Metrics were logged after the updates, and go back to the policy that sampled."""
-    rollout_steps = sorted(source.series["tinyv/all_groups"])
+    rollout_steps = sorted(source.series["rule_accepted"])
     for metrics in logged:
         step = metrics["step"]
         earlier = bisect_left(rollout_steps, step)
@@ -169,8 +156,9 @@ def _add_metrics(source: Source, logged: Iterable[Mapping[str, Any]]) -> None:
             elif name.startswith(("entropy", "clip_ratio/", "grad_norm")):
                 source.series[name][max(step - 1, 0)] = value
             # The metrics of a rollout that was given up are logged without an update.
-            elif name.startswith(("tinyv/", "completions/")):
-                source.series[name].setdefault(step if "tinyv/gave_up" in metrics else rollout, value)
+            else:
+                series = source.series[name.removeprefix("tinyv/")]
+                series.setdefault(step if "tinyv/gave_up" in metrics else rollout, value)
 
 
 def _read_evaluation(source: Source) -> None:

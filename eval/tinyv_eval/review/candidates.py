@@ -12,7 +12,8 @@ from tinyv import Verdict
 from tinyv.data.sheet import fits, pair_key
 from tinyv.extraction import exceeds_limits
 from tinyv.records import Record, audited_answers, kind_of, read_verdicts
-from tinyv_eval.audit.pair_files import is_by_models, is_edited
+from tinyv.records.migrations import BY_MODELS
+from tinyv_eval.audit.pair_files import is_edited
 
 
 @dataclass(slots=True)
@@ -53,7 +54,7 @@ def _candidate(record: Record, audited: Mapping[str, Any]) -> Candidate | None:
     if verdict.answer is None or verdict.decided_by == "no_answer" or exceeds_limits(verdict.answer):
         return None
     judge, probability = _by_judge(verdict), verdict.judge_probability
-    if is_by_models(audited) and not is_edited(record.label, audited):
+    if str(audited.get("labelled_by")).startswith(BY_MODELS) and not is_edited(record.label, audited):
         judge = {True: "accepted", False: "rejected", None: "disputed"}[record.label]
         probability = audited.get("judge_probability")
     elif audited and record.label is not None:

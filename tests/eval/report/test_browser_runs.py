@@ -116,7 +116,7 @@ def test_a_real_run_has_each_rollout_at_one_step_in_every_chart(browser, real_ru
     assert list(places) == [0, 2, 4, 6]
     for chart, meaning, metric, updates_later in [
         ("Reward: rule and judge", "mean reward", "rewards/tinyv/mean", 1),
-        ("Groups with a gradient", "all of them", "tinyv/groups_with_gradient", 1),
+        ("Groups with a gradient", "all", "tinyv/groups_with_gradient", 1),
         ("Missing answers and judge failures", "judge failed", "tinyv/failed", 1),
         ("The reward's share of step time", "grading", "tinyv/reward_share", 2),
         ("Rows trained on, and not skipped", "of the rollout's rows", "tinyv/rows_trained", 1),
@@ -134,8 +134,6 @@ def test_a_real_run_has_each_rollout_at_one_step_in_every_chart(browser, real_ru
         in_the_log = {step - updates_later: value for step, value in logged(real_run, metric).items()}
         assert in_the_log and in_the_log == values(browser, chart, meaning), chart
         assert all(places.get(step, x) == x for step, (_, x) in points(browser, chart, meaning).items()), chart
-    kept = {step - 1: 2 * share for step, share in logged(real_run, "tinyv/rollout_filled").items()}
-    assert kept == values(browser, "Dynamic sampling: groups", "trained on")
     assert all(10 <= y <= 196 for y in browser.each("svg[role=img] circle", "e.cy.baseVal.value"))
 
 

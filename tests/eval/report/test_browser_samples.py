@@ -187,13 +187,14 @@ def test_a_filter_says_how_many_of_its_kind_are_in_the_page(browser, tmp_path, m
         assert browser.each("#kinds [value=rescued] small") == [words]
 
 
-def test_on_a_phone_a_formula_that_is_too_wide_says_that_it_scrolls(browser, show):
-    wide = " + ".join(rf"\frac{{1}}{{{n}}}" for n in range(20))
+@pytest.mark.parametrize("wide", [r"\frac{1}{2} + " * 20 + "1", r"\text{" + "a sentence in a box, " * 4 + "}"])
+def test_on_a_phone_a_formula_that_is_too_wide_says_that_it_scrolls(browser, show, wide):
     show([verdict_row(question=f"${wide}$", answer=wide), verdict_row(outcome="accepted")], width=390)
     browser.each("#rows summary", "e.click()")
     browser.run("new Promise(requestAnimationFrame).then(() => new Promise(setTimeout))")
     signs = browser.each("#rows :is(.question, .response)", "getComputedStyle(e, '::before').content")
     assert signs == ['"Scrolls sideways →"'] * 2 + ["none"] * 2
+    assert browser.each(ANSWERS)[0] == wide
     browser.resize(1280)
     assert browser.each("#rows .response.scrolls") == []
 

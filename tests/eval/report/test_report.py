@@ -116,7 +116,7 @@ def test_an_audit_shows_false_negatives_by_kind_and_source(chat_server, tmp_path
     flags = ["--verifier_url", chat_server(same_digits).url, "--verifier_rule", PLAIN_RULE]
     assert main(["audit", str(tmp_path / "rows.jsonl"), "--out", str(tmp_path / "audit"), *flags]) == 0
     report = write_report([tmp_path / "audit"], tmp_path / "report.html")
-    assert re.search(r"by kind .*Language 1 of 1 100.0%.* by source, of rejected sums 1 of 3 33.3%", words(report))
+    assert re.search(r"by kind .*language 1 of 1 100.0%.* by source sums 1 of 3 33.3%", words(report))
     assert sample_kinds(report).count("rejected false_negative") == 1
 
 
