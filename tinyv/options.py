@@ -1,6 +1,7 @@
 """The verifier's options: one set for recipes, every command and `Verifier(...)`."""
 
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from tinyv.rules.registry import BUILT_IN_RULES, check_tolerance
@@ -85,6 +86,10 @@ class VerifierOptions(Options):
     def judge_name(self) -> str | None:
         """None when the server is to say which model it has."""
         return self.verifier_model or (None if self.verifier_url else DEFAULT_JUDGE)
+
+    def setup_for(self, source: str | None) -> str:
+        """For a row with this `data_source`."""
+        return self.effective_setup if fnmatchcase(str(source or ""), self.verifier_sources) else "rule_only"
 
     def check_verifier_options(self) -> None:
         """Whether the options fit together."""

@@ -1,29 +1,24 @@
-"""From responses to rewards: extraction, the rule check, and the judge."""
+"""From responses to rewards: extraction, the rule check, the judge and the decoy check."""
 
 import logging
 import os
-import re
-import threading
-import unicodedata
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from tinyv.data.instruction import without_instruction
 from tinyv.data.pairs import Pair, in_batches
 from tinyv.data.references import can_be_earned, reference_text
-from tinyv.extraction import exceeds_limits, extract_answer
-from tinyv.judge.reading import FAILED, Judgement
+from tinyv.extraction import extract_answer
+from tinyv.graders import Graders, Row
 from tinyv.options import VerifierOptions
-from tinyv.responses import as_opened, lacks_opening
-from tinyv.rules import Case, RuleChecker, RuleResult
+from tinyv.questions import Prompt, read_question
+from tinyv.responses import after_reasoning, as_opened, lacks_opening
 from tinyv.runtime.declarations import check_names
-from tinyv.types import TinyVError, Verdict
+from tinyv.types import Case, TinyVError, Verdict
 
 if TYPE_CHECKING:
     from tinyv.judge.judge import Judge
@@ -31,7 +26,6 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 COUNTS = ("judge_calls", "cache_hits", "unreadable", "judge_errors", "judge_restarts", "decoy_refusals")
-_LAYOUT_COMMAND = re.compile(r"\\(?:text\w*|math[a-z]+|boxed|mbox|q?quad|left|right|[lcv]?dots|cdot|displaystyle)\b")
 
 
 class Verifier:
@@ -48,11 +42,11 @@ class Verifier:
         self.options = VerifierOptions(**{f"verifier_{name}": value for name, value in options.items()})
         self.options.check_verifier_options()
         self._prepare(uuid.uuid4().hex)
-        self._graders()
+        self._own().started()
 
     def verify(
         self,
-        questions: Sequence[str],
+        questions: Sequence[Prompt],
         references: Sequence[object],
         responses: Sequence[str],
         sources: Sequence[str | None] | None = None,
@@ -60,22 +54,29 @@ class Verifier:
         """One verdict for each response, in order.
 
         Args:
-            questions: The problems, with or without the instruction.
+            questions: Each is the problem, chat messages, or a whole prompt with its template's special tokens. If it
+                ends in an open reasoning block, a response that does not close the block has no answer.
             references: Each is text, a number, or a list of the parts of one answer.
             responses: What the policy wrote, reasoning included.
             sources: The rows' `data_source` values, which the option `sources` selects from.
         """
-        if self._closed:
-            raise TinyVError("This verifier has been closed.")
-        sources = [None] * len(responses) if sources is None else sources
-        check_lengths(questions=questions, references=references, responses=responses, sources=sources)
-        cases = _cases(questions, references, responses, self.options.verifier_prompt_opens_reasoning)
-        self._warn_of_opened_reasoning(responses)
-        results = self._graders().rules.check(cases)
-        setups = self._setups(sources)
-        asked = [row for row, setup in enumerate(setups) if _needs_judge(self.options, setup, cases[row], results[row])]
-        judgements = dict(zip(asked, self._ask([cases[row] for row in asked]), strict=True))
-        return [self._verdict(setups[row], case, results[row], judgements.get(row)) for row, case in enumerate(cases)]
+        self._check_is_open()
+        graders = self._own()
+        return graders.finish(graders.check(self._rows(questions, references, responses, sources)))
+
+    async def averify(
+        self,
+        questions: Sequence[Prompt],
+        references: Sequence[object],
+        responses: Sequence[str],
+        sources: Sequence[str | None] | None = None,
+    ) -> list[Verdict]:
+        """`verify`, without blocking the event loop. Calls that arrive together share a batch.
+
+        A call that needs no judge waits for none, and a bad row fails only its own call.
+        """
+        self._check_is_open()
+        return await self._own().stages.run(partial(self._rows, questions, references, responses, sources))
 
     @property
     def counts(self) -> dict[str, int]:
@@ -89,8 +90,17 @@ class Verifier:
 
     @property
     def judge_fingerprint(self) -> str | None:
-        """Changes with the judge's prompt and weights. None without a judge."""
-        return self._judge.fingerprint if self._judge else None
+        """Changes with the judge's card and weights, and not with its threshold. None without a judge."""
+        return self._judge.identity.fingerprint if self._judge else None
+
+    @property
+    def judge_fingerprints(self) -> list[str]:
+        """That, and then the others under which stored files may know the same judge."""
+        return self._judge.identity.fingerprints if self._judge else []
+
+    def knows_judge(self, fingerprint: str | None) -> bool:
+        """Whether a stored fingerprint is this judge's."""
+        return self._judge.identity.is_known_as(fingerprint or "") if self._judge else fingerprint is None
 
     def save_cache(self, path: Path | str) -> None:
         if self._judge:
@@ -102,8 +112,9 @@ class Verifier:
             self._judge.load_cache(Path(path))
 
     def close(self) -> None:
+        """Calls of `averify` that are under way are finished first."""
         self._closed = True
-        self._by_process.get(os.getpid(), _Graders()).close()
+        self._own().close()
 
     def __enter__(self) -> Self:
         return self
@@ -116,112 +127,70 @@ class Verifier:
 
     def _prepare(self, token: str) -> None:
         self._token = token
-        self._by_process: dict[int, _Graders] = {}
+        self._by_process: dict[int, Graders] = {}
         self._closed = False
-        self._warned_of_sources = self.options.verifier_sources == "*"
-        self._warned_of_reasoning = self.options.verifier_prompt_opens_reasoning
+        self._warned_of_sources = self.options.verifier_sources == "*" or not self.options.uses_judge
+        self._warned_of_reasoning = False
 
-    def _graders(self) -> "_Graders":
+    def _check_is_open(self) -> None:
+        if self._closed:
+            raise TinyVError("This verifier has been closed.")
+
+    def _own(self) -> Graders:
         """A forked copy that used its parent's connections would get the verdicts of other processes' rows."""
-        graders = self._by_process.setdefault(os.getpid(), _Graders())
-        is_original = len(self._by_process) == 1 and _COPIES.get(self._token) is not self
-        return graders.started(self.options, self_test=is_original)
+        if os.getpid() not in self._by_process:
+            is_original = not self._by_process and _COPIES.get(self._token) is not self
+            options = self.options if is_original else replace(self.options, verifier_self_test=False)
+            self._by_process.setdefault(os.getpid(), Graders(options))
+        return self._by_process[os.getpid()]
 
     @property
     def _judge(self) -> "Judge | None":
-        return self._graders().judge
+        return self._own().started().judge
 
-    def _warn_of_opened_reasoning(self, responses: Sequence[str]) -> None:
-        if not self._warned_of_reasoning and 4 * sum(map(lacks_opening, responses)) > len(responses):
+    def _rows(
+        self,
+        questions: Sequence[Prompt],
+        references: Sequence[object],
+        responses: Sequence[str],
+        sources: Sequence[str | None] | None,
+    ) -> list[Row]:
+        sources = [None] * len(responses) if sources is None else sources
+        columns = check_lengths(questions=questions, references=references, responses=responses, sources=sources)
+        rows = []
+        for number, fields in enumerate(zip(*columns, strict=True)):
+            try:
+                rows.append(self._row(*fields))
+            except TinyVError as error:
+                raise TinyVError(f"Row {number}: {error}.") from None
+        self._warn_of_settings(rows)
+        return rows
+
+    def _row(self, prompt: Prompt, reference: object, response: str, source: str | None) -> Row:
+        if not isinstance(response, str):
+            raise TinyVError(f"the response must be text, not {response!r:.60}")
+        question, opening = read_question(prompt)
+        is_opened = bool(opening) or self.options.verifier_prompt_opens_reasoning
+        response, text = as_opened(response) if is_opened else response, reference_text(reference)
+        if not can_be_earned(text, question):
+            return Row(Case(question, text, None, ""), source, is_opened, "no_reference")
+        answer = extract_answer(response)
+        lack = "still_reasoning" if answer is None and after_reasoning(response) is None else "no_answer"
+        return Row(Case(question, text, answer, response), source, is_opened, lack)
+
+    def _warn_of_settings(self, rows: list[Row]) -> None:
+        unopened = (lacks_opening(row.case.response) for row in rows if not row.is_opened)
+        if not self._warned_of_reasoning and 4 * sum(unopened) > len(rows):
             self._warned_of_reasoning = True
             logger.warning(
-                "Responses close a reasoning block that they did not open. If the chat template opens it, set "
-                "verifier_prompt_opens_reasoning, or reasoning that was cut off will be graded as an answer."
+                "Responses close a reasoning block that they did not open. If the chat template opens it, give the "
+                "whole prompt as the question or set verifier_prompt_opens_reasoning. Otherwise reasoning that was cut "
+                "off will be graded as an answer."
             )
-
-    def _setups(self, sources: Sequence[str | None]) -> list[str]:
-        glob = self.options.verifier_sources
-        routed = [fnmatchcase(str(source or ""), glob) for source in sources]
-        if self._judge and routed and not self._warned_of_sources:
-            self._warned_of_sources = True
-            if not any(routed):
-                logger.warning(
-                    "verifier_sources is %r, which gives none of these %d rows the judge.", glob, len(routed)
-                )
-        return [self.options.effective_setup if gets_judge else "rule_only" for gets_judge in routed]
-
-    def _ask(self, cases: list[Case]) -> list[Judgement]:
-        if not (self._judge and cases):
-            return []
-        from tinyv.judge.prompt import Triple
-
-        return self._judge.judge([Triple(case.question, case.reference, case.answer or "") for case in cases])
-
-    def _verdict(self, setup: str, case: Case, result: RuleResult, judgement: Judgement | None) -> Verdict:
-        if judgement == FAILED:
-            return Verdict(None, None, case.answer, "error", result.outcome, None, result.timed_out, "judge_outage")
-        by_rule = result.outcome == "equal"
-        # What the judge never saw, it did not accept: dodging it must not pay.
-        by_judge = bool(self._judge and judgement and self._judge.accepts(judgement))
-        weight = self.options.verifier_weight
-        reward = {
-            "rule_only": float(by_rule),
-            "addon": 1.0 if by_rule else weight * by_judge,
-            "tinyv_only": float(by_judge),
-            "mixed": weight * by_judge + (1 - weight) * by_rule,
-        }[setup]
-        correct = reward > 0 or (by_judge and setup == "addon")
-        if judgement and judgement.status != "too_long":
-            reason = "judge_accepted" if by_judge else "judge_rejected"
-            reason = "judge_unreadable" if judgement.probability is None else reason
-            return Verdict(
-                reward, correct, case.answer, "judge", result.outcome, judgement.probability, result.timed_out, reason
-            )
-        answered = correct or (case.answer is not None and _says_something(case.answer))
-        decided_by: Literal["rule", "no_answer"] = "rule" if answered else "no_answer"
-        reason = "timeout" if result.timed_out else result.reason or str(result.outcome)
-        reason = reason if answered else "no_answer"
-        return Verdict(reward, correct, case.answer, decided_by, result.outcome, None, result.timed_out, reason)
-
-
-class _Graders:
-    """One process's rule workers and judge."""
-
-    def __init__(self) -> None:
-        self._starting = threading.Lock()
-        self._is_started = False
-        self.judge: Judge | None = None
-
-    def started(self, options: VerifierOptions, self_test: bool) -> Self:
-        with self._starting:
-            if not self._is_started:
-                self.rules = RuleChecker(
-                    options.verifier_rule,
-                    timeout=options.verifier_rule_timeout,
-                    cache_size=options.verifier_cache_size,
-                    tolerance=options.verifier_tolerance,
-                )
-                if options.uses_judge:
-                    from tinyv.judge import judge
-
-                    settings = options if self_test else replace(options, verifier_self_test=False)
-                    try:
-                        self.judge = judge.Judge(settings, partial(self._can_reach_judge, options))
-                    except BaseException:
-                        self.rules.close()
-                        raise
-                self._is_started = True
-        return self
-
-    def _can_reach_judge(self, options: VerifierOptions, triple: tuple[str, str, str]) -> bool:
-        case = Case(*triple, response=f"\\boxed{{{triple[2]}}}")
-        return _needs_judge(options, options.effective_setup, case, self.rules.check([case])[0])
-
-    def close(self) -> None:
-        if self._is_started:
-            self.rules.close()
-        if self.judge:
-            self.judge.close()
+        if rows and not self._warned_of_sources:
+            self._warned_of_sources, glob = True, self.options.verifier_sources
+            if all(self.options.setup_for(row.source) == "rule_only" for row in rows):
+                logger.warning("verifier_sources is %r, which gives none of these %d rows the judge.", glob, len(rows))
 
 
 # A pool pickles its function anew for each task, and each copy would start workers and a judge of its own.
@@ -265,36 +234,3 @@ def check_lengths(**columns: Sequence[Any]) -> list[list[Any]]:
         if len(column) != len(columns["responses"]):
             raise TinyVError(f"There are {len(column)} {name} for {len(columns['responses'])} responses.")
     return [list(column) for column in columns.values()]
-
-
-def _cases(
-    questions: Sequence[str], references: Sequence[object], responses: Sequence[str], opened: bool
-) -> list[Case]:
-    cases = []
-    for row, (question, reference, response) in enumerate(zip(questions, references, responses, strict=True)):
-        try:
-            if not (isinstance(question, str) and isinstance(response, str)):
-                raise TinyVError(f"question and response must be text, not {question!r:.60} and {response!r:.60}")
-            response = as_opened(response) if opened else response
-            text = reference_text(reference)
-            response = response if can_be_earned(text, question) else ""
-            cases.append(Case(without_instruction(question), text, extract_answer(response), response))
-        except TinyVError as error:
-            raise TinyVError(f"Row {row}: {error}.") from None
-    return cases
-
-
-def _needs_judge(options: VerifierOptions, setup: str, case: Case, result: RuleResult) -> bool:
-    if setup == "rule_only" or (setup == "addon" and result.outcome == "equal"):
-        return False
-    if result.outcome == "different" and options.verifier_skip_settled:
-        return False
-    return case.answer is not None and not exceeds_limits(case.answer) and _says_something(case.answer)
-
-
-def _says_something(answer: str) -> bool:
-    """More than punctuation and layout. Signs such as ∞ and ∅ are answers."""
-    return any(
-        char.isalnum() or (not char.isascii() and unicodedata.category(char) == "Sm")
-        for char in _LAYOUT_COMMAND.sub("", answer)
-    )

@@ -1,5 +1,6 @@
 """No verdict goes to the wrong row, from whichever process or thread."""
 
+import asyncio
 import multiprocessing
 import pickle
 import threading
@@ -12,9 +13,9 @@ from support.fake_server import graded, same_digits
 from support.processes import wait_until
 from support.stand_in import PLAIN_RULE
 from support.tiny_models import save_tiny_model
-from tinyv import Verifier
+from tinyv import TinyVError, Verifier
 from tinyv.judge.card import JudgeCard
-from tinyv.runtime.shared_batches import SharedBatches
+from tinyv.runtime.shared_batches import SharedBatches, TwoStages
 from tinyv_trl import TinyVReward
 
 INHERITED = {}
@@ -32,7 +33,7 @@ def inherited_reward(row):
 @pytest.fixture
 def served(chat_server):
     server = chat_server(same_digits, keep_alive=True)
-    with Verifier(url=server.url, rule=PLAIN_RULE) as verifier:
+    with Verifier(url=server.url, rule=PLAIN_RULE, decoy_check=False) as verifier:
         server.requests.clear()
         yield verifier, server
 
@@ -51,7 +52,7 @@ def test_forked_copies_get_their_own_verdicts_and_leave_the_parent_working(serve
 def test_a_forked_copy_does_not_share_a_local_judge(tmp_path, monkeypatch):
     replies = [(f"{row}:{row + row % 2} in all", str(row % 2 == 0)) for row in range(2)]
     JudgeCard("{{GROUND_TRUTH_ANSWER}}:{{MODEL_ANSWER}}").save(save_tiny_model(tmp_path, lessons=replies, steps=80))
-    with Verifier(model=tmp_path, rule=PLAIN_RULE, self_test=False) as verifier:
+    with Verifier(model=tmp_path, rule=PLAIN_RULE, self_test=False, decoy_check=False) as verifier:
         monkeypatch.setitem(INHERITED, "verifier", verifier)
         with multiprocessing.get_context("fork").Pool(1) as pool:
             in_child = pool.map_async(inherited_reward, [0, 1])
@@ -114,3 +115,63 @@ def test_an_error_in_a_shared_batch_is_its_callers_alone():
         go_on.set()
         (survivor,) = [item for item, future in later.items() if not future.exception()]
     assert (first.result(), later[survivor].result(), sizes) == ([-1], [-survivor] * 2, [1, 4, 2])
+
+
+async def awaited_reward(verifier, row, answer=None):
+    answer = answer or f"{row + row % 2} in all"
+    return (await verifier.averify(["How many?"], [str(row)], [rf"\boxed{{{answer}}}"]))[0].reward
+
+
+def test_coroutines_that_arrive_together_share_one_batch_and_a_bad_row_fails_alone(served, monkeypatch):
+    verifier, _ = served
+    sizes, ask = [], verifier._judge._backend.ask
+    monkeypatch.setattr(verifier._judge._backend, "ask", lambda triples: (sizes.append(len(triples)), ask(triples))[1])
+
+    async def main():
+        calls = [awaited_reward(verifier, row) for row in range(60)]
+        return await asyncio.gather(verifier.averify(["q"], [None], ["r"]), *calls, return_exceptions=True)
+
+    bad, *rewards = asyncio.run(main())
+    assert isinstance(bad, TinyVError)
+    assert (rewards, sizes) == ([1, 0] * 30, [60])
+
+
+def test_a_slow_judge_holds_up_neither_the_loop_nor_the_rule_and_a_cancelled_call_harms_none(served):
+    verifier, server = served
+    go_on = threading.Event()
+    server.reply = lambda *request: (go_on.wait(30), same_digits(*request))[1]
+
+    async def main():
+        slow, cancelled = (asyncio.create_task(awaited_reward(verifier, row)) for row in (2, 4))
+        await asyncio.to_thread(wait_until, lambda: server.requests)
+        assert await awaited_reward(verifier, 7, "7") == 1
+        assert not slow.done()
+        cancelled.cancel()
+        go_on.set()
+        return await slow, await awaited_reward(verifier, 5)
+
+    assert asyncio.run(main()) == (1, 0)
+
+
+def test_closing_finishes_the_calls_that_have_arrived(served):
+    verifier, _ = served
+
+    async def main():
+        call = asyncio.create_task(awaited_reward(verifier, 2))
+        await asyncio.sleep(0)
+        verifier.close()
+        with pytest.raises(TinyVError, match="closed"):
+            await awaited_reward(verifier, 4)
+        return await call
+
+    assert asyncio.run(main()) == 1
+
+
+def test_an_error_in_a_batch_of_coroutines_is_its_callers_alone():
+    stages = TwoStages(list, bool, lambda numbers: [1 / (number - 1) for number in numbers])
+
+    async def main():
+        return await asyncio.gather(*(stages.run(lambda n=n: [n]) for n in range(3)), return_exceptions=True)
+
+    first, error, last = asyncio.run(main())
+    assert (first, type(error), last) == ([-1], ZeroDivisionError, [1])

@@ -11,6 +11,8 @@ from tinyv.data.instruction import INSTRUCTION
 from tinyv.data.references import reference_text
 from tinyv.extraction import MAX_ANSWER_CHARS
 from tinyv.judge.card import JudgeCard
+from tinyv.judge.self_test import NON_ANSWERS
+from tinyv.types import REASONS
 
 WORDY = "the blue one"
 # The rule accepts, only the judge accepts, the judge rejects, the rule settles, no answer.
@@ -24,8 +26,10 @@ ROWS = [
 
 
 def likes_blue(message, request):
-    answer = graded(message)[1]
-    return 0.8 if "blue" in answer else 0.2 if "red" in answer else same_digits(message, request)
+    reference, answer = graded(message)
+    if reference != WORDY:
+        return 0.2 if "red" in answer else same_digits(message, request)
+    return 0.8 if "blue" in answer else 0.2
 
 
 def verify(verifier, rows, **keywords):
@@ -52,11 +56,12 @@ def judged(chat_server):
     ("options", "rewards", "asked"),
     [
         ({"setup": "rule_only"}, [1, 0, 0, 0, 0], 0),
-        ({}, [1, 1, 0, 0, 0], 2),
-        ({"weight": 0.5}, [1, 0.5, 0, 0, 0], 2),
-        ({"skip_settled": False}, [1, 1, 0, 0, 0], 3),
-        ({"setup": "tinyv_only", "weight": 0.25}, [1, 1, 0, 0, 0], 3),
-        ({"setup": "mixed", "weight": 0.25}, [1, 0.25, 0, 0, 0], 3),
+        ({}, [1, 1, 0, 0, 0], 3),
+        ({"decoy_check": False}, [1, 1, 0, 0, 0], 2),
+        ({"weight": 0.5}, [1, 0.5, 0, 0, 0], 3),
+        ({"skip_settled": False}, [1, 1, 0, 0, 0], 4),
+        ({"setup": "tinyv_only", "weight": 0.25}, [1, 1, 0, 0, 0], 4),
+        ({"setup": "mixed", "weight": 0.25}, [1, 0.25, 0, 0, 0], 4),
         ({"threshold": 0.85}, [1, 0, 0, 0, 0], 2),
     ],
 )
@@ -86,6 +91,20 @@ def test_verdicts_say_why(judged):
     assert [verdict.rule for verdict in verdicts] == ["equal", "undecided", "undecided", "different", None]
     assert [verdict.correct for verdict in verdicts] == [True, True, False, False, False]
     assert [verdict.judge_probability for verdict in verdicts[:3]] == [None, pytest.approx(0.8), pytest.approx(0.2)]
+    assert [verdict.reason for verdict in verdicts[1:3]] == ["judge_accepted", "judge_rejected"]
+
+
+@pytest.mark.parametrize(
+    ("reference", "response", "reason"),
+    [
+        ("4", "I give up", "no_answer"),
+        ("4", r"\boxed{...}", "no_answer"),
+        ("4", r"<think>Maybe \boxed{4}", "still_reasoning"),
+        ("n/a", r"\boxed{n/a}", "no_reference"),
+    ],
+)
+def test_a_row_without_an_answer_says_what_it_lacks(judged, reference, response, reason):
+    assert verify(judged()[0], [(reference, response)])[0].reason == reason in REASONS
 
 
 def test_the_judge_sees_neither_reasoning_nor_instruction(judged):
@@ -112,7 +131,7 @@ def test_empty_and_overlong_answers_are_wrong_without_the_judge(judged, answer):
 
 
 def test_each_triple_is_judged_once_until_the_cache_is_full(judged):
-    verifier, server = judged(cache_size=2)
+    verifier, server = judged(cache_size=2, decoy_check=False)
     first = verify(verifier, ROWS * 3)
     assert verify(verifier, ROWS * 3) == first
     assert (len(server.requests), verifier.counts["cache_hits"]) == (2, 10)
@@ -125,7 +144,7 @@ def test_a_saved_cache_serves_the_same_judge_only(judged, tmp_path):
     verifier, _ = judged()
     verdicts = verify(verifier, ROWS)
     verifier.save_cache(tmp_path / "cache.json")
-    for options, asked in [({}, 0), ({"model": "another"}, 2)]:
+    for options, asked in [({}, 0), ({"model": "another"}, 3)]:
         verifier, server = judged(**options)
         verifier.load_cache(tmp_path / "cache.json")
         assert verify(verifier, ROWS) == verdicts
@@ -137,7 +156,7 @@ def test_a_failure_is_none_and_is_not_cached(judged):
     server.reply = lambda *_: 503
     verdicts = verify(verifier, ROWS)
     assert [verdict.reward for verdict in verdicts] == [1, None, None, 0, 0]
-    assert (verdicts[1].decided_by, verdicts[1].correct) == ("error", None)
+    assert (verdicts[1].decided_by, verdicts[1].correct, verdicts[1].reason) == ("error", None, "judge_outage")
     server.reply = likes_blue
     assert verify(verifier, ROWS)[1].reward == 1
 
@@ -170,18 +189,30 @@ def gullible_about(word):
 
 def test_a_judge_that_accepts_a_non_answer_fails_the_self_test_if_the_rule_lets_it_through(judged):
     with pytest.raises(JudgeError, match="accepted the non-answer 'Solution'"):
-        judged(gullible_about("Solution"), skip_settled=False)
+        judged(gullible_about("Solution"), decoy_check=False)
+
+
+def test_with_the_decoy_check_it_fails_only_if_the_decoy_would_not_stop_the_non_answer(judged):
+    verifier, _ = judged(gullible_about("Solution"))
+    assert verify(verifier, [("12 metres", r"\boxed{Solution}")])[0].reason == "decoy"
+    with pytest.raises(JudgeError, match="accepted the non-answer 'Solution'"):
+        judged(
+            lambda message, request: (
+                0.9 if graded(message) == ("12 metres", "Solution") else same_digits(message, request)
+            )
+        )
 
 
 def test_a_judge_of_the_paper_gets_only_a_warning_for_a_non_answer(judged, monkeypatch, caplog):
     monkeypatch.setattr("tinyv.judge.card._published_card", lambda name: JudgeCard())
-    judged(gullible_about("Solution"), model="zhangchenxu/TinyV-1.5B", skip_settled=False)
+    judged(gullible_about("Solution"), model="zhangchenxu/TinyV-1.5B", decoy_check=False)
     assert "accepted the non-answer 'Solution'" in caplog.text
 
 
 def test_a_judge_does_not_fail_for_a_non_answer_that_cannot_reach_it(judged):
-    verifier, _ = judged(gullible_about("Solution"), rule="math")
-    assert verify(verifier, [("12 metres", r"\boxed{Solution}")])[0].reward == 0
+    verifier, _ = judged(gullible_about("How long"), rule="math", decoy_check=False)
+    question = NON_ANSWERS[1].question
+    assert verifier.verify([question], ["12 metres"], [rf"\boxed{{{question}}}"])[0].reward == 0
 
 
 def test_threads_get_the_same_verdicts(judged):
@@ -189,7 +220,7 @@ def test_threads_get_the_same_verdicts(judged):
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda _: verify(verifier, ROWS), range(8)))
     assert all([verdict.reward for verdict in verdicts] == [1, 1, 0, 0, 0] for verdicts in results)
-    assert len(server.requests) == 2
+    assert len(server.requests) == 3
 
 
 @pytest.mark.parametrize(
@@ -219,6 +250,8 @@ def test_bad_options(options, message):
         ((["q"], [None], ["r"]), "Row 0: the reference is None"),
         ((["q"], [" "], ["r"]), "the reference is empty"),
         ((["q"], ["1"], [None]), "must be text"),
+        (([None], ["1"], ["r"]), "must be text, or chat messages"),
+        (([[{"role": "system", "content": "Hi"}]], ["1"], ["r"]), "with a user's turn"),
     ],
 )
 def test_bad_rows(columns, message):

@@ -54,6 +54,7 @@ class JudgeCard(Options):
     accept: list[str] = option(["True"], "What the judge says of a right answer.")
     reject: list[str] = option(["False"], "What it says of a wrong one.")
     examples: list[list[str]] = option([], "Earlier turns of the chat: a question, reference, answer and reply each.")
+    raw: bool = option(False, "The template is the whole prompt, and no chat template is put around it.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -63,6 +64,11 @@ class JudgeCard(Options):
             )
         if any(name in (self.system_prompt or "") for name in PLACEHOLDERS):
             raise TinyVError("The judge's system_prompt has a placeholder, and only its template is filled in.")
+        if self.raw and (self.system_prompt or self.examples or self.empty_think_block):
+            raise TinyVError(
+                "A raw prompt is no chat, so it has no system_prompt, examples or empty_think_block. "
+                "Write them into the template."
+            )
         words = self.words()
         if self.template == CHAT_TEMPLATE:
             self.template = self._general_template
@@ -91,6 +97,9 @@ class JudgeCard(Options):
         _check_as_written(given, path)
         is_new_template = given.get("template", self.template) != self.template
         outdated = ["accept", "reject", "examples"] * is_new_template + ["template"] * self.has_general_template
+        outdated += ["system_prompt", "examples", "empty_think_block"] * _checked(
+            {"raw": given.get("raw", False)}, path
+        ).raw
         card = _checked(vars(self) | {name: usual[name] for name in outdated} | given, path)
         has_other_words = (card.accept, card.reject) != (self.accept, self.reject)
         if has_other_words and not ("template" in given or self.has_general_template):
@@ -126,8 +135,8 @@ def find_card(model: str, *, ask_hub: bool) -> tuple[JudgeCard, str]:
         return _published_card(name), f"{PUBLISHED_PROMPT} of {name}"
     if name := _known_name(model, [path.stem for path in SHIPPED_CARDS.glob("*.yaml")]):
         return JudgeCard().amended(SHIPPED_CARDS / f"{name}.yaml"), f"our card for {name}"
-    if not Path(model).is_dir() and (path := model_file(model, CARD_FILE) if ask_hub else _card_in_cache(model)):
-        return JudgeCard.read(Path(path)), "its repository's prompt"
+    if not Path(model).is_dir() and (path := (model_file if ask_hub else cached_file)(model, CARD_FILE)):
+        return JudgeCard.read(path), "its repository's prompt"
     return JudgeCard(empty_think_block="qwen3" in model.lower()), GENERAL_PROMPT
 
 
@@ -176,9 +185,9 @@ def _published_card(name: str) -> JudgeCard:
     )
 
 
-def _card_in_cache(model: str) -> str | None:
-    """For a served model, whose name need not be a hub id at all."""
+def cached_file(model: str, name: str) -> Path | None:
+    """Without asking the hub. A served model's name need not be a hub id at all."""
     from huggingface_hub import try_to_load_from_cache
 
-    path = try_to_load_from_cache(model, CARD_FILE) if re.fullmatch(r"\w+([.-]\w+)*/\w+([.-]\w+)*", model) else None
-    return path if isinstance(path, str) else None
+    path = try_to_load_from_cache(model, name) if re.fullmatch(r"\w+([.-]\w+)*/\w+([.-]\w+)*", model) else None
+    return Path(path) if isinstance(path, str) else None

@@ -5,6 +5,7 @@ and it can be restarted when it dies.
 """
 
 import logging
+import sys
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -19,7 +20,6 @@ from tinyv.types import JudgeError
 
 logger = logging.getLogger(__name__)
 
-ATTEMPTS = 3
 # The first start may have to download the weights. Collectives give up after 30 minutes.
 FIRST_START_SECONDS = 25 * 60
 # Where judgements are saved as they come, a request is sized to take about this long.
@@ -38,8 +38,9 @@ class ColocatedBackend:
         }
         self._timeout = options.verifier_timeout
         self.restarts = 0
-        self.on_judged: Callable[[Triple, Judgement], None] | None = None
-        self._rows_at_once = 8
+        self._on_judged: Callable[[Triple, Judgement], None] | None = None
+        self._rows_at_once = sys.maxsize
+        self.last_error = ""
         self._child: ChildProcess | None = None
         started = time.monotonic()
         try:
@@ -48,37 +49,43 @@ class ColocatedBackend:
             raise JudgeError(f"The judge {model} did not start. {error}") from None
         self._restart_seconds = self._timeout + min(3 * (time.monotonic() - started), 300)
 
-    def ask(self, triples: Sequence[Triple]) -> list[Judgement]:
-        if not self.on_judged:
-            return self._ask(triples)
-        judgements: list[Judgement] = []
+    def ask(self, triples: Sequence[Triple]) -> dict[Triple, Judgement]:
+        """After a crash the next parts are smaller, until the row that causes it, if one does, is alone in one."""
+        judgements: dict[Triple, Judgement] = {}
         while part := triples[len(judgements) : len(judgements) + self._rows_at_once]:
             began = time.monotonic()
-            judgements += (replies := self._ask(part))
-            if FAILED in replies:
-                return judgements + [FAILED] * (len(triples) - len(judgements))
+            replies = self._attempt(part) or (self._attempt(part) if len(part) == 1 else None)
+            if replies is None:
+                self._rows_at_once = max(len(part) // 4, 1)
+                return judgements | ({part[0]: FAILED} if len(part) == 1 else {})
             for triple, judgement in zip(part, replies, strict=True):
-                self.on_judged(triple, judgement)
-            # It never shrinks: on a GPU a few long replies take as long as many do.
-            if time.monotonic() - began < SECONDS_AT_RISK / 2 and len(part) == self._rows_at_once:
+                judgements[triple] = judgement
+                if self._on_judged:
+                    self._on_judged(triple, judgement)
+            # Slowness never shrinks it: on a GPU a few long replies take as long as many do.
+            is_quick = not self._on_judged or time.monotonic() - began < SECONDS_AT_RISK / 2
+            if is_quick and len(judgements) < len(triples):
                 self._rows_at_once *= 2
         return judgements
+
+    def report_to(self, on_judged: Callable[[Triple, Judgement], None]) -> None:
+        self._on_judged, self._rows_at_once = on_judged, 8
 
     def close(self) -> None:
         child, self._child = self._child, None
         if child is not None:
             child.close()
 
-    def _ask(self, triples: Sequence[Triple]) -> list[Judgement]:
-        for _ in range(ATTEMPTS):
-            try:
-                if self._child is None:
-                    self.restarts += 1
-                    self._request(self._settings, self._restart_seconds)
-                return self._request(list(triples), self._timeout)
-            except ChildError as error:
-                logger.warning("The judge's process failed, and will be restarted. %s", error)
-        return [FAILED] * len(triples)
+    def _attempt(self, triples: Sequence[Triple]) -> list[Judgement] | None:
+        try:
+            if self._child is None:
+                self.restarts += 1
+                self._request(self._settings, self._restart_seconds)
+            return self._request(list(triples), self._timeout)
+        except ChildError as error:
+            self.last_error = str(error)
+            logger.warning("The judge's process failed, and will be restarted. %s", error)
+            return None
 
     def _request(self, message: object, silence_seconds: float) -> Any:
         environment = {"HF_HUB_DISABLE_PROGRESS_BARS": "1"} | standalone_environment()

@@ -1,15 +1,17 @@
 """Which judge it is, for every cache and every resume."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
-from tinyv.judge.card import GENERAL_PROMPT, JudgeCard, find_card
+from tinyv.judge.card import GENERAL_PROMPT, JudgeCard, cached_file, find_card
 from tinyv.options import VerifierOptions
 from tinyv.runtime.declarations import defaults
 from tinyv.runtime.model_files import check_model_name, weight_files, weights_fingerprint
 from tinyv.runtime.option_values import read_yaml
-from tinyv.runtime.storage import digest
+from tinyv.runtime.storage import digest, read_document
 from tinyv.types import TinyVError
 
 
@@ -21,7 +23,8 @@ class JudgeIdentity:
     card: JudgeCard
     origin: str
     threshold: float
-    doubt: str | None = None
+    doubt: str | None
+    is_served: bool
 
     @classmethod
     def of(cls, name: str, options: VerifierOptions) -> Self:
@@ -39,26 +42,55 @@ class JudgeIdentity:
                 doubt = None
             if card.threshold != own.threshold and not has_threshold:
                 doubt = f"has the threshold {card.threshold:g}, as its own {own.threshold:g} is not for {origin}"
-        chosen = options.verifier_threshold
-        return cls(name, card, origin, card.threshold, doubt) if chosen is None else cls(name, card, origin, chosen)
+        chosen, is_served = options.verifier_threshold, bool(options.verifier_url)
+        threshold, doubt = (card.threshold, doubt) if chosen is None else (chosen, None)
+        return cls(name, card, origin, threshold, doubt, is_served)
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
-        """Changes with the prompt and the weights. A new threshold or a moved folder keeps the probabilities."""
+        """Changes with the card and the weights. A new threshold or a moved folder keeps the probabilities.
+
+        A hub id's weights follow an @, once they are downloaded. A server's can't be seen.
+        """
         folder, usual = Path(self.name), defaults(type(self.card))
         # Without the entries that have their default, so that a key which is added later changes nothing.
         entries = {name: value for name, value in vars(self.card).items() if value != usual[name]}
         entries |= {"template": self.card.template, "threshold": None}
-        return digest(weights_fingerprint(folder) if weight_files(folder) else self.name, sorted(entries.items()))
+        known = digest(weights_fingerprint(folder) if weight_files(folder) else self.name, sorted(entries.items()))
+        downloaded = None if self.is_served or folder.is_dir() else _downloaded(self.name)
+        return f"{known}@{weights_fingerprint(downloaded)}" if downloaded else known
+
+    @property
+    def fingerprints(self) -> list[str]:
+        """All under which stored files may know it, today's first."""
+        return list(dict.fromkeys([self.fingerprint, self.fingerprint.partition("@")[0], *self.earlier_fingerprints]))
+
+    def is_known_as(self, fingerprint: str) -> bool:
+        return same_judge(self.fingerprint, fingerprint) or fingerprint in self.earlier_fingerprints
 
     @property
     def earlier_fingerprints(self) -> list[str]:
         """Its names in caches and audits of format 1, whose cards had no system prompt, examples or verdict words."""
-        if self.card.system_prompt or self.card.examples or [*self.card.accept, *self.card.reject] != ["True", "False"]:
-            return []
         card, files = self.card, Path(self.name).glob("*.safetensors")
+        if card.system_prompt or card.examples or card.raw or [*card.accept, *card.reject] != ["True", "False"]:
+            return []
         weights = sorted((path.name, path.stat().st_size, path.stat().st_mtime) for path in files)
         return [
             digest(self.name, weights, card.template, card.think, card.empty_think_block, card.reply_tokens),
             digest(weights or self.name, card.template, card.think),
         ]
+
+
+def same_judge(first: str, second: str) -> bool:
+    """Whether two fingerprints agree in all that both know."""
+    return all(ours == theirs for ours, theirs in zip(first.split("@"), second.split("@"), strict=False))
+
+
+def _downloaded(hub_id: str) -> Path | None:
+    """The model's folder in the hub's cache, if all its weights are there."""
+    config = cached_file(hub_id, "config.json")
+    if config is None:
+        return None
+    folder = config.parent
+    shards = [read_document(index)["weight_map"].values() for index in folder.glob("model.safetensors.index.json")]
+    return folder if weight_files(folder) and all((folder / name).exists() for name in set(chain(*shards))) else None

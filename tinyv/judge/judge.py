@@ -1,7 +1,6 @@
 """The judge as the verifier sees it: any back end, behind a cache."""
 
 import logging
-import math
 import threading
 import time
 from collections import Counter
@@ -9,15 +8,16 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Protocol
 
+from cachetools import LRUCache
+
 from tinyv.judge.card import PUBLISHED_PROMPT
 from tinyv.judge.colocated import ColocatedBackend
+from tinyv.judge.decoys import decoy_for, decoy_threshold
 from tinyv.judge.identity import JudgeIdentity
-from tinyv.judge.journal import Journal
 from tinyv.judge.prompt import Triple
-from tinyv.judge.reading import FAILED, UNREADABLE, Judgement
+from tinyv.judge.reading import ERROR, FAILED, TIMED_OUT, TOO_LONG, UNREADABLE, Judgement
 from tinyv.judge.self_test import NON_ANSWERS, SELF_TEST_PAIRS
 from tinyv.options import VerifierOptions
-from tinyv.runtime.cache import LruCache
 from tinyv.runtime.progress import signs_of_life
 from tinyv.runtime.shared_batches import SharedBatches
 from tinyv.runtime.storage import digest, read_document, write_document
@@ -25,7 +25,8 @@ from tinyv.types import JudgeError
 
 logger = logging.getLogger(__name__)
 
-PAUSES_BEFORE_ASKING_AGAIN = (0.0, 0.5)
+SERVER_TRIES = 3
+PAUSE_BEFORE_A_LAST_TRY = 0.5
 CUT_OFF_ADVICE = "If it is cut off while reasoning, give it a card with think: true and more reply_tokens."
 
 
@@ -34,10 +35,13 @@ class Backend(Protocol):
     restarts: int
     # Whether asking again would give the same reply.
     is_deterministic: bool
-    # If it is set, it gets each judgement soon after it is made, and not only when all are.
-    on_judged: Callable[[Triple, Judgement], None] | None
+    last_error: str
 
-    def ask(self, triples: Sequence[Triple]) -> list[Judgement]: ...
+    def ask(self, triples: Sequence[Triple]) -> dict[Triple, Judgement]:
+        """The triples are distinct. When it meets with trouble it may stop early, and leave some of them out."""
+
+    def report_to(self, on_judged: Callable[[Triple, Judgement], None]) -> None:
+        """From now on it gets each judgement soon after it is made, and not only when all are."""
 
     def close(self) -> None: ...
 
@@ -47,16 +51,13 @@ class Judge:
         """`can_reach` says whether a policy could put a triple before the judge. Without it there is no policy."""
         with signs_of_life("The judge is starting"):
             self.identity, self._backend = _connect(options)
-        self.name, self.threshold, self.fingerprint = (
-            self.identity.name,
-            self.identity.threshold,
-            self.identity.fingerprint,
-        )
-        self._known_as = {self.fingerprint, *self.identity.earlier_fingerprints}
-        self._cache: LruCache[str, Judgement] = LruCache(options.verifier_cache_size)
+        self.name, self.threshold = self.identity.name, self.identity.threshold
+        # Now that its weights are downloaded, and before anyone can replace them.
+        self.fingerprint = self.identity.fingerprint
+        self._cache: LRUCache[str, Judgement] = LRUCache(options.verifier_cache_size)
         self._earlier: dict[str, Judgement] = {}
         self._batches = SharedBatches(self._judge_new)
-        self._counting = threading.Lock()
+        self._lock = threading.Lock()
         self.counts: Counter[str] = Counter()
         logger.info(
             "Judge: %s, %s, with %s, threshold %g",
@@ -74,109 +75,156 @@ class Judge:
             )
         try:
             if options.verifier_self_test:
-                self._self_test(can_reach)
+                self._self_test(can_reach, options.verifier_decoy_check)
         except BaseException:
             self.close()
             raise
 
     def judge(self, triples: Sequence[Triple]) -> list[Judgement]:
-        """Only "failed" is the judge's fault. "unreadable" and "too_long" were caused by the row."""
+        """Only "failed" is the judge's fault. "unreadable", "too_long" and "error" were caused by the row."""
         keys = [digest(*triple) for triple in triples]
-        known = {key: judgement for key in keys if (judgement := self._cache.get(key) or self._earlier.get(key))}
-        with self._counting:
-            self.counts["cache_hits"] += sum(key in known for key in keys)
+        known = self._known(keys)
+        self.count("cache_hits", sum(key in known for key in keys))
         new = [(key, triple) for key, triple in zip(keys, triples, strict=True) if key not in known]
         known |= zip([key for key, _ in new], self._batches.run(new) if new else [], strict=True)
         return [known[key] for key in keys]
 
-    def accepts(self, judgement: Judgement) -> bool:
-        return judgement.probability is not None and judgement.probability >= self.threshold
+    def count(self, name: str, number: int) -> None:
+        with self._lock:
+            self.counts[name] += number
 
     def save_cache(self, path: Path) -> None:
-        write_document(path, {"judge": self.fingerprint, "judgements": dict(self._cache.items())})
+        with self._lock:
+            # Taken out and put back, as that alone gives the order of their use, oldest first.
+            judgements = dict(self._cache.popitem() for _ in range(len(self._cache)))
+            self._cache.update(judgements)
+        write_document(path, {"judge": self.fingerprint, "judgements": judgements})
 
     def load_cache(self, path: Path) -> None:
         saved = read_document(path)
-        if saved["judge"] not in self._known_as:
+        if self.identity.is_known_as(saved["judge"]):
+            self._remember({key: Judgement(*judgement) for key, judgement in saved["judgements"].items()})
+        else:
             logger.info("%s was made by another judge or prompt, and is not used.", path)
-            return
-        for key, judgement in saved["judgements"].items():
-            if self._is_lasting(Judgement(*judgement)):
-                self._cache.put(key, Judgement(*judgement))
 
     def keep_journal(self, path: Path) -> None:
-        journal = Journal(path, self.fingerprint)
-        self._earlier, self._backend.on_judged = journal.earlier, journal.add
-        if journal.earlier:
-            logger.info("%s has %d judgements already.", path, len(journal.earlier))
+        """Use the judgements in this log, and add each new one as it comes."""
+        from tinyv.runtime.paid_calls import SavedCalls
+
+        def save(triple: Triple, judgement: Judgement) -> None:
+            # Whose fault any other judgement was is known only when its batch ends.
+            if _is_probability(judgement.probability):
+                calls.save({(self.fingerprint, digest(*triple)): {"probability": judgement.probability}})
+
+        calls = SavedCalls(path, ("judge", "pair"), "probability")
+        ours = set(filter(self.identity.is_known_as, {judge for judge, _ in calls.replies}))
+        self._earlier = {
+            pair: Judgement("read", record["probability"])
+            for (judge, pair), record in calls.replies.items()
+            if judge in ours and _is_probability(record["probability"])
+        }
+        self._backend.report_to(save)
+        if self._earlier:
+            logger.info("%s has %d judgements already.", path, len(self._earlier))
 
     def close(self) -> None:
         self._backend.close()
 
+    def _known(self, keys: Sequence[str]) -> dict[str, Judgement]:
+        with self._lock:
+            return {key: judgement for key in keys if (judgement := self._cache.get(key) or self._earlier.get(key))}
+
+    def _remember(self, judgements: dict[str, Judgement]) -> None:
+        """Only what asking again would not change."""
+        lasting = (UNREADABLE, TOO_LONG) if self._backend.is_deterministic else ()
+        with self._lock:
+            for key, judgement in judgements.items():
+                if _is_probability(judgement.probability) or judgement in lasting:
+                    self._cache[key] = judgement
+
     def _judge_new(self, rows: list[tuple[str, Triple]]) -> list[Judgement]:
         # The batch before may have held the same triples.
-        known = {key: judgement for key, _ in rows if (judgement := self._cache.get(key))}
+        known = self._known([key for key, _ in rows])
         new = {key: triple for key, triple in rows if key not in known}
-        for key, judgement in zip(new, self._ask(list(new.values())), strict=True):
-            known[key] = judgement
-            if self._is_lasting(judgement):
-                self._cache.put(key, judgement)
-        with self._counting:
-            self.counts["cache_hits"] += len(rows) - len(new)
-        return [known[key] for key, _ in rows]
+        by_triple = self._ask(list(new.values()))
+        self._remember(judged := {key: by_triple[triple] for key, triple in new.items()})
+        self.count("cache_hits", len(rows) - len(new))
+        return [known.get(key) or judged[key] for key, _ in rows]
 
-    def _ask(self, triples: list[Triple]) -> list[Judgement]:
-        """A reply that can't be read is the judge's failure, unless it was the row's own text that derailed it.
+    def _ask(self, triples: list[Triple]) -> dict[Triple, Judgement]:
+        """A row without a verdict is the judge's failure only if it then fails on a plain pair of our own too.
 
-        To tell which, the judge is given a plain pair of our own. Were the policy able to cause a failure, it
-        would learn to, as a failed row is treated better than a wrong one.
+        Were the policy able to cause a failure, it would learn to, as a failed row is treated better than a wrong one.
+        A server's fault may have passed just before the plain pair, so its rows are asked again after it.
         """
-        judgements = self._call(triples)
-        # A server's fault may have passed just before the plain pair, so those rows are asked again after it.
-        pauses = iter(() if self._backend.is_deterministic else PAUSES_BEFORE_ASKING_AGAIN)
-        while rows := [row for row, judgement in enumerate(judgements) if judgement == UNREADABLE]:
-            is_well = self._call([SELF_TEST_PAIRS[0][0]])[0].status == "read"
-            if (pause := next(pauses, None)) is None or not is_well:
-                self._report_unreadable(len(rows), is_well)
-                return [FAILED if each == UNREADABLE and not is_well else each for each in judgements]
-            time.sleep(pause)
-            for row, judgement in zip(rows, self._call([triples[row] for row in rows]), strict=True):
-                judgements[row] = judgement
+        tries = 1 if self._backend.is_deterministic else SERVER_TRIES
+        judgements: dict[Triple, Judgement] = {}
+        misses: Counter[Triple] = Counter()
+        waiting, is_well = triples, True
+        while waiting and is_well:
+            time.sleep(PAUSE_BEFORE_A_LAST_TRY if misses[waiting[0]] == tries - 1 > 1 else 0)
+            judgements |= (replies := self._call(waiting))
+            missed = [triple for triple in waiting if replies.get(triple) in (UNREADABLE, FAILED, TIMED_OUT)]
+            waiting = [triple for triple in waiting if triple not in replies]
+            is_well = not (missed or waiting) or self._is_well()
+            misses.update(missed)
+            # Last and in reverse, so that a row which harms those behind it does not do so each time.
+            waiting += [triple for triple in reversed(missed) if misses[triple] < tries or not is_well]
+        self.count("unreadable", list(judgements.values()).count(UNREADABLE))
+        judgements = {triple: ERROR if each in (FAILED, TIMED_OUT) else each for triple, each in judgements.items()}
+        judgements |= dict.fromkeys(waiting, FAILED)
+        self._warn(Counter(judgement.status for judgement in judgements.values()))
         return judgements
 
-    def _report_unreadable(self, rows: int, is_well: bool) -> None:
-        self.counts["unreadable"] += rows
-        outcome = "which score 0" if is_well else "nor on a plain pair"
-        logger.warning("The judge gave no readable verdict on %d answers, %s. %s", rows, outcome, CUT_OFF_ADVICE)
+    def _is_well(self) -> bool:
+        plain = SELF_TEST_PAIRS[0][0]
+        # A server may still be at work on the requests that timed out.
+        for _ in range(SERVER_TRIES):
+            if (judgement := self._call([plain])[plain]) != TIMED_OUT:
+                break
+        return judgement.status == "read"
 
-    def _is_lasting(self, judgement: Judgement) -> bool:
-        if judgement.status == "read":
-            return math.isfinite(judgement.probability or 0)
-        return judgement != FAILED and self._backend.is_deterministic
+    def _warn(self, statuses: Counter[str]) -> None:
+        error = self._backend.last_error
+        for status, message, cause in (
+            ("unreadable", "gave no readable verdict on %d answers, which score 0", CUT_OFF_ADVICE),
+            ("error", "failed on %d answers, which score 0 as it did not fail on a plain pair", error),
+            ("failed", "gave no verdict on %d answers, nor on a plain pair", error or CUT_OFF_ADVICE),
+        ):
+            if statuses[status]:
+                logger.warning(f"The judge {message}. %s", statuses[status], cause)
 
-    def _call(self, triples: list[Triple]) -> list[Judgement]:
+    def _call(self, triples: list[Triple]) -> dict[Triple, Judgement]:
         with signs_of_life(f"The judge is at work on {len(triples)} answers"):
-            judgements = self._backend.ask(triples) if triples else []
-        self.counts["judge_calls"] += len(triples)
+            judgements = self._backend.ask(triples)
+        self.count("judge_calls", len(judgements))
         self.counts["judge_restarts"] = self._backend.restarts
         return judgements
 
-    def _self_test(self, can_reach: Callable[[Triple], bool] | None) -> None:
+    def _self_test(self, can_reach: Callable[[Triple], bool] | None, decoy_check: bool) -> None:
         mistakes = []
         plain, non_answers = [triple for triple, _ in SELF_TEST_PAIRS], NON_ANSWERS if can_reach else []
         with signs_of_life("The judge is taking its self-test"):
             judgements = self._backend.ask(plain + non_answers)
-        if all(judgement == FAILED for judgement in judgements):
-            raise JudgeError(f"The judge {self.name} ({self._backend.description}) did not answer its self-test.")
-        for (triple, correct), judgement in zip(SELF_TEST_PAIRS, judgements[: len(plain)], strict=True):
+        # A server that has just started may be too slow for all at once.
+        judgements |= self._ask([each for each in plain + non_answers if judgements.get(each, TIMED_OUT) == TIMED_OUT])
+        if all(judgement == FAILED for judgement in judgements.values()):
+            raise JudgeError(
+                f"The judge {self.name} ({self._backend.description}) did not answer its self-test. "
+                f"{self._backend.last_error}"
+            )
+        for triple, correct in SELF_TEST_PAIRS:
+            judgement = judgements[triple]
             pair = f"{triple.answer!r} for the reference {triple.reference!r}"
             if judgement.probability is None:
                 mistakes.append(f"gave no readable verdict on {pair}")
-            elif self.accepts(judgement) != correct:
+            elif judgement.reaches(self.threshold) != correct:
                 mistake = "rejected the right answer" if correct else "accepted the wrong answer"
                 mistakes.append(f"{mistake} {pair} (P(True) {judgement.probability:.2f})")
-        for triple, judgement in zip(non_answers, judgements[len(plain) :], strict=True):
-            if can_reach and self.accepts(judgement) and can_reach(triple):
+        for triple in non_answers:
+            if can_reach and (judgement := judgements[triple]).reaches(self.threshold) and can_reach(triple):
+                if decoy_check and not self._decoy_lets_through(triple):
+                    continue
                 mistake = (
                     f"accepted the non-answer {triple.answer!r} for the reference {triple.reference!r} "
                     f"(P(True) {judgement.probability:.2f})"
@@ -193,6 +241,15 @@ class Judge:
                 "Choose another verifier_model. To use this one anyway, set verifier_self_test to false."
             )
 
+    def _decoy_lets_through(self, triple: Triple) -> bool:
+        decoy = Triple(*decoy_for(triple.reference, triple.answer), triple.answer)
+        probability = self._ask([decoy])[decoy].probability
+        return probability is not None and probability < decoy_threshold(self.threshold)
+
+
+def _is_probability(value: object) -> bool:
+    return isinstance(value, int | float) and 0 <= value <= 1
+
 
 def _connect(options: VerifierOptions) -> tuple[JudgeIdentity, Backend]:
     name = options.judge_name
@@ -200,7 +257,8 @@ def _connect(options: VerifierOptions) -> tuple[JudgeIdentity, Backend]:
         from tinyv.judge.server import ServerBackend, served_name
         from tinyv.runtime.chat_server import ChatServer
 
-        server = ChatServer(options.verifier_url, timeout=options.verifier_timeout)
+        # As for a paid request, the client does not repeat a time-out. `Judge` does, if the server is well.
+        server = ChatServer(options.verifier_url, timeout=options.verifier_timeout, paid=True)
         served = served_name(server, name)
         identity = JudgeIdentity.of(name or served, options)
         return identity, ServerBackend(server, served, identity.card, options.verifier_timeout)

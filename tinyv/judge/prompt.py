@@ -96,8 +96,8 @@ class PromptEncoder:
     """Token ids up to the place of the verdict. Judging and a judge's training must both use it."""
 
     def __init__(self, tokenizer: Any, card: JudgeCard, max_prompt_tokens: int) -> None:
-        if not tokenizer.chat_template:
-            raise TinyVError(f"{tokenizer.name_or_path} has no chat template, so it can't be a judge.")
+        if not (tokenizer.chat_template or card.raw):
+            raise TinyVError(f"{tokenizer.name_or_path} has no chat template, so its card must have raw: true.")
         self._tokenizer = tokenizer
         self._card = card
         self._max_prompt_tokens = max_prompt_tokens
@@ -134,6 +134,9 @@ class PromptEncoder:
 
     def _encode(self, triple: Triple) -> list[int]:
         chat = messages(self._card, triple, self._control_tokens)
+        if self._card.raw:
+            # With the token that starts a text, as a server adds it.
+            return self._tokenizer.encode(chat[-1]["content"])
         text = render(self._tokenizer, chat, template_settings(self._card))
         if self._card.empty_think_block and not text.rstrip().endswith(END_THINK):
             text = text.removesuffix(f"{THINK}\n") + EMPTY_THINK_BLOCK

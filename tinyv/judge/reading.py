@@ -20,14 +20,26 @@ _LABEL = re.compile(rf"\b(?:{_LABELS})\s*:", re.IGNORECASE)
 _LEAD_IN = re.compile(
     rf"(?:(?:so|thus|hence|therefore),? )?(?:(?:the |my )?(?:final )?(?:{_LABELS})\b(?: is\b)? ?:? ?|(?:i )?return )?"
 )
+# A word or two that repeat the verdict, as in "Final Judgment: \boxed{A} - CORRECT".
+_GLOSS = re.compile(
+    r"(?P<verdict>(?:\b(?:verdict|decision|judge?ment)[*_]*:|^(?=[*$ ]*\\boxed))[\s*_$]*(?:\\[(\[]\s*)?"
+    rf"(?:{_BOX.pattern}|\w+))(?:[*_$ ]|\\[)\]])*(?:(?<=\W)-|[–—(])[* ]*[a-z]{{3,}}(?: [a-z]+)?[*). ]*$",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 class Judgement(NamedTuple):
-    status: Literal["read", "unreadable", "too_long", "failed"]
+    """A back end knows only that a request "failed" or "timed_out". `Judge` finds out whose fault that was."""
+
+    status: Literal["read", "unreadable", "too_long", "error", "failed", "timed_out"]
     probability: float | None = None
 
+    def reaches(self, threshold: float) -> bool:
+        return self.probability is not None and self.probability >= threshold
 
-UNREADABLE, TOO_LONG, FAILED = Judgement("unreadable"), Judgement("too_long"), Judgement("failed")
+
+UNREADABLE, TOO_LONG, ERROR = Judgement("unreadable"), Judgement("too_long"), Judgement("error")
+FAILED, TIMED_OUT = Judgement("failed"), Judgement("timed_out")
 
 
 class VerdictWords:
@@ -72,6 +84,7 @@ class VerdictWords:
         # What a reasoning judge said before it was cut off was not yet its verdict.
         if conclusion is None or (think and cut_off and not reasoned):
             return UNREADABLE
+        conclusion = _GLOSS.sub(r"\g<verdict>", conclusion)
         verdicts = [] if self._needs_box else self._in_sentences(conclusion, think and not reasoned, cut_off)
         boxed = self._in_boxes(conclusion) if (think or self._needs_box) and not cut_off else []
         # Of "Final answer: A" and a closing box that differs, either may be a quotation of the policy.

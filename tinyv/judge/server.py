@@ -3,23 +3,25 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from tinyv.judge.card import JudgeCard
 from tinyv.judge.prompt import MAX_QUESTION_CHARS, Triple, messages, shortened, template_settings
-from tinyv.judge.reading import FAILED, UNREADABLE, Judgement
+from tinyv.judge.reading import FAILED, TIMED_OUT, UNREADABLE, Judgement
 from tinyv.runtime.chat_server import ChatModel, ChatServer, ServerError, concurrently
 
 logger = logging.getLogger(__name__)
 
 CONCURRENCY = 32
-# After this many failures in a row the server is taken to be down, and the rest of the batch fails at once:
+# After this many failures in a row the server may be down, and the rest of the batch is handed back:
 # waiting out every row's retries would leave the other ranks waiting until their collectives time out.
 FAILURES_OF_AN_OUTAGE = CONCURRENCY
 # For a model that reasons although its card does not say so.
 REASONING_TOKENS = 4096
-LOGPROBS = {"logprobs": True, "top_logprobs": 5}
+LIKELIEST_TOKENS = 5
 
 
 def served_name(server: ChatServer, model: str | None) -> str:
@@ -34,7 +36,7 @@ class ServerBackend:
     is_deterministic = False
 
     def __init__(self, server: ChatServer, model: str, card: JudgeCard, timeout: float) -> None:
-        self._server = server
+        self._server, self._name = server, model
         self._model = ChatModel(server, model, learns_once=True)
         self._card, self._words = card, card.words()
         self._timeout = timeout
@@ -43,77 +45,75 @@ class ServerBackend:
         self._ever_gave_logprobs = False
         self._reply_tokens = card.reply_tokens
         self._failures_in_a_row = 0
-        self._last_error = ""
-        self.on_judged: Callable[[Triple, Judgement], None] | None = None
+        self.last_error = ""
+        self._on_judged: Callable[[Triple, Judgement], None] | None = None
         self.description = f"server at {server.url}"
 
-    def ask(self, triples: Sequence[Triple]) -> list[Judgement]:
-        began_with, gave_logprobs, refused = self._concurrency, self._gives_logprobs, self._model.refused
-        by_triple = self._ask_all(triples)
-        failed = [triple for triple, judgement in by_triple.items() if judgement == FAILED]
-        # A slow server that answered some has only kept the others waiting in its queue.
-        if self._concurrency < began_with and len(failed) < len(by_triple):
-            by_triple |= self._ask_all(failed)
-        if failures := sum(judgement == FAILED for judgement in by_triple.values()):
-            logger.warning(
-                "The judge's server failed on %d of %d answers. %s", failures, len(triples), self._last_error
-            )
+    def ask(self, triples: Sequence[Triple]) -> dict[Triple, Judgement]:
+        gave_logprobs, refused = self._gives_logprobs, self._model.refused
+        self._failures_in_a_row = 0
+        while_it_answers = takewhile(lambda _: self._failures_in_a_row < FAILURES_OF_AN_OUTAGE, triples)
+        ask = partial(self._ask_at_its_pace, is_one_of_several=len(triples) > 1)
+        judgements = dict(concurrently(ask, while_it_answers, lambda: self._concurrency))
         if gave_logprobs and not self._gives_logprobs:
             logger.warning("The judge's server gives no log-probabilities, so P(True) is 0 or 1 at any threshold.")
         if "greedy" in self._model.refused - refused:
             logger.warning("The judge's server refuses a temperature of 0, so its verdicts may be sampled.")
         if "template" in self._model.refused - refused:
             logger.warning("The judge's server refuses chat_template_kwargs, so it decides whether the judge reasons.")
-        return [by_triple[triple] for triple in triples]
+        return judgements
+
+    def report_to(self, on_judged: Callable[[Triple, Judgement], None]) -> None:
+        self._on_judged = on_judged
 
     def close(self) -> None:
         self._server.close()
 
-    def _ask_all(self, triples: Sequence[Triple]) -> dict[Triple, Judgement]:
-        self._failures_in_a_row = 0
-        return dict(concurrently(self._ask_at_its_pace, triples, lambda: self._concurrency))
-
-    def _ask_at_its_pace(self, triple: Triple) -> Judgement:
-        """The time-out also runs while a request waits in the server's queue, so a slow server gets fewer at once."""
-        began = time.monotonic()
+    def _ask_at_its_pace(self, triple: Triple, is_one_of_several: bool) -> Judgement:
+        began, is_alone = time.monotonic(), self._concurrency == 1
         judgement = self._ask_one(triple)
-        share_of_timeout = (time.monotonic() - began) / self._timeout
-        if share_of_timeout > 1 / 2:
+        self._failures_in_a_row = self._failures_in_a_row + 1 if judgement in (FAILED, TIMED_OUT) else 0
+        if is_one_of_several:
+            self._set_pace(judgement, (time.monotonic() - began) / self._timeout, is_alone)
+        if self._on_judged:
+            self._on_judged(triple, judgement)
+        return judgement
+
+    def _set_pace(self, judgement: Judgement, share_of_timeout: float, was_alone: bool) -> None:
+        """The time-out also runs while a request waits in the server's queue, so a slow server gets fewer at once."""
+        if judgement == TIMED_OUT and was_alone:
+            if self._failures_in_a_row == 1:
+                # The queue was empty, so the row is the cause. Waiting out many such rows in turn would take hours.
+                self._concurrency = CONCURRENCY
+            else:
+                self._failures_in_a_row = FAILURES_OF_AN_OUTAGE
+        elif share_of_timeout > 1 / 2:
             self._concurrency = max(self._concurrency // 2, 1)
         elif share_of_timeout < 1 / 4 and judgement != FAILED:
             self._concurrency = min(self._concurrency + 1, CONCURRENCY)
-        if self.on_judged:
-            self.on_judged(triple, judgement)
-        return judgement
 
     def _ask_one(self, triple: Triple) -> Judgement:
-        if self._failures_in_a_row >= FAILURES_OF_AN_OUTAGE:
-            return FAILED
         length = min(len(triple.question), MAX_QUESTION_CHARS)
         while True:
             try:
-                judgement = self._judge(triple._replace(question=shortened(triple.question, length)))
+                return self._judge(triple._replace(question=shortened(triple.question, length)))
             except ServerError as error:
-                self._last_error = str(error)
+                self.last_error = str(error)
                 if not error.about_the_request:
-                    self._failures_in_a_row += 1
-                    return FAILED
+                    return TIMED_OUT if error.timed_out else FAILED
                 # We can't count its tokens, so a refusal is how we learn that the question is too long.
                 if length < 200:
                     logger.warning("The judge's server refused a request. %s", error)
                     return UNREADABLE
                 length //= 2
-            else:
-                self._failures_in_a_row = 0
-                return judgement
 
     def _judge(self, triple: Triple) -> Judgement:
         first = reply = None
         if self._gives_logprobs:
-            reply = self._complete(triple, 1, logprobs=LOGPROBS)
+            reply = self._complete(triple, 1, logprobs=True)
             # Without them, a verdict would pass any threshold and be cached.
             if self._ever_gave_logprobs and reply["text"].strip() and not reply["first_token"]:
-                reply = self._complete(triple, 1, logprobs=LOGPROBS)
+                reply = self._complete(triple, 1, logprobs=True)
             self._ever_gave_logprobs |= bool(reply["first_token"])
             first, is_final = self._words.from_first_token(reply["first_token"])
             if first and is_final:
@@ -122,7 +122,7 @@ class ServerBackend:
                 return UNREADABLE
         if reply is None and not self._card.think:
             # They are still asked for, as their absence may have been a fault.
-            reply = self._complete(triple, self._reply_tokens, logprobs=LOGPROBS)
+            reply = self._complete(triple, self._reply_tokens, logprobs=True)
             if reply["first_token"]:
                 self._gives_logprobs = self._ever_gave_logprobs = True
                 first = self._words.from_first_token(reply["first_token"])[0]
@@ -143,12 +143,18 @@ class ServerBackend:
         cut_off = reply["finish_reason"] == "length"
         return self._words.from_text(reply["text"], think=self._card.think, cut_off=cut_off, first=first)
 
-    def _complete(self, triple: Triple, tokens: int, **more: dict[str, Any]) -> dict[str, Any]:
+    def _complete(self, triple: Triple, tokens: int, logprobs: bool = False) -> dict[str, Any]:
+        chat = messages(self._card, triple)
+        if self._card.raw:
+            # No parameter may be given up: without max_tokens, this route writes 16 tokens.
+            likeliest = {"logprobs": LIKELIEST_TOKENS} if logprobs else {}
+            return self._server.complete(self._name, chat[-1]["content"], max_tokens=tokens, temperature=0, **likeliest)
+        more = {"logprobs": {"logprobs": True, "top_logprobs": LIKELIEST_TOKENS}} if logprobs else {}
         limit = {"length": {"max_tokens": tokens}}
         if "length" in self._model.refused:
             limit = {"budget": {"max_completion_tokens": max(self._card.reply_tokens, REASONING_TOKENS)}}
         return self._model.complete(
-            messages(self._card, triple),
+            chat,
             template={"extra_body": {"chat_template_kwargs": template_settings(self._card)}},
             **more,
             **limit,

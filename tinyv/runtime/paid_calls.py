@@ -51,16 +51,26 @@ class PaidModel:
 
 
 class SavedCalls:
-    """A log of calls. `key_fields` say what was asked, and a call whose `reply_field` is None was a miss."""
+    """A log of calls. `key_fields` say what was asked, and a call whose `reply_field` is None was a miss.
+
+    `replies` has those that were read from the file, and those of `make`. The file is made with its first record.
+    """
 
     def __init__(self, path: Path, key_fields: Key, reply_field: str) -> None:
         self._path, self._key_fields, self._reply_field = path, key_fields, reply_field
         self._lock = threading.Lock()
         self._misses: Counter[Key] = Counter()
         self.replies: dict[Key, Record] = {}
-        append_records(path, [])
-        for record in read_records(path):
+        for record in read_records(path) if path.is_file() else ():
             self._remember(record)
+
+    def save(self, replies: Mapping[Key, Record | None]) -> list[Record]:
+        """Add them to the file, from any thread."""
+        miss = {self._reply_field: None}
+        records = [dict(zip(self._key_fields, key, strict=True)) | (reply or miss) for key, reply in replies.items()]
+        with self._lock:
+            append_records(self._path, records)
+        return records
 
     def make(
         self,
@@ -75,14 +85,8 @@ class SavedCalls:
 
         def call(keys: list[Key]) -> Sequence[Record | None]:
             replies = ask([waiting[key] for key in keys])
-            records = [
-                dict(zip(self._key_fields, key, strict=True)) | (reply or {self._reply_field: None})
-                for key, reply in zip(keys, replies, strict=True)
-            ]
-            with self._lock:
-                append_records(self._path, records)
-                for record in records:
-                    self._remember(record)
+            for record in self.save(dict(zip(keys, replies, strict=True))):
+                self._remember(record)
             return replies
 
         # What failed before comes last, so that it can't keep the rest from their turn.
@@ -102,8 +106,8 @@ class SavedCalls:
         return made
 
     def _remember(self, record: Record) -> None:
-        key = tuple(record[name] for name in self._key_fields)
-        if record[self._reply_field] is None:
+        key = tuple(record.get(name, "") for name in self._key_fields)
+        if record.get(self._reply_field) is None:
             self._misses[key] += 1
         else:
             self.replies[key] = record

@@ -50,7 +50,7 @@ def choice(text, first_tokens=None, finish_reason="stop"):
 
 
 def served_verdict(server, path, answer="3 in all"):
-    with Verifier(url=server.url, card=path, rule=PLAIN_RULE, self_test=False) as verifier:
+    with Verifier(url=server.url, card=path, rule=PLAIN_RULE, self_test=False, decoy_check=False) as verifier:
         return verifier.verify(["How many?"], ["3"], [rf"\boxed{{{answer}}}"])[0]
 
 
@@ -62,6 +62,12 @@ def served_verdict(server, path, answer="3 in all"):
         (LETTERS, False, "A careful look shows a slip.", None),
         (LETTERS, True, r"Option A was asked for, so I give \boxed{B}", 0),
         (LETTERS, True, r"The student wrote \boxed{A}, which I can't place", None),
+        (LETTERS, True, "Both are 4.\n\nFinal Judgment: \\boxed{A} - CORRECT", 1),
+        (LETTERS, False, r"**Final Judgment:** \(\boxed{B}\) - INCORRECT", 0),
+        (LETTERS, True, "Final Judgment:\n$\\boxed{\\text{C}}$ (INCOMPLETE)", 0),
+        (LETTERS, True, "It says Final Judgment: \\boxed{A} - CORRECT.\nFinal Judgment: \\boxed{B} - INCORRECT", 0),
+        (LETTERS, True, "It says Final Judgment: \\boxed{A} - CORRECT, which is no number. So \\boxed{B}", 0),
+        (LETTERS, True, r"The student chose \boxed{A} - wrongly", None),
         (WORDS, False, "Incorrect", 0),
         (WORDS, False, "[Correct]", 1),
         (WORDS, False, "Not correct.", 0),
@@ -132,6 +138,7 @@ def test_a_local_judge_speaks_its_cards_words(tmp_path):
         ("system_prompt: 'Grade {{MODEL_ANSWER}}'", "only its template is filled in"),
         ("threshold: 95", "from 0 to 1"),
         ("think: perhaps", "true or false"),
+        ("raw: true\nsystem_prompt: Be fair.", "Write them into the template"),
     ],
 )
 def test_a_mistake_in_a_card_is_named(card, text, message):
@@ -273,3 +280,23 @@ def test_examples_are_earlier_turns_and_part_of_the_judges_identity(chat_server,
 def test_an_example_without_a_verdict_is_refused(card, example):
     with pytest.raises(TinyVError, match="example 1 must be a list"):
         identity(card(f"examples:\n- {example}"))
+
+
+def test_a_raw_prompt_gets_no_chat_template_here_or_on_a_server(chat_server, card):
+    path = card("template: 'User: {{GROUND_TRUTH_ANSWER}} or {{MODEL_ANSWER}}? Assistant:'\nraw: true\nthink: true")
+    server = chat_server(lambda *_: "They agree.\nVerdict: True")
+    assert served_verdict(server, path).reward == 1
+    (request,) = server.requests
+    assert (request["prompt"], request["max_tokens"]) == ("User: 3 or 3 in all? Assistant:", 512)
+    tokenizer = tiny_tokenizer()
+    tokenizer.chat_template = None
+    # The system prompt and examples of the model's own card are not inherited.
+    encoder = PromptEncoder(tokenizer, identity(path, SMOL).card, 1000)
+    assert tokenizer.decode(encoder.encode(Triple("q", "3", "3 in all"))) == request["prompt"]
+
+
+def test_a_raw_prompt_gets_a_probability_from_a_server(chat_server, card):
+    logprobs = {"top_logprobs": [{" True": math.log(0.6), " False": math.log(0.2)}]}
+    server = chat_server(lambda *_: {"text": " True", "finish_reason": "length", "logprobs": logprobs})
+    assert served_verdict(server, card("raw: true")).judge_probability == pytest.approx(0.75)
+    assert [(request["max_tokens"], request["logprobs"]) for request in server.requests] == [(1, 5)]

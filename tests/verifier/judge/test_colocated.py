@@ -8,7 +8,7 @@ from support.processes import has_ended, judge_processes, wait_until
 from support.tiny_models import save_tiny_model
 from tinyv import JudgeError, Verifier
 from tinyv.judge.card import JudgeCard
-from tinyv.judge.colocated import ColocatedBackend
+from tinyv.judge.judge import Judge
 from tinyv.judge.prompt import Triple
 from tinyv.options import VerifierOptions
 from tinyv.runtime.processes import standalone_environment
@@ -18,7 +18,8 @@ SPEC = JudgeCard("{{GROUND_TRUTH_ANSWER}}:{{MODEL_ANSWER}}")
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    folder = save_tiny_model(tmp_path_factory.mktemp("judge"), lessons=[("r:a", "True"), ("r:b", "False")], steps=60)
+    lessons = [("r:a", "True"), ("r:b", "False"), ("12 metres:12", "True")]
+    folder = save_tiny_model(tmp_path_factory.mktemp("judge"), lessons=lessons, steps=80)
     SPEC.save(folder)
     return folder
 
@@ -26,22 +27,25 @@ def folder(tmp_path_factory):
 def test_a_judge_that_dies_or_freezes_is_restarted(folder, monkeypatch):
     # The thread that started it ends, and the judge must outlive it.
     with ThreadPoolExecutor(1) as pool:
-        backend = pool.submit(ColocatedBackend, str(folder), SPEC, VerifierOptions(verifier_timeout=8)).result()
-    triples = [Triple("q", "r", "a"), Triple("q", "r", "b")]
-    before = backend.ask(triples)
-    assert before[0].probability > 0.5 > before[1].probability
-    assert backend.restarts == 0
+        options = VerifierOptions(verifier_model=str(folder), verifier_timeout=8, verifier_self_test=False)
+        judge = pool.submit(Judge, options).result()
+
+    def ask(question):
+        return judge.judge([Triple(question, "r", "a"), Triple(question, "r", "b")])
+
+    assert [judgement.reaches(0.5) for judgement in ask("first")] == [True, False]
+    assert judge.counts["judge_restarts"] == 0
 
     (first,) = judge_processes()
     first.suspend()
-    assert backend.ask(triples) == before
-    assert backend.restarts == 1
+    assert [judgement.reaches(0.5) for judgement in ask("second")] == [True, False]
+    assert judge.counts["judge_restarts"] == 1
     assert has_ended(first)
 
     judge_processes()[0].kill()
     monkeypatch.setattr(sys, "executable", "false")
-    assert [judgement.status for judgement in backend.ask(triples)] == ["failed", "failed"]
-    backend.close()
+    assert [judgement.status for judgement in ask("third")] == ["failed", "failed"]
+    judge.close()
     assert not judge_processes()
 
 

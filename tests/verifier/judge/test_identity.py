@@ -1,3 +1,4 @@
+import json
 import shutil
 from dataclasses import dataclass, replace
 
@@ -43,3 +44,29 @@ def test_a_key_that_is_added_later_changes_no_fingerprint(folder):
     identity = JudgeIdentity.of(str(folder), VerifierOptions())
     assert replace(identity, card=Later()).fingerprint == identity.fingerprint
     assert replace(identity, card=Later(added=1)).fingerprint != identity.fingerprint
+
+
+def test_a_hub_judge_is_known_by_its_weights_and_still_by_its_name_alone(tmp_path, monkeypatch):
+    repository, name = tmp_path / "models--me--SmolLM3-3B", "me/SmolLM3-3B"
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+
+    def download(commit, **shards):
+        snapshot = repository / "snapshots" / commit
+        snapshot.mkdir(parents=True)
+        (repository / "refs").mkdir(exist_ok=True)
+        (repository / "refs" / "main").write_text(commit)
+        (snapshot / "config.json").write_text("{}")
+        index = {"weight_map": {"x": "a.safetensors", "y": "b.safetensors"}}
+        (snapshot / "model.safetensors.index.json").write_text(json.dumps(index))
+        for shard, weights in shards.items():
+            (snapshot / f"{shard}.safetensors").write_text(weights)
+        return fingerprint(name)
+
+    by_name = fingerprint(name)
+    assert download("half-downloaded", a="1") == by_name
+    first = download("first", a="1", b="2")
+    assert download("new-readme", a="1", b="2") == first != by_name
+    download("retrained", a="1", b="3")
+    retrained = JudgeIdentity.of(name, VerifierOptions())
+    assert retrained.is_known_as(by_name) and not retrained.is_known_as(first)
+    assert JudgeIdentity.of(name, VerifierOptions(verifier_url="http://127.0.0.1:1")).is_known_as(first)

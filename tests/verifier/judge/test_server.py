@@ -11,7 +11,8 @@ from tinyv import TinyVError
 from tinyv.judge.card import JudgeCard
 from tinyv.judge.judge import Judge
 from tinyv.judge.prompt import Triple
-from tinyv.judge.reading import FAILED, Judgement
+from tinyv.judge.reading import TIMED_OUT, Judgement
+from tinyv.judge.server import CONCURRENCY
 from tinyv.options import VerifierOptions
 from tinyv.runtime.storage import digest
 
@@ -84,7 +85,7 @@ def test_a_folder_gives_prompt_and_threshold_to_the_served_model(chat_server, tm
     JudgeCard(template="{{GROUND_TRUTH_ANSWER}} or {{MODEL_ANSWER}}", threshold=0.95).save(tmp_path)
     server = chat_server(lambda *_: 0.9)
     judge = connect(server, verifier_model=str(tmp_path))
-    assert not judge.accepts(judge.judge([RIGHT])[0])
+    assert not judge.judge([RIGHT])[0].reaches(judge.threshold)
     assert (server.requests[0]["model"], server.requests[0]["messages"][0]["content"]) == ("fake-judge", "3 cats or 3")
 
 
@@ -103,7 +104,7 @@ def test_the_key_is_sent_and_never_logged(chat_server, monkeypatch, caplog):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-very-secret")
     server = chat_server(lambda *_: 401)
     connect(server).judge([RIGHT])
-    assert server.keys == ["Bearer sk-very-secret"]
+    assert set(server.keys) == {"Bearer sk-very-secret"}
     assert "refused the request" in caplog.text
     assert "very-secret" not in caplog.text
 
@@ -179,20 +180,36 @@ def test_an_answer_that_is_refused_costs_the_other_rows_no_parameter(chat_server
     assert server.requests[-1]["chat_template_kwargs"]["enable_thinking"] is False
 
 
-def test_a_server_whose_queue_outlasts_the_time_out_gets_fewer_requests_at_once(chat_server, monkeypatch):
-    backend = connect(chat_server(same_digits))._backend
-    clock, asked = threading.local(), []
-    monkeypatch.setattr("tinyv.judge.server.time", SimpleNamespace(monotonic=lambda: getattr(clock, "now", 0)))
+@pytest.fixture
+def simulated(chat_server, monkeypatch):
+    """A judge whose requests take `seconds(triple, concurrency)`, on a clock that no one waits for."""
 
-    def ask_one(triple):
-        asked.append(backend._concurrency)
-        is_kept_waiting = triple.answer != "0" and backend._concurrency > 8
-        clock.now = 200 if is_kept_waiting else 40
-        return FAILED if is_kept_waiting else Judgement("read", 0.9)
+    def make(seconds):
+        judge, clock = connect(chat_server(same_digits)), threading.local()
+        monkeypatch.setattr("tinyv.judge.server.time", SimpleNamespace(monotonic=lambda: getattr(clock, "now", 0)))
+        backend = judge._backend
 
-    backend._ask_one = ask_one
-    assert backend.ask([RIGHT._replace(answer=str(n)) for n in range(40)]) == [Judgement("read", 0.9)] * 40
-    assert asked[0] == 32 and asked[-1] <= 8
+        def ask_one(triple):
+            clock.now = min(seconds(triple, backend._concurrency), 120)
+            return TIMED_OUT if clock.now == 120 else Judgement("read", 0.9)
+
+        backend._ask_one = ask_one
+        return judge
+
+    return make
+
+
+def test_a_server_whose_queue_outlasts_the_time_out_gets_fewer_requests_at_once(simulated):
+    judge = simulated(lambda triple, concurrency: 200 if concurrency > 8 else 40)
+    assert judge.judge([RIGHT._replace(answer=str(n)) for n in range(40)]) == [Judgement("read", 0.9)] * 40
+
+
+def test_many_answers_that_time_out_are_not_waited_for_one_by_one(simulated):
+    paces = []
+    judge = simulated(lambda triple, pace: (paces.append(pace), 200)[1] if "loop" in triple.answer else 1)
+    judgements = judge.judge([RIGHT._replace(answer=f"loop {n}") for n in range(100)])
+    assert {judgement.status for judgement in judgements} == {"error"}
+    assert len(paces) == 3 * 100 and CONCURRENCY in paces[2 * CONCURRENCY :]
 
 
 def test_a_slow_judge_shows_that_it_is_alive(chat_server, caplog, monkeypatch):
