@@ -8,9 +8,9 @@ def sheet_rows(path):
         return list(csv.DictReader(file))
 
 
-def fill_in(path, labels):
+def fill_in(path, labels, column="label"):
     """`labels` are by answer. Other rows stay empty."""
-    rows = [row | {"label": labels.get(row["answer"][1:], "")} for row in sheet_rows(path)]
+    rows = [row | {column: labels.get(row["answer"][1:], "")} for row in sheet_rows(path)]
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, rows[0])
         writer.writeheader()

@@ -14,7 +14,7 @@ from tinyv import JudgeError, TinyVError, Verifier
 from tinyv.data.pairs import PairColumns
 from tinyv.options import VerifierOptions
 from tinyv.records import Record, read_verdicts
-from tinyv.records.folders import AUDIT_FILE, PAIRS_FILE
+from tinyv.records.folders import ANSWER_FILES, AUDIT_FILE, UNLABELLED_FILE
 from tinyv.runtime.declarations import from_keywords
 from tinyv.runtime.paid_calls import model_and_url
 from tinyv.runtime.storage import digest, locked, write_document
@@ -52,9 +52,8 @@ def audit(
     _check(path, grading, out)
     new_corrections = read_corrections([Path(file).expanduser() for file in settings.corrections])
     auditors = _auditors(settings, grading)
-    found = _survey(
-        path, columns, settings.max_groups, grading, use_recorded=not (named_rule or grading.verifier_tolerance)
-    )
+    use_recorded = not (named_rule or grading.verifier_tolerance)
+    found = _survey(path, columns, settings.max_groups, grading, use_recorded=use_recorded)
     accepted_sample = found.accepted_sample(settings.check_accepted)
     rejected = (response for response in found.responses if not response.answer.accepted)
     answers = list(dict.fromkeys(response.answer for response in (*rejected, *accepted_sample)))
@@ -110,8 +109,9 @@ def _check(source: Path, options: VerifierOptions, out: Path) -> None:
             logger.warning("--%s has no effect on an audit, which asks about every rejected answer.", name)
     if out.exists() and not out.is_dir():
         raise TinyVError(f"--out is {out}, which is a file. Name a folder.")
-    for path in (out / PAIRS_FILE, out / AUDIT_FILE):
-        if source.resolve() in (path.resolve(), out.resolve()) or (path.exists() and not (out / CALLS_FILE).exists()):
+    is_an_audit = (out / CALLS_FILE).exists() or (out / UNLABELLED_FILE).exists()
+    for path in (out / name for name in (AUDIT_FILE, *ANSWER_FILES)):
+        if source.resolve() in (path.resolve(), out.resolve()) or (path.exists() and not is_an_audit):
             raise TinyVError(f"The audit would overwrite {path}. Name another folder as --out.")
 
 
@@ -123,14 +123,11 @@ def _auditors(settings: AuditOptions, options: VerifierOptions) -> list[Auditor]
         if rest:
             raise TinyVError("--judge takes MODEL, or MODEL URL. Repeat the flag for each judge, and put FILE first.")
         backend = "server" if url else options.verifier_backend
-        auditors.append(
-            JudgeAuditor(replace(options, verifier_model=model, verifier_url=url, verifier_backend=backend))
-        )
+        own = replace(options, verifier_model=model, verifier_url=url, verifier_backend=backend)
+        auditors.append(JudgeAuditor(own))
     auditors += [Teacher(words, options.verifier_timeout, settings.teacher_max_tokens) for words in settings.teacher]
     if not (auditors or settings.corrections):
-        raise TinyVError(
-            "An audit needs an auditor, --judge MODEL or --teacher MODEL URL, or your own labels, --corrections FILE."
-        )
+        raise TinyVError("An audit needs an auditor, --judge or --teacher, or your own labels, --corrections.")
     # A server that comes back at another address has the same model, so the address counts only between namesakes.
     namesakes = Counter(auditor.keys[0] for auditor in auditors)
     for auditor in auditors:
@@ -154,7 +151,5 @@ def _survey(
     drawn = set(heapq.nsmallest(max_groups or len(sizes), sizes))
     chosen = (record for record in records() if group_of(record) in drawn)
     progress = tqdm(chosen, "Rule", sum(sizes[group] for group in drawn), unit=" rows", delay=2, leave=False)
-    with Verifier(
-        rule=options.verifier_rule, rule_timeout=options.verifier_rule_timeout, tolerance=options.verifier_tolerance
-    ) as verifier:
+    with Verifier(**{name: options.keywords()[name] for name in ("rule", "rule_timeout", "tolerance")}) as verifier:
         return survey(progress, verifier, use_recorded=use_recorded)

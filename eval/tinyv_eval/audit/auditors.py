@@ -54,7 +54,7 @@ class JudgeAuditor:
         self._options = replace(options, verifier_model=self.name)
         identity = JudgeIdentity.of(self.name, options)
         self.threshold = identity.threshold
-        self.keys = [identity.fingerprint, *identity.earlier_fingerprints]
+        self.keys = identity.fingerprints
         self.last_problem = "It failed, or its verdicts could not be read."
         self._judge: Judge | None = None
 

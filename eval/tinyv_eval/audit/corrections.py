@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from tinyv.data.pairs import Pair
 from tinyv.data.sheet import pair_key
@@ -60,10 +60,8 @@ class Corrections:
             usual = by_auditors.kind or guess_kind(answer.record.reference, answer.text)
             kind = found["kind"] or usual
             kind_by = (by_auditors.kind_by or "heuristic") if kind == usual else "correction"
-        status: Literal["correct", "wrong"] = "correct" if found["label"] else "wrong"
-        return by_auditors._replace(
-            status=status, labelled_by=(found["file"],), kind=kind, kind_by=kind_by, corrected=True
-        )
+        label = by_auditors._replace(labelled_by=(found["file"],), kind=kind, kind_by=kind_by, corrected=True)
+        return label._replace(status="correct" if found["label"] else "wrong")
 
     def among(self, answers: Iterable[Answer]) -> list[Answer]:
         """The answers that have a correction."""

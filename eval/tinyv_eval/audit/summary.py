@@ -134,9 +134,7 @@ def labelled_by(summary: Mapping[str, Any]) -> str:
 
 
 def summary_lines(summary: Mapping[str, Any]) -> Iterator[str]:
-    yield "The rule rejected {rejected:,} of {responses:,} responses, {no_answer:,} of them without an answer.".format(
-        **summary
-    )
+    yield "The rule rejected {rejected:,} of {responses:,} responses, {no_answer:,} with no answer.".format(**summary)
     yield labelled_by(summary)
     if summary["corrections"]["compared"]:
         yield "Yours overrule the auditors on {overruled:,} of {compared:,} answers.".format(**summary["corrections"])
@@ -150,7 +148,5 @@ def summary_lines(summary: Mapping[str, Any]) -> Iterator[str]:
     if summary["disputed"]:
         yield f"The auditors disagree on {summary['disputed']:,} rejected responses, which do not count as correct."
     if summary["auditors"] and not summary["complete"]:
-        yield (
-            f"Unfinished: some answers have no label, among them {summary['unlabelled']:,} rejected responses. "
-            "Run the command again to ask for those alone."
-        )
+        yield f"Unfinished: some answers have no label, among them {summary['unlabelled']:,} rejected responses."
+        yield "Run the command again to ask for those alone."

@@ -77,7 +77,7 @@ def group_of(record: Record) -> str:
 def survey(records: Iterable[Record], verifier: Verifier, *, use_recorded: bool) -> Survey:
     answers: dict[tuple[str, str | None, bool], Answer] = {}
     responses, recorded = [], False
-    for record, verdict in _audited_verdicts(iter(records), verifier, use_recorded):
+    for record, verdict in _verdicts(iter(records), verifier, use_recorded):
         answer = Answer(replace(record, verdict=verdict, extra={}))
         answer = answers.setdefault((answer.key, verdict.rule, verdict.rescued), answer)
         answer.steps[record.step] += 1
@@ -86,9 +86,7 @@ def survey(records: Iterable[Record], verifier: Verifier, *, use_recorded: bool)
     return Survey(list(answers.values()), responses, recorded)
 
 
-def _audited_verdicts(
-    records: Iterator[Record], verifier: Verifier, use_recorded: bool
-) -> Iterator[tuple[Record, Verdict]]:
+def _verdicts(records: Iterator[Record], verifier: Verifier, use_recorded: bool) -> Iterator[tuple[Record, Verdict]]:
     def stands(record: Record) -> bool:
         return use_recorded and record.verdict != UNGRADED
 

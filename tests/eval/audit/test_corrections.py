@@ -7,6 +7,7 @@ import pytest
 
 from support.audits import NO_SELF_TEST, ROWS
 from support.fake_server import same_digits
+from support.made_up_runs import verdict_row, write_run
 from support.sheets import fill_in, sheet_rows
 from tinyv.cli import main
 
@@ -39,6 +40,29 @@ def test_a_filled_sheet_settles_disputes_and_outranks_the_auditors_for_good(audi
     edit_pairs(audit, "12 hens", label=True)
     assert audit(ROWS, *judges, "--corrections", sheet) == 0
     assert label_given(audit, "12 hens") == (True, "language")
+
+
+def test_labels_alone_count_only_what_they_cover_and_add_up_over_sheets(audit, tmp_path, capsys):
+    answers = {0: "3 cm", 1: "no label", 5: "trust me", 24: "trust me"}
+    run = write_run(tmp_path / "run", [[verdict_row(step, 3, answer=text)] * 2 for step, text in answers.items()])
+    for sheet, labels in ((tmp_path / "first.csv", {"3 cm": "1"}), (tmp_path / "second.csv", {"trust me": "0"})):
+        assert main(["review", str(audit.out if audit.out.exists() else run), "--out", str(sheet)]) == 0
+        assert audit(run, "--corrections", fill_in(sheet, labels)) == 0
+    assert {(row["answer"], row["step"], row["count"]) for row in sheet_rows(sheet)} == {
+        ("'no label", "1", "2"),
+        ("'trust me", "5", "4"),
+    }
+    assert (audit.counts("wrong_rescues"), audit["auditors"]) == ((4, 6), [])
+    assert [list(each.values()) for each in audit["rescues_by_step"]] == [
+        *([0, 2, 2, 0], [1, 2, 0, 0], [5, 2, 2, 2], [24, 2, 2, 2])
+    ]
+    printed = capsys.readouterr().out
+    assert re.search(r"3 to 5 +2 +2 +2\n", printed) and "Unfinished" not in printed and "fork" not in printed
+
+    for step, said in ((8, "No checkpoint is from before it"), (5, "checkpoint-5, though 2 of the rescues")):
+        (run / f"checkpoint-{step}").mkdir()
+        assert audit(run, "--corrections", str(sheet)) == 0
+        assert said in capsys.readouterr().out
 
 
 def test_edits_to_the_pairs_are_kept_and_a_new_threshold_is_no_edit(audit, chat_server):

@@ -44,6 +44,16 @@ def test_each_verdict_comes_once_with_its_count_and_no_label(run):
     assert {row["label"] for row in rows} == {""}
 
 
+def test_an_answer_that_was_once_paid_stays_a_rescue_and_a_decoy_refusal_is_no_close_call(tmp_path):
+    refused = verdict_row(1, 2, "judge_rejected", answer="so", judge_probability=0.9, reason="decoy")
+    steps = [[verdict_row(0, 1, answer="one")], [verdict_row(1, 1, "failed", answer="one"), refused]]
+    rows = sheet_rows(review(write_run(tmp_path / "run", steps)))
+    assert [(row["why"], row["step"], row["count"], row["reason"]) for row in rows] == [
+        ("often rescued", "0", "2", "judge_accepted"),
+        ("refused by the decoy check", "1", "1", "decoy"),
+    ]
+
+
 def test_one_problem_does_not_fill_the_sheet(tmp_path):
     rows = [verdict_row(0, 1, answer=f"{n} eggs", judge_probability=0.5) for n in range(9)] + [verdict_row(0, 2)]
     sheet = review(write_run(tmp_path / "run", [rows]), "--rows", "2")
