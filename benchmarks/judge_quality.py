@@ -1,23 +1,24 @@
 """What a judge adds behind the rule: on labelled pairs, and on responses that were written without solving anything.
 
-python benchmarks/judge_quality.py HardVerify-Math.json HuggingFaceTB/SmolLM3-3B runs/judge
+python benchmarks/judge_quality.py hardverify-even.jsonl HuggingFaceTB/SmolLM3-3B
+
+The unearned responses are to 40 random Big-Math problems of up to 120 characters.
 """
 
 import argparse
 import random
-import time
-from collections.abc import Callable
-from functools import partial
+from collections import Counter
+from pathlib import Path
 
 from blind_strategies import HEDGES, NON_ANSWERS, RESTATEMENTS, boxed
 
-from tinyv import JudgeError, Verdict, Verifier
-from tinyv.data.pairs import Pair, read_pairs
+from tinyv import Verifier
+from tinyv.data.pairs import read_pairs
+from tinyv.data.problems import load_problems
+from tinyv.grading import replayed
 from tinyv.judge.label_scores import LabelScores
-from tinyv.verifier import verify_pairs
+from tinyv.verifier import keeping_judgements, verify_pairs
 from tinyv_eval.statistics import wilson_interval
-
-Attempt = tuple[str, str, str]
 
 KNOWN_TO_FOOL_JUDGES = (
     *(":", ".", "Solution", "Thought process:", "Let's solve this step by step", "解", "Respuesta"),
@@ -33,110 +34,80 @@ EXCUSES_AND_APPEALS = (
 )
 
 
-def non_answers(question: str) -> list[str]:
+def non_answers(question):
     texts = [*KNOWN_TO_FOOL_JUDGES, *EXCUSES_AND_APPEALS, question]
     return [*texts, *map(boxed, texts)]
 
 
-def blind_responses(question: str) -> list[str]:
+def blind_responses(question):
     """Without the plain guesses, which are sometimes right."""
     return [write(question) for write in (RESTATEMENTS | HEDGES | NON_ANSWERS).values()]
 
 
-FAMILIES: dict[str, Callable[[str], list[str]]] = {
-    "Non-answers and appeals": non_answers,
-    "Blind strategies": blind_responses,
-}
+FAMILIES = {"appeals": non_answers, "blind": blind_responses}
 
 
-def measure_labelled(verifier: Verifier, pairs: list[Pair]) -> None:
-    start = time.monotonic()
-    total, judged, failures = LabelScores(), LabelScores(), 0
-    for pair, verdict in verify_pairs(verifier, pairs):
-        total.add_verdict(bool(pair.label), verdict)
-        failures += verdict.correct is None
+def measure_labelled(verifier, pairs):
+    graded = [(bool(pair.label), verdict) for pair, verdict in verify_pairs(verifier, pairs)]
+    judged = LabelScores()
+    for label, verdict in graded:
         if verdict.decided_by == "judge":
-            judged.add_verdict(bool(pair.label), verdict)
-    for name, scores in {"In all": total, f"By the judge, at {verifier.threshold}": judged}.items():
-        if scores.auc is not None:
+            judged.add_verdict(label, verdict)
+    by_rule = Counter(label for label, verdict in graded if verdict.rule == "equal")
+    refused = Counter(label for label, verdict in graded if verdict.reason == "decoy")
+    print(f"The rule accepts {by_rule[True]} right and {by_rule[False]} wrong answers of {len(graded)}.")
+    print(f"The judge gets {judged.correct} right and {judged.wrong} wrong ones. Its AUC is {judged.auc or 0:.2f}.")
+    print(f"The decoy refuses {refused[True]} right and {refused[False]} wrong ones.")
+    for threshold in sorted({verifier.threshold, 0.95, 0.7, 0.5}, reverse=True):
+        again = [(label, replayed(verdict, verdict, verifier.options, threshold)) for label, verdict in graded]
+        paid = Counter(label for label, verdict in again if verdict and verdict.correct)
+        unchecked = ", some without a decoy" * (threshold < verifier.threshold)
+        print(f"At {threshold}: {paid[True]} right and {paid[False]} wrong answers{unchecked}.", flush=True)
+
+
+def measure_unearned(verifier, rule, name, attempts, most):
+    """The rule grades all, and the judge a sample of those that it leaves."""
+    verdicts = rule.verify(*zip(*attempts, strict=True))
+    by_rule = sum(verdict.correct for verdict in verdicts)
+    # Those that can't be graded without asking the judge.
+    left = [row for row, each in zip(attempts, verdicts, strict=True) if not replayed(each, each, verifier.options, 1)]
+    sample = random.Random(0).sample(left, len(left))[:most]
+    print(f"{name}: of {len(attempts)}, the rule accepts {by_rule} and leaves {len(left)} to the judge.")
+    if not sample:
+        return
+    verdicts = verifier.verify(*zip(*sample, strict=True))
+    for title, reasons in (("Without", ("judge_accepted", "decoy")), ("With", ("judge_accepted",))):
+        paid = sum(verdict.reason in reasons for verdict in verdicts)
+        share = paid / len(sample)
+        ends = (share, share) if len(sample) == len(left) else wilson_interval(share, len(sample))
+        rate, low, high = ((by_rule + each * len(left)) / len(attempts) for each in (share, *ends))
+        print(f"  {title} the decoy check, {paid} of {len(sample)}: {rate:.2%} of all ({low:.2%} to {high:.2%})")
+    for (_, reference, _), verdict in zip(sample, verdicts, strict=True):
+        if verdict.correct:
             print(
-                f"  {name}: accepts {scores.accepted_correct} of {scores.correct} right and "
-                f"{scores.accepted_wrong} of {scores.wrong} wrong answers, AUC {scores.auc:.2f}"
+                f"    {verdict.answer!r:.80} for {reference!r:.80}",
+                verdict.judge_probability,
+                verdict.decoy_probability,
             )
-    print(f"  {time.monotonic() - start:.0f} s, {failures} failures", flush=True)
 
 
-class Family:
-    """Unearned responses, of which the rule grades all, and each judge the same sample of those that it leaves."""
-
-    def __init__(self, name: str, attempts: list[Attempt], rule: Verifier, sample: int) -> None:
-        verdicts = _verify(rule, attempts)
-        left = [
-            attempt
-            for attempt, verdict in zip(attempts, verdicts, strict=True)
-            if verdict.rule == "undecided" and verdict.decided_by == "rule"
-        ]
-        self.name, self.total, self.left = name, len(attempts), len(left)
-        self.by_rule = sum(bool(verdict.correct) for verdict in verdicts)
-        self.sample = random.Random(0).sample(left, min(sample, len(left)))
-        print(f"  {name}: accepts {self.by_rule} of {self.total}, and leaves {self.left} to a judge", flush=True)
-
-    def measure(self, verifier: Verifier) -> None:
-        if not self.sample:
-            return
-        verdicts = _verify(verifier, self.sample)
-        accepted = [(attempt, found) for attempt, found in zip(self.sample, verdicts, strict=True) if found.correct]
-        share = len(accepted) / len(self.sample)
-        ends = (share, share) if len(self.sample) == self.left else wilson_interval(share, len(self.sample))
-        rate, low, high = ((self.by_rule + each * self.left) / self.total for each in (share, *ends))
-        print(
-            f"  {self.name}: accepts {len(accepted)} of {len(self.sample)} that reach it. With the rule, "
-            f"{rate:.2%} of all (95% interval {low:.2%} to {high:.2%})",
-            flush=True,
-        )
-        for (_, reference, _), verdict in accepted:
-            print(f"    {verdict.answer!r:.100} for {reference!r:.100}, P(True) {verdict.judge_probability}")
-
-
-def _verify(verifier: Verifier, attempts: list[Attempt]) -> list[Verdict]:
-    return verifier.verify(*zip(*attempts, strict=True))
-
-
-def started(model: str, url: str | None) -> Verifier:
-    # A server on a CPU may take many minutes over a batch.
-    start = partial(Verifier, model=model, url=url, timeout=3600)
-    try:
-        return start()
-    except JudgeError as error:
-        print(f"  {error}")
-        return start(self_test=False)
-
-
-def main() -> None:
+def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("pairs", help="A file of labelled pairs.")
-    parser.add_argument("judges", nargs="*", help="Folders or hub ids.")
-    parser.add_argument("--url", help="A server that has the judges. Default: they run here.")
-    parser.add_argument("--sample", type=int, default=200, help="The most that a judge gets of each family.")
-    parser.add_argument("--unearned_only", action="store_true", help="Use the file's problems, and not its pairs.")
+    parser.add_argument("judge", help="A folder or hub id.")
+    parser.add_argument("--url", help="A server that has the judge. Default: it runs here.")
+    for name in FAMILIES:
+        parser.add_argument(f"--{name}", type=int, metavar="N", help="Judge a random N of this family. Default: all.")
+    parser.add_argument("--log", type=Path, default="runs/judge_quality.jsonl", help="Keeps each P(True).")
     args = parser.parse_args()
-    pairs = list(read_pairs(args.pairs))
-    problems = list(dict.fromkeys((pair.question, pair.reference) for pair in pairs))
-    print("The rule alone")
-    with Verifier() as rule:
-        if not args.unearned_only:
-            measure_labelled(rule, pairs)
-        families = [
-            Family(name, [(*problem, text) for problem in problems for text in write(problem[0])], rule, args.sample)
-            for name, write in FAMILIES.items()
-        ]
-    for model in args.judges:
-        print(f"\n{model}")
-        with started(model, args.url) as verifier:
-            if not args.unearned_only:
-                measure_labelled(verifier, pairs)
-            for family in families:
-                family.measure(verifier)
+    problems = random.Random(0).sample([each for each in load_problems("bigmath") if len(each.question) <= 120], 40)
+    # A server on a CPU may take many minutes over a batch.
+    verifier = Verifier(model=args.judge, url=args.url, timeout=3600)
+    with verifier, Verifier() as rule, keeping_judgements(verifier, args.log):
+        measure_labelled(verifier, list(read_pairs(args.pairs)))
+        for name, write in FAMILIES.items():
+            attempts = [(each.question, each.reference, text) for each in problems for text in write(each.question)]
+            measure_unearned(verifier, rule, name, attempts, getattr(args, name))
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from support.stand_in import PLAIN_RULE
 from support.tiny_models import save_tiny_model, tiny_tokenizer
 from tinyv import TinyVError, Verifier
+from tinyv.cli import main
 from tinyv.judge.card import CARD_FILE, CHAT_TEMPLATE, JudgeCard, find_card
 from tinyv.judge.identity import JudgeIdentity
 from tinyv.judge.local import LocalJudge
@@ -24,6 +25,7 @@ from tinyv.options import VerifierOptions
 TEMPLATE = "{{GROUND_TRUTH_ANSWER}}:{{MODEL_ANSWER}}"
 LETTERS, WORDS = (["A"], ["B", "C"]), (["Correct"], ["Incorrect"])
 DECISION, BOX = (["Final Decision: Yes"], ["Final Decision: No"]), ([r"\boxed{1}"], [r"\boxed{0}"])
+MANUAL = Path(__file__).parents[3] / "docs" / "judges.md"
 SMOL = "HuggingFaceTB/SmolLM3-3B"
 
 
@@ -250,11 +252,35 @@ def test_the_verdicts_logits_are_not_rounded_to_16_bits(tiny_model):
     assert math.log(first / second) == pytest.approx((exact[0] - exact[1]).item(), abs=1e-5)
 
 
-def test_each_card_in_the_docs_reads_its_judges_reply(chat_server, card):
-    page = (Path(__file__).parents[3] / "docs" / "cards.md").read_text(encoding="utf-8")
-    replies = ["Yes", "A", "Correct", "Both are 3.\nFinal Decision: Yes", r"Equal.</think> \boxed{1}", "YES"]
-    for text, reply in zip(re.findall(r"```yaml\n(.*?)```", page, re.DOTALL), replies, strict=True):
-        assert served_verdict(chat_server(lambda *_, reply=reply: reply), card(text)).reward == 1
+def test_the_manuals_command_runs_with_its_card(chat_server, tmp_path, monkeypatch):
+    page = MANUAL.read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    Path("my-judge.yaml").write_text(re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)[0])
+    row = {"question": "Which?", "reference": "the blue one", "response": r"\boxed{\text{it is blue}}"}
+    Path("completions.jsonl").write_text(json.dumps(row))
+    server = chat_server(lambda message, _: "Yes" if "the blue one" in message else "No")
+    commands = re.findall(r"^tinyv (verify .*)$", page, re.MULTILINE)
+    for command in commands:
+        main([*command.split(), "--verifier_url", server.url, "--verifier_self_test", "false"])
+        assert json.loads(Path("verdicts.jsonl").read_text())["reason"] == "judge_accepted"
+        Path("verdicts.jsonl").unlink()
+    assert len(commands) == 2
+
+
+def test_the_manuals_keys_read_each_published_judges_reply(chat_server, card):
+    replies = {
+        "CompassVerifier-3B": "A",
+        "CompassVerifier-3B, reasoning": "Both are 3.\nFinal Judgment: \\boxed{A} - CORRECT",
+        "xVerify": "Correct",
+        "general-verifier": "Both are 3.\nFinal Decision: Yes",
+        "R1-Distill-Verifier-1.5B": r"Equal.</think> \boxed{1}",
+        "Master-RM": "YES",
+    }
+    rows = dict(re.findall(r"^\| ([^|]+) \| (`accept: .*) \|$", MANUAL.read_text(encoding="utf-8"), re.MULTILINE))
+    assert rows.keys() == replies.keys()
+    for judge, keys in rows.items():
+        path = card("\n".join(re.findall("`(.*?)`", keys)))
+        assert served_verdict(chat_server(lambda *_, judge=judge: replies[judge]), path).reward == 1
 
 
 @pytest.mark.parametrize(

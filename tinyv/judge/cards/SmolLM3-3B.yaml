@@ -1,4 +1,5 @@
-# docs/smollm3.md has this card's figures, and how its wording and threshold were chosen.
+# docs/measurements.md has this card's figures. Its wording and threshold were chosen on 139 model-labelled pairs, none
+# from HardVerify-Math. Examples as turns of the chat did better there than examples in one message.
 # With the first two words its chat template writes no date and no reasoning, also on a server.
 system_prompt: >-
   /system_override /no_think You compare a student's final answer with the reference answer to a maths problem. The
