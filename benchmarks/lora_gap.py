@@ -19,10 +19,10 @@ from trl import ModelConfig, get_peft_config
 
 from tinyv.data.pairs import read_pairs
 from tinyv_trl.config.recipes import build
-from tinyv_trl.config.run_settings import read_settings
+from tinyv_trl.config.run_settings import Recipe
 
 SAMPLES, TOKENS = 6, 96
-RECIPE = read_settings("recommended/1-gpu-80gb", [])
+RECIPE = Recipe.read("recommended/1-gpu-80gb").values
 
 
 def prompt_of(tokenizer, question):

@@ -165,6 +165,11 @@ class Prompting:
         texts = [self.text(prompt, tokenizer) for prompt in prompts]
         return tokenizer(texts, add_special_tokens=bool(self.prompt_template), verbose=False)["input_ids"]
 
+    def lengths(self, prompts: Sequence[Prompt], tokenizer: Any) -> list[int]:
+        """In tokens. The tokenizer is prepared on the way."""
+        self.prepare(tokenizer)
+        return [len(ids) for ids in self.token_ids(prompts, tokenizer)] if prompts else []
+
     def as_seen(self, prompt: Prompt, tokenizer: Any) -> str:
         return tokenizer.decode(self.token_ids([prompt], tokenizer)[0])
 

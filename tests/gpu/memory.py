@@ -8,14 +8,14 @@ from transformers import AutoConfig
 
 from gpu.sizes import DEVICE
 from tinyv_trl.planning.check.peak_memory import PeakMemory, watching_memory
-from tinyv_trl.planning.hardware import planned_hardware
-from tinyv_trl.planning.memory import GIB, estimate_memory
+from tinyv_trl.planning.hardware import GIB, planned_hardware
+from tinyv_trl.planning.memory import Memory
 
 
-def estimate(settings, judge=None):
-    """What a dry run on this machine prints."""
-    policy = AutoConfig.from_pretrained(settings["model_name_or_path"])
-    return estimate_memory(settings, planned_hardware(None, None, None), policy, judge)
+def estimate(recipe, judge=None, **changes):
+    """What a dry run on this machine prints, if a prompt is as long as the recipe allows."""
+    policy, args = AutoConfig.from_pretrained(recipe.model.model_name_or_path), recipe.arguments(**changes)
+    return Memory(args, recipe.model, planned_hardware(None, None, None), policy, judge, args.max_prompt_length)
 
 
 @contextmanager

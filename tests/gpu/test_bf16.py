@@ -12,8 +12,8 @@ from gpu.sizes import DEVICE
 from support.stand_in import write_sums
 from support.toy_task import logged
 from tinyv_eval import evaluate, read_samples
-from tinyv_trl.config.run_settings import read_settings
-from tinyv_trl.run.launch import train, trainer_inputs, training_arguments
+from tinyv_trl.config.run_settings import Recipe
+from tinyv_trl.run.launch import train, trainer_inputs
 from tinyv_trl.trainer import TinyVGRPOTrainer
 
 RECIPE = "recommended/1-gpu-24gb"
@@ -28,8 +28,9 @@ def test_the_trainers_log_probabilities_are_close_to_float32(models, tokenizer, 
     exact = AutoModelForCausalLM.from_pretrained(models / "small", dtype=torch.float32).to(DEVICE)
     expected = exact(ids, mask).logits[:, :-1].log_softmax(-1).gather(2, ids[:, 1:, None])[..., 0]
 
-    settings = read_settings(RECIPE, two_steps(models / "small", tmp_path, **WITHOUT_ENGINES))
-    trainer = TinyVGRPOTrainer(args=training_arguments(settings), **trainer_inputs(settings))
+    settings = Recipe.read(RECIPE, two_steps(models / "small", tmp_path, **WITHOUT_ENGINES))
+    args = settings.arguments()
+    trainer = TinyVGRPOTrainer(args=args, **trainer_inputs(settings, args))
     trainer.close()
     found = trainer._get_per_token_logps_and_entropies(trainer.model.eval(), ids, mask, ids.size(1) - 1)[0]
     real = mask[:, 1:].bool()

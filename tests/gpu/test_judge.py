@@ -10,8 +10,8 @@ from support.toy_task import save_judge
 from tinyv import Verifier
 from tinyv.judge.card import find_card
 from tinyv.judge.prompt import PromptEncoder, Triple
-from tinyv_trl.config.run_settings import read_settings
-from tinyv_trl.planning.memory import GIB
+from tinyv_trl.config.run_settings import Recipe
+from tinyv_trl.planning.hardware import GIB
 
 EVERY_ROW = {"setup": "tinyv_only", "skip_settled": False, "self_test": False}
 
@@ -21,7 +21,7 @@ def test_its_weights_are_on_the_device_and_within_the_estimate(models, tmp_path,
     pairs = [pair for group in groups(16, MIXED) for pair in group]
     with added_memory() as added, Verifier(model=models / "judge", backend="transformers", **EVERY_ROW) as verifier:
         verdicts = verifier.verify(*zip(*((p.question, p.reference, p.response) for p in pairs), strict=True))
-    settings = read_settings("recommended/1-gpu-24gb", two_steps(models / "small", tmp_path))
+    settings = Recipe.read("recommended/1-gpu-24gb", two_steps(models / "small", tmp_path))
     expected = estimate(settings, AutoConfig.from_pretrained(models / "judge")).gib["judge"]
     record_property("1.5B judge on transformers: GiB, and the estimate", f"{added.gib:.1f}, {expected:.1f}")
     assert f"transformers on the {'GPU' if ON_GPU else 'CPU'}" in caplog.text

@@ -15,8 +15,8 @@ from support.launching import ROOT
 from support.stand_in import write_sums
 from support.toy_task import logged
 from tinyv_eval import evaluate, read_samples
-from tinyv_trl.config.run_settings import read_settings
-from tinyv_trl.planning.memory import GIB
+from tinyv_trl.config.run_settings import Recipe
+from tinyv_trl.planning.hardware import GIB
 
 pytestmark = pytest.mark.usefixtures("needs_vllm")
 
@@ -28,7 +28,7 @@ def test_the_recipe_for_80_gb_trains(models, tmp_path, record_property):
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
     with added_memory() as added:
         subprocess.run([sys.executable, "-m", "gpu.train", "--config", recipe, *flags], env=environment, check=True)
-    expected = estimate(read_settings(recipe, flags), AutoConfig.from_pretrained(judge)).peak_gib
+    expected = estimate(Recipe.read(recipe, flags), AutoConfig.from_pretrained(judge)).peak_gib
     gaps = logged(tmp_path / "run", "sampling/sampling_logp_difference/mean")
     record_property("1-gpu-80gb on vLLM: the device's peak GiB, and the estimate", f"{added.gib:.1f}, {expected:.1f}")
     record_property("1-gpu-80gb on vLLM: mean gap of log-probabilities to the trainer's", f"{max(gaps.values()):.4f}")

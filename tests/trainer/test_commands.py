@@ -22,7 +22,7 @@ class Tripwire(ModuleType):
 @pytest.mark.parametrize(
     ("command", "module"),
     [
-        ("train", "grpo.launch"),
+        ("train", "run.launch"),
         ("check", "config.run_settings"),
         ("judge train", "judge_training.training"),
         ("quickstart", "quickstart"),

@@ -1,4 +1,6 @@
 import logging
+from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +15,21 @@ from tinyv.runtime.storage import read_document
 from tinyv.types import JudgeError, TinyVError
 from tinyv.verifier import COUNTS, Verifier
 from tinyv_trl.config.grpo import TinyVGRPOConfig
-from tinyv_trl.data.inputs import read_inputs
-from tinyv_trl.data.training_data import PROBLEM_COLUMN
-from tinyv_trl.planning.preflight import (
-    missing_libraries,
-)
-from tinyv_trl.planning.screening import largest_sources
+from tinyv_trl.config.libraries import missing_libraries
+from tinyv_trl.data.training_data import PROBLEM_COLUMN, prepare_data
 from tinyv_trl.rewards.reward_columns import OwnColumns
 from tinyv_trl.rewards.reward_list import RewardList
 from tinyv_trl.rollout.grading import Graded, Grading
 from tinyv_trl.rollout.metrics import FailureBudget, metrics_by_source, rollout_metrics
+from tinyv_trl.rollout.validation import Validation
 from tinyv_trl.run.boundaries import RolloutBoundaries
-from tinyv_trl.run.checkpoints import defect, seal, starting_point
+from tinyv_trl.run.checkpoints import defect
+from tinyv_trl.run.folder import RunFolder
+from tinyv_trl.run.identity import Origin, keep_earlier_defaults
 from tinyv_trl.run.ranks import on_every_rank
-from tinyv_trl.run.run_log import GAVE_UP, RunLog, row_scores
-from tinyv_trl.run.saving import SavingTrainer
+from tinyv_trl.run.run_log import GAVE_UP, row_scores
+from tinyv_trl.run.saving import explaining_a_refused_repository
+from tinyv_trl.trl_hooks import DynamicSamplingTrainer
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +38,7 @@ class TooManyFailures(JudgeError):
     """Raised on all ranks at once, before the rollout is trained on."""
 
 
-class TinyVGRPOTrainer(SavingTrainer):
+class TinyVGRPOTrainer(DynamicSamplingTrainer):
     """TRL's `GRPOTrainer`, whose first reward is TinyV's.
 
     Args:
@@ -45,6 +47,7 @@ class TinyVGRPOTrainer(SavingTrainer):
         args: The run's settings.
         train_dataset: Problems and references, in verl's columns or the usual ones.
         eval_dataset: The same, or a mapping of such sets. Each is validated like a benchmark.
+        origin: What the command line knows of the run.
         keywords: As for `GRPOTrainer`, like the other arguments.
     """
 
@@ -57,6 +60,8 @@ class TinyVGRPOTrainer(SavingTrainer):
         eval_dataset: Any = None,
         processing_class: Any = None,
         reward_processing_classes: Any = None,
+        *,
+        origin: Origin | None = None,
         **keywords: Any,
     ) -> None:
         args = args or TinyVGRPOConfig()
@@ -64,31 +69,32 @@ class TinyVGRPOTrainer(SavingTrainer):
             raise TinyVError(f"args must be a TinyVGRPOConfig, not a {type(args).__name__}.")
         if args.remove_unused_columns:
             raise TinyVError("remove_unused_columns must be false, as the reward needs each row's reference.")
-        attention = (args.model_init_kwargs or {}).get("attn_implementation")
-        if missing := missing_libraries(vars(args) | {"attn_implementation": attention}):
+        if missing := missing_libraries(args, keywords.get("quantization_config")):
             raise TinyVError(" ".join(missing))
+        keep_earlier_defaults(args)
+        # PEFT fills in the config that it is given, which would be another adapter to the next trainer.
+        keywords["peft_config"] = deepcopy(keywords.get("peft_config"))
         self._grading = Grading()
         rewards = RewardList(reward_funcs, vars(args), self._grading)
-        self._data, self._validation, tokenizer = read_inputs(
-            model, args, train_dataset, eval_dataset, processing_class
-        )
-        self._sources = largest_sources(self._data.problems)
+        self._data = data = prepare_data(args, model, train_dataset, eval_dataset, processing_class)
+        self._validation, self._sources = Validation(args, data), data.sources
 
         # The judge comes first: a bad one is found before the policy loads, and vLLM sizes the policy's engine
         # by a measurement that fails if another engine starts meanwhile.
         self._verifier: Verifier | None = None
         use_vllm_defaults()
         try:
-            on_every_rank(lambda: self._start_verifier(args))
+            verifier = on_every_rank(lambda: self._start_verifier(args))
+            self.run = RunFolder(args, data, verifier, model, rewards, origin, keywords)
             super().__init__(
                 model=model,
                 reward_funcs=rewards.functions,
                 args=args,
                 train_dataset=self._data.dataset,
-                eval_dataset=self._validation.sets or None,
-                processing_class=tokenizer if args.chat_template else processing_class,
+                eval_dataset=data.validation.sets or None,
+                processing_class=data.tokenizer if args.chat_template else processing_class,
                 reward_processing_classes=rewards.processing_classes(reward_processing_classes),
-                end_of_turn=self._data.prompts.end_of_turn(tokenizer) if args.stop_at_end_of_turn else None,
+                end_of_turn=data.end_of_turn,
                 **keywords,
             )
         except BaseException:
@@ -96,11 +102,11 @@ class TinyVGRPOTrainer(SavingTrainer):
             raise
         self.reward_weights[: len(rewards.weights)] = torch.tensor(rewards.weights)
         self._columns = OwnColumns(self._data.problems)
-        self._run_log = RunLog(Path(args.output_dir))
+        self.reward_names = self._reward_names()
+        self.run.attach(self, write_weights=partial(super().save_model, _internal_call=True))
         self._boundaries = RolloutBoundaries(self._at_rollout_boundary, self._log_reward_share)
         self._reward_seconds = self._seconds_waited = 0.0
         self._rounds: list[Graded] = []
-        self.add_callback(self._run_log)
         self.add_callback(self._boundaries)
 
     @property
@@ -113,9 +119,21 @@ class TinyVGRPOTrainer(SavingTrainer):
         asked = self.args.resume_from_checkpoint if resume_from_checkpoint is None else resume_from_checkpoint
         self._failures = FailureBudget(self.args.verifier_max_failure_share)
         try:
-            checkpoint = on_every_rank(lambda: self._prepare_to_train(asked))
+            verifier = on_every_rank(lambda: self._start_verifier(self.args))
+            with self.run.training(asked, verifier, skips=self._skips) as checkpoint:
+                return self._train_from(checkpoint, **keywords)
+        finally:
+            self.close()
+
+    def _train_from(self, checkpoint: Path | None, **keywords: Any) -> TrainOutput:
+        self._rounds = []
+        is_ours = checkpoint and (checkpoint / POLICY_FILE).is_file()
+        self._draw_from(
+            read_document(checkpoint / POLICY_FILE).get("problems_drawn") if checkpoint and is_ours else None
+        )
+        try:
             with self._boundaries.catching_sigterm():
-                return super().train(resume_from_checkpoint=checkpoint, **keywords)
+                return super().train(resume_from_checkpoint=checkpoint and str(checkpoint), **keywords)
         except TooManyFailures as error:
             self.log({GAVE_UP: 1})
             folder = Path(self.args.output_dir) / f"checkpoint-{self.state.global_step}"
@@ -125,14 +143,43 @@ class TinyVGRPOTrainer(SavingTrainer):
                 f"{error} That rollout was not trained on, and the run is saved in {folder}. "
                 "The warnings above give the cause. When it is mended, the same command goes on from there."
             ) from None
-        finally:
-            self.close()
+
+    @property
+    def model_step(self) -> int:
+        """The step of the weights, which after `load_best_model_at_end` is not the last."""
+        return self.run.saving.model_step
+
+    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
+        if _internal_call:
+            super().save_model(output_dir, _internal_call)
+        else:
+            self.run.saving.save_model(output_dir)
+
+    def push_to_hub(
+        self,
+        commit_message: str | None = "End of training",
+        blocking: bool = True,
+        token: str | None = None,
+        revision: str | None = None,
+        **card: Any,
+    ) -> Any:
+        """As in transformers, but only the model, its tokenizer, its card and `tinyv_policy.json` are uploaded."""
+        return self.run.saving.push_to_hub(commit_message, blocking, token, revision, **card)
+
+    def init_hf_repo(self, token: str | None = None) -> None:
+        with explaining_a_refused_repository():
+            super().init_hf_repo(token)
+
+    def create_model_card(self, model_name: str | None = None, *arguments: Any, **keywords: Any) -> None:
+        """TRL's card, with the prompt, the run and its validation."""
+        super().create_model_card(model_name or self.run.saving.model_name, *arguments, **keywords)
+        self.run.saving.add_to_card()
 
     def evaluate(
         self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
     ) -> dict[str, float]:
         """The accuracy on each validation set, from the live weights."""
-        sets = self._validation.sets if eval_dataset is None else self._validation.read(eval_dataset)
+        sets = self._data.validation.sets if eval_dataset is None else self._data.validation.read(eval_dataset)
         verifier = on_every_rank(lambda: self._start_verifier(self.args))
         self.model.eval()
         with self._validating():
@@ -151,63 +198,6 @@ class TinyVGRPOTrainer(SavingTrainer):
     def _start_verifier(self, args: TinyVGRPOConfig) -> Verifier:
         self._verifier = self._verifier or Verifier(**VerifierOptions.of(args).keywords())
         return self._verifier
-
-    def _prepare_to_train(self, asked: str | bool | None) -> str | None:
-        verifier = self._start_verifier(self.args)
-        checkpoint = starting_point(Path(self.args.output_dir), asked)
-        self._rounds = []
-        self._draw_from(None)
-        if checkpoint:
-            self._prepare_to_resume(Path(checkpoint), verifier, named=checkpoint == str(asked))
-        if self.is_world_process_zero():
-            self._run_log.add_start(
-                problems=len(self._data.dataset),
-                dropped_problems=self._data.dropped,
-                **self._data.counts,
-                devices=self.args.world_size,
-                gradient_accumulation_steps=self.args.gradient_accumulation_steps,
-                skip_zero_advantage=self._skips,
-                threshold=verifier.threshold,
-                resumed_from=checkpoint,
-            )
-        return checkpoint
-
-    def _prepare_to_resume(self, checkpoint: Path, verifier: Verifier, *, named: bool) -> None:
-        logger.info("Resuming from %s", checkpoint)
-        saved = read_document(checkpoint / POLICY_FILE) if (checkpoint / POLICY_FILE).is_file() else {}
-        for name, rows in self._batch_sizes().items():
-            if saved.get(name, rows) != rows:
-                raise TinyVError(
-                    f"{checkpoint} was trained with {saved[name]} {name}, and this launch would have {rows}. "
-                    "Set prompts_per_rollout and rows_per_update, which hold on any number of devices."
-                )
-        if not named and saved.get("judge", verifier.judge_fingerprint) != verifier.judge_fingerprint:
-            raise TinyVError(
-                f"{checkpoint} was trained with a judge whose prompt or weights were others. "
-                "To go on with this one, name the checkpoint in resume_from_checkpoint."
-            )
-        if not named and (changes := self._data.prompts.changes_since(saved, vars(self.args), self._tokenizer)):
-            raise TinyVError(
-                "\n  ".join([f"{checkpoint} was trained with another prompt:", *changes])
-                + "\nTo go on with this one, name the checkpoint in resume_from_checkpoint."
-            )
-        self._draw_from(saved.get("problems_drawn"))
-        # SIGTERM leaves no time for a validation that is due, so it is made up for now.
-        step, interval = saved.get("step"), self.args.eval_steps
-        was_due = self.args.eval_strategy == "steps" and step and interval >= 1 and step % interval == 0
-        self.args.eval_on_start = bool(was_due) and not self._run_log.was_validated(saved["step"])
-        for cache in sorted(checkpoint.glob("judge_cache_*.json")):
-            try:
-                verifier.load_cache(cache)
-            except TinyVError as error:
-                logger.warning("The judge's cache is not used, and will fill again. %s", error)
-
-    def _batch_sizes(self) -> dict[str, int]:
-        at_once = self.args.per_device_train_batch_size * self.args.world_size
-        return {
-            "rows_per_rollout": self.args.generation_batch_size,
-            "rows_per_update": at_once * self.args.gradient_accumulation_steps,
-        }
 
     def _on_generated(self, rows: list[dict[str, Any]], responses: list[str]) -> None:
         problems = [self._data.problems[row[PROBLEM_COLUMN]] for row in rows]
@@ -231,7 +221,7 @@ class TinyVGRPOTrainer(SavingTrainer):
         if self.is_world_process_zero():
             functions = self._reward_names(), self.reward_weights.tolist()
             scores = [row_scores(*functions, row, *end) for row, end in zip(rewards.tolist(), endings, strict=True)]
-            self._run_log.add_rollout(self.state.global_step, self.num_generations, rows, scores)
+            self.run.log.add_rollout(self.state.global_step, self.num_generations, rows, scores)
         if overrun := self._failures.overrun(verdicts):
             self._on_advantages(None)
             raise TooManyFailures(overrun)
@@ -246,7 +236,7 @@ class TinyVGRPOTrainer(SavingTrainer):
         metrics |= metrics_by_source(rows, self._sources, self.num_generations)
         self._add_metrics({f"tinyv/{name}": value for name, value in metrics.items()})
         if self.is_world_process_zero():
-            self._run_log.write_rollout(advantages)
+            self.run.log.write_rollout(advantages)
 
     def _log_reward_share(self, step_seconds: float) -> None:
         self._add_metrics(
@@ -258,9 +248,5 @@ class TinyVGRPOTrainer(SavingTrainer):
         self._reward_seconds = self._seconds_waited = 0.0
 
     def _on_checkpoint(self, folder: Path) -> None:
-        verifier = self._start_verifier(self.args)
-        on_every_rank(lambda: verifier.save_cache(folder / f"judge_cache_{self.args.process_index}.json"))
-        facts = self._policy_facts() | self._batch_sizes() | {"judge": verifier.judge_fingerprint}
-        facts |= {"problems_drawn": self._problems_drawn()} if self.args.dynamic_sampling else {}
-        on_every_rank(lambda: seal(folder, facts) if self.args.should_save else None)
-        self._push_checkpoint(folder)
+        drawn = {"problems_drawn": self._problems_drawn()} if self.args.dynamic_sampling else {}
+        self.run.seal(folder, self._start_verifier(self.args), **drawn)

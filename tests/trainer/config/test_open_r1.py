@@ -7,7 +7,7 @@ from tinyv import TinyVError
 from tinyv.cli import main
 from tinyv.runtime.run_folder import POLICY_FILE, read_verdicts
 from tinyv.runtime.storage import read_document
-from tinyv_trl.config.run_settings import read_settings
+from tinyv_trl.config.run_settings import Recipe
 
 RECIPE = r"""
 model_name_or_path: {model}
@@ -56,7 +56,7 @@ warmup_ratio: 0.5
 def read(tmp_path):
     def read(text, *flags):
         (tmp_path / "recipe.yaml").write_text(f"model_name_or_path: m\n{text}")
-        return read_settings(str(tmp_path / "recipe.yaml"), list(flags))
+        return Recipe.read(str(tmp_path / "recipe.yaml"), flags).values
 
     return read
 

@@ -1,8 +1,7 @@
 import pytest
 
 from tinyv import TinyVError
-from tinyv_trl.config.batching import plan_batches
-from tinyv_trl.config.run_settings import read_settings
+from tinyv_trl.config.run_settings import Recipe
 
 
 @pytest.fixture
@@ -10,7 +9,7 @@ def read(tmp_path):
     def read(text, *flags):
         path = tmp_path / "recipe.yaml"
         path.write_bytes(text if isinstance(text, bytes) else f"model_name_or_path: m\n{text}".encode())
-        return read_settings(str(path), list(flags))
+        return Recipe.read(str(path), flags).values
 
     return read
 
@@ -91,14 +90,14 @@ def test_flags_win_over_a_recipe_and_that_over_what_it_extends(read, tmp_path):
 
 @pytest.mark.parametrize(("devices", "accumulation"), [(1, 128), (8, 16), (32, 4)])
 def test_the_experiment_is_the_same_on_any_number_of_devices(devices, accumulation):
-    batching = plan_batches(read_settings("qwen2.5-7b-tinyv", []), devices)
+    batching = Recipe.read("qwen2.5-7b-tinyv").batching(devices)
     assert (batching.rows_per_rollout, batching.rows_per_update) == (1024, 512)
     assert (batching.accumulation_steps, batching.updates_per_rollout) == (accumulation, 2)
 
 
 def test_trls_own_batch_settings_replace_ours():
     flags = ["--generation_batch_size", "32", "--gradient_accumulation_steps", "2"]
-    batching = plan_batches(read_settings("qwen2.5-7b-tinyv", flags), 1)
+    batching = Recipe.read("qwen2.5-7b-tinyv", flags).batching(1)
     assert (batching.prompts_per_rollout, batching.rows_per_update) == (4, 8)
 
 
@@ -117,4 +116,4 @@ def test_trls_own_batch_settings_replace_ours():
 )
 def test_impossible_batch_sizes(read, text, message):
     with pytest.raises(TinyVError, match=message):
-        plan_batches(read(text), 3)
+        Recipe(read(text)).batching(3)

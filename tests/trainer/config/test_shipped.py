@@ -1,15 +1,25 @@
+import re
+import subprocess
+import sys
+
 import pytest
 import yaml
-from transformers import Qwen2Config
+from transformers import AutoConfig, Qwen2Config
+from trl import GRPOConfig
 
 from support.dead_groups import coloured
 from support.fake_server import same_digits
+from support.tiny_models import save_tiny_model
 from support.toy_task import SETTINGS, as_flags, logged, problems, save_problems
 from tinyv.cli import main
+from tinyv.runtime.declarations import declared, defaults
 from tinyv.runtime.run_folder import POLICY_FILE, read_verdicts
 from tinyv.runtime.storage import read_document
+from tinyv_trl.config.run_settings import SETTING_CLASSES, Recipe
 from tinyv_trl.config.shipped import shipped_files
+from tinyv_trl.planning.dry_run import Rehearsal
 
+FOUR_GPUS = ["--accelerate_config", "zero3", "--devices", 4]
 POLICY_RECIPES = [
     name for name in shipped_files("recipes") if name.startswith(("paper/", "recommended/", "smoke/", "examples/"))
 ]
@@ -17,6 +27,9 @@ POLICY_RECIPES = [
 QWEN = {"vocab_size": 152064, "num_hidden_layers": 28, "max_position_embeddings": 4096}
 QWEN_7B = QWEN | {"hidden_size": 3584, "intermediate_size": 18944, "num_attention_heads": 28, "num_key_value_heads": 4}
 QWEN_1_5B = QWEN | {"hidden_size": 1536, "intermediate_size": 8960, "num_attention_heads": 12, "num_key_value_heads": 2}
+QWEN3_4B = {"model_type": "qwen3", "vocab_size": 151936, "num_hidden_layers": 36, "max_position_embeddings": 40960}
+QWEN3_4B |= {"hidden_size": 2560, "intermediate_size": 9728, "num_attention_heads": 32, "num_key_value_heads": 8}
+QWEN3_4B |= {"head_dim": 128, "tie_word_embeddings": True}
 
 
 @pytest.fixture
@@ -42,34 +55,25 @@ def test_every_recipe_passes_a_dry_run_whose_output_is_a_recipe(dry_run, tmp_pat
     assert yaml.safe_load(dry_run("resolved.yaml")) == yaml.safe_load(printed)
 
 
-def test_the_papers_settings_and_plan(dry_run, paper_data):
-    printed = dry_run("qwen2.5-7b-tinyv", "--accelerate_config", "zero3", data=())
-    expected = {
-        "generation_batch_size": 1024,
-        "num_generations": 8,
-        "gradient_accumulation_steps": 16,
-        "max_steps": 936,
-        "beta": 0.001,
-        "use_bias_correction_kl": False,
-        "entropy_coef": 0.001,
-        "epsilon": 0.2,
-        "loss_type": "dapo",
-        "learning_rate": 1e-6,
-        "lr_scheduler_type": "constant",
-        "weight_decay": 0.01,
-        "bf16": True,
-        "dtype": "float32",
-        "max_completion_length": 4096,
-        "vllm_importance_sampling_correction": False,
-        "vllm_tensor_parallel_size": 2,
-        "verifier_rule": "prime",
-        "verifier_skip_settled": False,
-        "seed": 1,
-        "save_steps": 128,
-        "eval_steps": 16,
-    }
-    assert {name: yaml.safe_load(printed)[name] for name in expected} == expected
+def test_the_plan_comes_first_and_then_what_is_no_default(dry_run, paper_data):
+    printed = dry_run(
+        "qwen2.5-7b-tinyv", "--accelerate_config", "zero3", "--validation_benchmarks", "olympiad", data=()
+    )
+    assert printed.startswith("# Plan for 8 device(s)")
+    # The paper's run, on the paper's data, though two of its problems are in that benchmark.
     assert "4999 problems, 39 rollouts, 78 steps. The run has 12 epochs" in printed
+    assert "runs 60 time(s), on 675 samples of up to 4096 tokens. At full length that is 8% of" in printed
+    settings = yaml.safe_load(printed)
+    assert settings["verifier_decoy_check"] is False
+    assert "adam_beta1" not in settings and len(settings) < 40
+    assert "adam_beta1: 0.9" in dry_run("qwen2.5-7b-tinyv", "--all_settings")
+
+
+def test_the_help_lists_our_settings_without_importing_trl():
+    program = "import sys; from tinyv.cli import main; sys.modules['trl'] = None; main(['train', '--help'])"
+    printed = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
+    ours = {each.name for kind in SETTING_CLASSES for each in declared(kind)} - defaults(GRPOConfig).keys()
+    assert [name for name in ours if f"--{name} " not in printed] == []
 
 
 @pytest.mark.parametrize(
@@ -81,11 +85,14 @@ def test_the_papers_settings_and_plan(dry_run, paper_data):
         ("1-gpu-80gb", QWEN_7B, [], True),
         ("1-gpu-80gb", QWEN_7B, ["--gpu_gib", 24], False),
         ("1-gpu-24gb", QWEN_1_5B | {"tie_word_embeddings": True}, ["--gpu_gib", 24], True),
+        ("qwen3-base", QWEN3_4B, FOUR_GPUS, True),
+        ("qwen3-thinking", QWEN3_4B, FOUR_GPUS, True),
+        ("qwen3-thinking", QWEN3_4B, [*FOUR_GPUS, "--vllm_gpu_memory_utilization", 0.12], False),
     ],
 )
 def test_the_memory_estimate(dry_run, tmp_path, monkeypatch, recipe, policy, hardware, fits):
-    monkeypatch.setattr("tinyv_trl.planning.dry_run.AutoTokenizer.from_pretrained", lambda *_, **__: None)
-    Qwen2Config(**policy).save_pretrained(tmp_path / "policy")
+    monkeypatch.setattr("tinyv_trl.data.training_data.AutoTokenizer.from_pretrained", lambda *_, **__: None)
+    AutoConfig.for_model(**{"model_type": "qwen2"} | policy).save_pretrained(tmp_path / "policy")
     Qwen2Config(**QWEN_1_5B, tie_word_embeddings=True).save_pretrained(tmp_path / "judge")
     printed = dry_run(recipe, "--model_name_or_path", "policy", "--verifier_model", "judge", *hardware)
     # 1.54 billion parameters of 2 bytes, a cache of 1 GiB and a CUDA context.
@@ -93,9 +100,36 @@ def test_the_memory_estimate(dry_run, tmp_path, monkeypatch, recipe, policy, har
     assert ("won't fit" not in printed) == fits
 
 
+def test_the_plan_follows_the_lengths_and_the_micro_batch(dry_run, tmp_path, monkeypatch):
+    monkeypatch.setattr("tinyv_trl.data.training_data.AutoTokenizer.from_pretrained", lambda *_, **__: None)
+    AutoConfig.for_model(**QWEN3_4B).save_pretrained(tmp_path / "policy")
+
+    def activations(tokens):
+        flags = ["--model_name_or_path", "policy", "--max_tokens_per_micro_batch", tokens]
+        printed = dry_run("qwen3-thinking", *FOUR_GPUS, *flags)
+        # 44 GiB, less 1 and 7.5 of weights, at 144 KiB a token.
+        assert "holds 14 sequences of the full 17408 tokens, and an engine gets 128" in printed
+        assert "The peak is less than the sum" in printed
+        return float(re.search(r"activations +([\d.]+)", printed)[1])
+
+    assert activations(1000) == activations(17408) == activations("null") < activations(2 * 17408) - 9
+
+
+def test_a_longer_completion_needs_no_other_setting(tmp_path):
+    policy = save_tiny_model(tmp_path / "policy", "qwen3", max_position_embeddings=40960)
+    few = save_problems(tmp_path / "few.jsonl", problems(128))
+    (tmp_path / "mine.yaml").write_text("extends: recommended/dapo\nmax_completion_length: 16384")
+    flags = {"model_name_or_path": policy, "dataset_name": few, "validation_benchmarks": few, "use_cpu": True}
+    for validation, most in (("null", 16384), (32768, 32768)):
+        more = {"validation_max_completion_length": validation, "output_dir": tmp_path / "run"}
+        recipe = Recipe.read(str(tmp_path / "mine.yaml"), as_flags(flags | more))
+        start = Rehearsal.of(recipe, recipe.arguments())
+        assert start.args.vllm_max_model_length == start.data.longest_prompt + most
+
+
 def test_a_dry_run_says_what_the_papers_recipe_writes(dry_run, tmp_path, monkeypatch):
-    monkeypatch.setattr("tinyv_trl.planning.dry_run.AutoTokenizer.from_pretrained", lambda *_, **__: None)
-    monkeypatch.setattr("tinyv_trl.planning.disk.free_bytes", lambda _: 500e9)
+    monkeypatch.setattr("tinyv_trl.data.training_data.AutoTokenizer.from_pretrained", lambda *_, **__: None)
+    monkeypatch.setattr("tinyv_trl.run.disk.free_bytes", lambda _: 500e9)
     Qwen2Config(**QWEN_7B).save_pretrained(tmp_path / "policy")
     command = ["qwen2.5-math-7b-tinyv", "--model_name_or_path", "policy", "--accelerate_config", "zero3"]
     printed = dry_run(*command)
@@ -110,13 +144,8 @@ def test_a_dry_run_checks_the_context(dry_run, tiny_model):
     assert "the model's context is 4096" in dry_run("qwen2.5-7b-tinyv", "--model_name_or_path", tiny_model)
 
 
-@pytest.mark.parametrize("recipe", [name for name in POLICY_RECIPES if name.startswith(("paper/", "examples/"))])
-def test_each_paper_recipe_and_example_trains(recipe, tiny_model, chat_server, paper_data, tmp_path, monkeypatch):
-    # Two of the sets can't be fetched in tests, so stand-ins lie where an offline cluster would keep them.
-    for name in ("bigmath", "math500", "amc", "olympiad"):
-        (tmp_path / f"{name}.parquet").symlink_to(paper_data / f"{name}.parquet")
-    save_problems(tmp_path / "deepscaler.jsonl", problems())
-    monkeypatch.setenv("TINYV_DATA_DIR", str(tmp_path))
+@pytest.mark.parametrize("recipe", ["paper/qwen2.5-7b-tinyv", "paper/qwen2.5-7b-mixed", "examples/r1-zero"])
+def test_the_papers_recipe_and_the_example_train(recipe, tiny_model, chat_server, paper_data, tmp_path, monkeypatch):
     monkeypatch.setattr("tinyv_trl.data.mixing.load_problems", _first_problems)
     overrides = {
         "model_name_or_path": tiny_model,
@@ -139,7 +168,7 @@ def test_each_paper_recipe_and_example_trains(recipe, tiny_model, chat_server, p
     assert read_document(tmp_path / "run" / POLICY_FILE)["step"] == 2
     assert len(list(read_verdicts(tmp_path / "run"))) == 4
     assert 0 in logged(tmp_path / "run", "eval_amc_accuracy")
-    assert bool(logged(tmp_path / "run", "kl")) == (recipe.startswith("paper/") and "no_kl" not in recipe)
+    assert bool(logged(tmp_path / "run", "kl")) == recipe.startswith("paper/")
 
 
 def _first_problems(*arguments, **keywords):
@@ -155,22 +184,20 @@ def test_download_fetches_what_a_dry_run_needs(dry_run, capsys, monkeypatch, tmp
     models = ["--model_name_or_path", model, "--verifier_model", model]
     assert main(["download", "smoke/bigmath", "--no_weights", "--dataset_name", "problems.jsonl", *models]) == 0
     assert "300 problems" in capsys.readouterr().out
-    printed = dry_run("smoke/bigmath", *models)
+    printed = dry_run("smoke/bigmath", *models, "--validation_benchmarks", "null")
     assert "at the peak" in printed
     assert "WARNING" not in printed
 
 
-@pytest.mark.parametrize("recipe", [name for name in POLICY_RECIPES if name.startswith("recommended/")])
-def test_the_recommended_recipes_skip_rows_and_the_papers_cannot(dry_run, recipe):
-    assert "# Plan for" in dry_run(recipe, "--skip_zero_advantage")
+def test_the_recommended_recipes_skip_rows_and_the_papers_cannot(dry_run):
+    for recipe in [name for name in POLICY_RECIPES if name.startswith("recommended/")]:
+        assert "# Plan for" in dry_run(recipe, "--skip_zero_advantage")
     assert "beta is 0.001" in dry_run("paper/base", "--skip_zero_advantage")
 
 
-@pytest.mark.parametrize("recipe", ["1-gpu-24gb", "1-gpu-80gb"])
-def test_the_lora_recipes_correct_each_token_and_a_weight_for_all_is_warned_of(dry_run, caplog, recipe):
-    settings = yaml.safe_load(dry_run(recipe))
-    assert settings["vllm_importance_sampling_correction"]
-    assert settings["vllm_importance_sampling_mode"] == "token_truncate"
+def test_one_weight_for_a_long_completion_is_warned_of(dry_run, caplog):
+    recipe = "1-gpu-24gb"
+    dry_run(recipe)
     whole = ("--vllm_importance_sampling_mode", "sequence_mask")
     dry_run(recipe, *whole, "--max_completion_length", 512)
     dry_run(recipe, *whole, "--vllm_importance_sampling_correction", "false")
@@ -196,9 +223,8 @@ def test_the_dapo_recipe_trains(on_a_cpu, tmp_path):
     assert logged(run, "rewards/soft_overlong_punishment/mean")[1] < 0
 
 
-@pytest.mark.parametrize("recipe", ["8-gpus", "1-gpu-24gb"])
-def test_a_run_from_a_recipe_that_has_changed_is_told_how_to_go_on(recipe, on_a_cpu, tmp_path, capsys):
-    command = ["train", "--config", recipe, *on_a_cpu]
+def test_a_run_from_a_recipe_that_has_changed_is_told_how_to_go_on(on_a_cpu, tmp_path, capsys):
+    command = ["train", "--config", "1-gpu-24gb", *on_a_cpu]
     released = {"beta": 0.001, "entropy_coef": 0.001, "epsilon_high": "null"}
     released |= {"vllm_importance_sampling_correction": False, "vllm_importance_sampling_mode": "sequence_mask"}
     assert main([*command, *as_flags(released)]) == 0

@@ -10,13 +10,11 @@ from support.tiny_models import CHAT_TEMPLATE
 from support.toy_task import logged, problems, save_problems
 from tinyv import TinyVError
 from tinyv.data.instruction import INSTRUCTION
-from tinyv.data.problems import Problem
 from tinyv.runtime.run_folder import POLICY_FILE, read_verdicts
 from tinyv.runtime.storage import read_document
 from tinyv_eval import evaluate
 from tinyv_trl import TinyVGRPOConfig, TinyVGRPOTrainer
-from tinyv_trl.config.run_settings import read_settings
-from tinyv_trl.data.prompts import training_prompts
+from tinyv_trl.config.run_settings import Recipe
 
 
 class Watching(TinyVGRPOTrainer):
@@ -159,7 +157,7 @@ def test_backslashes_that_may_be_meant_are_only_warned_of(tmp_path, caplog):
 
 @pytest.mark.parametrize(("typed", "expected"), [("[END]", ["[END]"]), ('["a", "b"]', ["a", "b"]), ("[]", [])])
 def test_a_stop_string_keeps_its_brackets(tmp_path, typed, expected):
-    assert read_settings(None, ["--model_name_or_path", "m", "--stop_strings", typed])["stop_strings"] == expected
+    assert Recipe.read(None, ["--model_name_or_path", "m", "--stop_strings", typed]).given["stop_strings"] == expected
     assert TinyVGRPOConfig(output_dir=str(tmp_path), use_cpu=True, stop_strings=typed).stop_strings == expected
 
 
@@ -171,7 +169,7 @@ def test_a_base_model_is_told_what_it_needs(make_trainer, tmp_path):
 def test_sampled_validation_is_repeatable_and_leaves_training_alone(make_trainer, tmp_path):
     sets = {name: Dataset.from_list(problems(2, name)) for name in ("blue", "red")}
     sampled = {"validation_samples": 16, "validation_temperature": 1.0, "eval_strategy": "steps", "eval_steps": 3}
-    trainer = make_trainer(trainer={"eval_dataset": sets}, verifier_setup="rule_only", **sampled)
+    trainer = make_trainer(trainer={"eval_dataset": sets}, verifier_setup="rule_only", decontaminate=False, **sampled)
     trainer.train()
     scores = trainer.evaluate()
     assert scores == trainer.evaluate()
@@ -202,24 +200,9 @@ def test_a_run_goes_on_with_another_prompt_only_from_a_named_checkpoint(make_tra
     for change, message in [
         ({"system": "Be long."}, "system_prompt: was 'Be brief.', is now 'Be long.'"),
         ({"stop_strings": ["}"]}, "stop_strings: was"),
-        ({"trainer": {"processing_class": tokenizer}}, "another chat template"),
+        ({"trainer": {"processing_class": tokenizer}}, "chat_template_sha256: was"),
     ]:
         with pytest.raises(TinyVError, match=message):
             trainer(**change).train()
     assert trainer(max_steps=2).train().global_step == 2
     assert trainer("Be long.").train(str(tmp_path / "run/checkpoint-2")).global_step == 4
-
-
-def test_what_a_record_of_the_prompt_tells(toy_policy):
-    tokenizer = AutoTokenizer.from_pretrained(toy_policy)
-    released = {"instruction": INSTRUCTION, "chat_template_kwargs": {}}
-
-    def changes(saved, *prompt, texts=None, **settings):
-        prompts = training_prompts(settings, [Problem("0", "Q?", "1", "", chat(*prompt))], texts)
-        return prompts.changes_since(saved, settings, tokenizer)
-
-    assert changes(released, "The data's.", "Q?") == changes(released, "Q?", texts=["User: Q?"]) == []
-    assert changes(released, "Q?", system_prompt="New.") == ["system_prompt: was None, is now 'New.'"]
-    saved = training_prompts({}, [Problem("0", "P?", "1", "", chat("Solve P?"))]).record(tokenizer)
-    assert changes(saved, "Solve Q?") == []
-    assert changes(saved, "Prove Q?") == ["The data's own prompts are worded otherwise."]

@@ -10,11 +10,14 @@ from support.toy_task import SETTINGS, logged, problems, save_problems
 from tinyv import TinyVError
 from tinyv.cli import main
 from tinyv.data.problems import problems_from_rows
+from tinyv.options import VerifierOptions
 from tinyv.runtime.run_folder import RUN_FILE, read_verdicts
 from tinyv_trl import TinyVReward
-from tinyv_trl.config.run_settings import read_settings
+from tinyv_trl.config.options import ProblemOptions
+from tinyv_trl.config.run_settings import Recipe
+from tinyv_trl.data import unreadable
 from tinyv_trl.data.mixing import recipe_data
-from tinyv_trl.planning import unreadable
+from tinyv_trl.planning.dry_run import Rehearsal
 from tinyv_trl.run.launch import train
 
 PUBLISHED = Path(__file__).parents[2] / "verifier/data/published"
@@ -35,8 +38,8 @@ def recipe(**settings):
     return "recipe.yaml"
 
 
-def mixed(**settings):
-    return recipe_data(read_settings(recipe(**settings), []))
+def mixed(*flags, earlier=None, **settings):
+    return recipe_data(Recipe.read(recipe(**settings), flags), ProblemOptions(), earlier)
 
 
 def questions(rows):
@@ -110,8 +113,37 @@ def test_mistakes_in_a_mixture_are_named(settings, message):
 
 
 def test_a_flag_replaces_a_recipes_mixture_and_may_name_several_files():
-    settings = read_settings(recipe(datasets=[SUMS]), ["--dataset_name", "sky.jsonl", "sk*.jsonl"])
-    assert len(recipe_data(settings).problems) == 24
+    assert len(mixed("--dataset_name", "sky.jsonl", "sk*.jsonl", datasets=[SUMS]).problems) == 24
+
+
+@pytest.mark.parametrize("size", [8, 0.2])
+def test_no_problem_changes_sides_when_the_file_is_edited(tmp_path, size):
+    def split(rows, earlier=None):
+        save_problems(tmp_path / "all.jsonl", rows)
+        data = mixed(dataset_name="all.jsonl", test_split_size=size, earlier=earlier)
+        return {row.question for row in data.held_out["test"]}, {"training_data": "", "test_split": data.split}
+
+    rows = problems(40)
+    held_out, record = split(rows)
+    assert len(held_out) == 8
+    assert split(rows[::-1])[0] == held_out
+    for gone in range(40):
+        assert split(rows[:gone] + rows[gone + 1 :], record)[0] == held_out - {f"Q{gone}?"}
+    assert split(problems(80), record)[0] & {row["problem"] for row in rows} == held_out
+    assert split(rows + rows, record)[0] == held_out
+
+
+def test_a_pass_rate_column_reaches_the_scheduler(tmp_path, toy_policy):
+    def rates(*cells):
+        lines = [f"Q{number}?,1,{cell}\n" for number, cell in enumerate(cells)]
+        (tmp_path / "rated.csv").write_text("".join(["problem,answer,pass_rate\n", "Prove it.,proof,1\n", *lines]))
+        own = {"model_name_or_path": str(toy_policy), "dataset_name": "rated.csv", "adaptive_sampling": True}
+        run = Recipe(SETTINGS | own)
+        return Rehearsal.of(run, run.arguments()).data.pass_rates
+
+    assert rates(0.25, "", 0) == [0.25, None, 0]
+    with pytest.raises(TinyVError, match="pass_rate of problem 2 is 25, and must be from 0 to 1"):
+        rates(0.25, 25)
 
 
 def test_a_mixture_is_screened_trained_on_and_logged_by_source(toy_policy, judge, tmp_path, capsys):
@@ -134,19 +166,25 @@ def test_a_mixture_is_screened_trained_on_and_logged_by_source(toy_policy, judge
     assert logged(run, "tinyv/source/sky-1/reward")[1] == pytest.approx(sum(sky) / 8) != 0
     assert (logged(run, "tinyv/source/sums/reward")[1], logged(run, "tinyv/source/sums/share")[1]) == (0, 0.5)
     assert main(["train", "--config", path, "--dry_run"]) == 0
-    assert main(["train", "--config", path, "--dry_run", "--validation_benchmarks", "sky.jsonl"]) == 1
-    assert "validation_benchmarks: was ['bench.jsonl']" in capsys.readouterr().err
+    save_problems(tmp_path / "other.jsonl", [{"problem": "Other?", "answer": "1"}])
+    assert main(["train", "--config", path, "--dry_run", "--validation_benchmarks", "other.jsonl"]) == 1
+    assert "problems: was 4, is now 5" in capsys.readouterr().err
 
 
-def test_from_python_the_filters_are_off_until_asked_for_and_columns_survive_them(make_trainer, caplog):
+def test_leaks_are_dropped_unless_the_user_says_no_and_columns_survive_the_filters(make_trainer, caplog):
     caplog.set_level("INFO")
     rows = [*problems(4), *problems(1), {"problem": "Prove it.", "answer": "proof"}]
     rows = [row | {"level": level} for level, row in enumerate(rows)]
     validation = {"eval_dataset": Dataset.from_list(problems(2)[1:])}
-    assert list(make_trainer(validation, rows).train_dataset["level"]) == [0, 1, 2, 3, 4]
+    assert list(make_trainer(validation, rows).train_dataset["level"]) == [0, 2, 3, 4]
     assert "1 of the 5 training problems are exact duplicates" in caplog.text
-    assert "(validation: 1). They stay unless decontaminate is set" in caplog.text
-    filtered = make_trainer(validation, rows, drop_duplicates=True, decontaminate=True)
+    assert list(make_trainer(validation, rows, decontaminate=False).train_dataset["level"]) == [0, 1, 2, 3, 4]
+    assert "(validation: 1). They stay unless decontaminate is true" in caplog.text
+    assert len(make_trainer({"eval_dataset": Dataset.from_list(problems())}).train_dataset) == 8
+    assert "Every training problem is in the validation sets" in caplog.text
+    with pytest.raises(TinyVError, match=r"(?s)only 1 problems.*decontaminate drops them"):
+        make_trainer({"eval_dataset": Dataset.from_list(problems(7))})
+    filtered = make_trainer(validation, rows, drop_duplicates=True)
     assert list(filtered.train_dataset["level"]) == [0, 2, 3]
     with pytest.raises(TinyVError, match="validation_benchmarks names none"):
         make_trainer(decontaminate=True)
@@ -163,7 +201,7 @@ def test_published_shapes_under_a_stock_trainer(tmp_path):
 
 def report(references, rule="math"):
     rows = problems_from_rows([{"problem": "Q", "answer": each} for each in references], "rows")
-    return "\n".join(unreadable.unreadable_report(rows, {"verifier_rule": rule, "verifier_setup": "rule_only"}))
+    return "\n".join(unreadable.unreadable_report(rows, VerifierOptions(verifier_rule=rule)))
 
 
 def test_references_that_the_rule_cannot_read_are_counted_and_shown():

@@ -17,12 +17,12 @@ from support.tiny_models import save_tiny_model
 from support.toy_task import SETTINGS, as_flags, blue_is_right, problems, save_problems
 from tinyv.cli import main
 from tinyv.data.problems import problems_from_rows
-from tinyv_trl.config.batching import RunLength, plan_batches
-from tinyv_trl.config.run_settings import read_settings
-from tinyv_trl.planning import disk
+from tinyv_trl.config.batching import RunLength
+from tinyv_trl.config.run_settings import Recipe
 from tinyv_trl.planning.check import trial
 from tinyv_trl.planning.check.findings import Findings
 from tinyv_trl.planning.check.trial import TrialTrainer, WeightTrial, trial_settings
+from tinyv_trl.run import disk
 
 PROSE = "See the proof in the appendix, as above."
 LORA = {"use_peft": True, "lora_target_modules": "all-linear"}
@@ -71,7 +71,7 @@ def figure(printed, name):
 
 def test_a_sound_recipe_passes_and_nothing_is_uploaded_or_tracked(check, chat_server, monkeypatch, tmp_path, caplog):
     monkeypatch.setattr("transformers.Trainer.init_hf_repo", lambda *_, **__: pytest.fail("a repository was made"))
-    monkeypatch.setattr("tinyv_trl.planning.preflight.get_available_reporting_integrations", lambda: ["wandb"])
+    monkeypatch.setattr("tinyv_trl.config.libraries.get_available_reporting_integrations", lambda: ["wandb"])
     monkeypatch.setattr("transformers.integrations.WandbCallback.__init__", lambda _: pytest.fail("wandb was started"))
     monkeypatch.setattr(TrialTrainer, "evaluate", lambda *_, **__: pytest.fail("a whole validation was started"))
     rows = [row | {"problem": f"\x1b[2J{row['problem']}"} for row in problems()]
@@ -224,9 +224,9 @@ def test_an_output_dir_that_cannot_be_made(check, work):
     ],
 )
 def test_the_size_of_a_trial(recipe, devices, rows, rows_per_update, steps):
-    settings = read_settings(recipe, [])
-    small = trial_settings(settings, plan_batches(settings, devices))
-    batching = plan_batches(small, devices)
+    settings = Recipe.read(recipe).values
+    small = trial_settings(settings, Recipe(settings).batching(devices))
+    batching = Recipe(small).batching(devices)
     assert (batching.rows_per_rollout, batching.rows_per_update, small["max_steps"]) == (rows, rows_per_update, steps)
     for name in ("max_completion_length", "max_prompt_length", "num_generations", "per_device_train_batch_size"):
         assert small[name] == settings[name]
@@ -234,7 +234,7 @@ def test_the_size_of_a_trial(recipe, devices, rows, rows_per_update, steps):
 
 def findings(*flags, **changes):
     """Of the paper's recipe on 8 GPUs, whose trial had a quarter of a rollout, and a gradient in every second row."""
-    settings = read_settings("paper/qwen2.5-7b-tinyv", ["--eval_strategy=steps", "--verifier_rule=math", *flags])
+    recipe = Recipe.read("paper/qwen2.5-7b-tinyv", ["--verifier_rule=math", "--use_cpu", "--bf16=false", *flags])
     measured = {
         "problems": [],
         "validation_problems": 512,
@@ -250,8 +250,8 @@ def findings(*flags, **changes):
         "sizes": disk.Sizes(1, 1, 0),
         "memory": None,
     }
-    length = RunLength(plan_batches(settings, 8), 936, 78)
-    return Findings(settings, length, trial.Measurements(**measured | changes))
+    length = RunLength(recipe.batching(8), 936, 78)
+    return Findings(recipe.arguments(), length, trial.Measurements(**measured | changes))
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ def inspect(tmp_path, monkeypatch):
         monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
         monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_90", "sm_120", "compute_120"])
         monkeypatch.setattr(machine, "library_versions", lambda: {"trl": "1.20.0"} | versions)
-        return machine.inspect_machine({"use_cpu": use_cpu})
+        return machine.inspect_machine(use_cpu)
 
     return run
 

@@ -12,9 +12,9 @@ from transformers import TrainerCallback
 
 from tinyv import TinyVError
 from tinyv.runtime.run_folder import POLICY_FILE, checkpoints
-from tinyv_trl.planning import disk
+from tinyv_trl.run import disk
 from tinyv_trl.run.checkpoints import defect
-from tinyv_trl.run.full_disk import explaining_failed_writes
+from tinyv_trl.run.disk import explaining_failed_writes
 
 RULE_ONLY = {"verifier_setup": "rule_only", "verifier_url": None}
 

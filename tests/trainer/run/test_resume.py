@@ -4,14 +4,12 @@ import signal
 import pytest
 import torch
 from peft import AutoPeftModelForCausalLM, LoraConfig
-from transformers import AutoModelForCausalLM, TrainerCallback
+from transformers import TrainerCallback
 
-from support.toy_task import SETTINGS, as_flags, blue_is_right, logged, problems, save_problems
+from support.toy_task import blue_is_right, logged, problems
 from tinyv import JudgeError, TinyVError
-from tinyv.cli import main
-from tinyv.judge.card import CHAT_TEMPLATE, JudgeCard
 from tinyv.runtime.run_folder import POLICY_FILE, checkpoints, read_verdicts
-from tinyv.runtime.storage import locked, read_document
+from tinyv.runtime.storage import read_document
 
 # Two rollouts of two updates make an epoch.
 THREE_EPOCHS = {"rows": problems(5), "max_steps": 12, "save_steps": 2}
@@ -114,37 +112,8 @@ def test_an_adapter_resumes_and_loads_in_plain_peft(make_trainer, same_as_undist
     assert any(weight.any() for name, weight in loaded.items() if "lora_B" in name)
 
 
-def test_the_command_keeps_one_experiment_in_one_folder(toy_policy, judge, tmp_path, capsys):
-    run = tmp_path / "run"
-    places = {"model_name_or_path": toy_policy, "dataset_name": save_problems(tmp_path / "p.jsonl", problems())}
-    command = ["train", *as_flags(SETTINGS | places | {"output_dir": run, "verifier_url": judge.url, "max_steps": 2})]
-    assert main(command) == 0
-    trained = AutoModelForCausalLM.from_pretrained(run).state_dict()
-
-    assert main(["train", "--config", str(run / "recipe.yaml")]) == 0
-    torch.testing.assert_close(AutoModelForCausalLM.from_pretrained(run).state_dict(), trained, rtol=0, atol=0)
-
-    assert main([*command, "--verifier-setup", "rule_only"]) == 1
-    assert "verifier_setup: was 'addon', is now 'rule_only'" in capsys.readouterr().err
-    assert main([*command, "--max_steps", "4"]) == 0
-    assert read_document(run / POLICY_FILE)["step"] == 4
-    assert len(list(read_verdicts(run))) == 16
-
-    from_earlier = [*command, "--max_steps", "3", "--resume_from_checkpoint", str(run / "checkpoint-2")]
-    assert main([*from_earlier, "--learning_rate", "0.1"]) == 1
-    assert "would restore the old values" in capsys.readouterr().err
-    with locked(run):
-        assert main(from_earlier) == 1
-    assert "Another process" in capsys.readouterr().err
-    assert main([*from_earlier, "--verifier_weight", "0.5"]) == 0
-    assert list(checkpoints(run)) == [2, 3]
-    assert len(list(run.glob("superseded/*/checkpoint-4"))) == 1
-
-
-def test_a_resume_takes_new_intervals_and_refuses_new_batch_sizes(make_trainer, tmp_path):
+def test_a_resume_takes_new_intervals(make_trainer, tmp_path):
     make_trainer(max_steps=2).train()
-    with pytest.raises(TinyVError, match="trained with 4 rows_per_update"):
-        make_trainer(rows_per_update=8).train()
     make_trainer(max_steps=6, save_steps=2).train()
     assert list(checkpoints(tmp_path / "run")) == [2, 4, 6]
 
@@ -153,16 +122,6 @@ def test_nothing_is_overwritten_by_a_fresh_start(make_trainer):
     make_trainer(max_steps=2).train()
     with pytest.raises(TinyVError, match="choose another output_dir"):
         make_trainer().train(resume_from_checkpoint=False)
-
-
-def test_a_run_goes_on_with_another_judge_only_from_a_named_checkpoint(make_trainer, tmp_path):
-    JudgeCard().save(tmp_path / "judge")
-    make_trainer(max_steps=2, verifier_model=str(tmp_path / "judge")).train()
-    JudgeCard(template=f"Be strict. {CHAT_TEMPLATE}").save(tmp_path / "judge")
-    trainer = make_trainer(max_steps=4, verifier_model=str(tmp_path / "judge"))
-    with pytest.raises(TinyVError, match="a judge whose prompt or weights were others"):
-        trainer.train()
-    assert trainer.train(str(tmp_path / "run" / "checkpoint-2")).global_step == 4
 
 
 def test_a_judge_cache_that_is_cut_short_does_not_stop_a_resume(make_trainer, tmp_path, caplog):

@@ -18,7 +18,7 @@ from tinyv.runtime.storage import read_document
 from tinyv_eval import evaluate
 from tinyv_trl import TinyVGRPOConfig
 from tinyv_trl.run.checkpoints import defect
-from tinyv_trl.run.model_card import Origin, run_section
+from tinyv_trl.run.model_card import run_section
 
 TOKEN = "the-token-of-this-test"
 PUSHING = {"push_to_hub": True, "hub_model_id": REPO, "hub_token": TOKEN, "save_steps": 2}
@@ -157,7 +157,7 @@ def test_the_best_model_has_its_own_step_and_a_card(toy_policy, judge, tmp_path)
         "    <|im_start|>system\n    Be brief.<|im_end|>\n    <|im_start|>user\n    {question}<|im_end|>",
         "| Recipe | `mine.yaml` |",
         "| Step | 2 |",
-        "| Data | `sky.jsonl`: 8 problems from `sky` |",
+        "| Data | `sky.jsonl`: 6 problems from `sky` |",
         "| Rule | `support.plain_rule:compare` |",
         "| Judge | `fake-judge`, in the setup `addon` |",
         "| Rewards | 1 × `tinyv` + 0.5 × `format` |",
@@ -170,5 +170,5 @@ def test_the_best_model_has_its_own_step_and_a_card(toy_policy, judge, tmp_path)
 
 def test_a_card_names_no_folder_of_a_glob(tmp_path):
     args = TinyVGRPOConfig(output_dir=str(tmp_path), use_cpu=True)
-    origin = Origin(None, ["~/client/*.jsonl", "client/part-?.csv", "org/set", "~nobody-here", "x" * 300])
-    assert "`*.jsonl`, `part-?.csv`, `org/set`, `~nobody-here`, `xxx" in run_section(args, origin, [], {}, 1)
+    names = ["~/client/*.jsonl", "client/part-?.csv", "org/set", "~nobody-here", "x" * 300]
+    assert "`*.jsonl`, `part-?.csv`, `org/set`, `~nobody-here`, `xxx" in run_section(args, None, names, [], {}, 1)

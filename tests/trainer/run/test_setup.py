@@ -27,6 +27,9 @@ def test_overlong_prompts_are_dropped_and_counted(make_trainer, caplog):
         ({"top_p": 95}, "top_p is 95"),
         ({"report_to": "wanbd"}, "not one of .*wandb"),
         ({"report_to": "clearml"}, "report_to needs clearml, which is not installed"),
+        ({"use_liger_kernel": True}, "use_liger_kernel needs liger_kernel, which is not installed"),
+        ({"optim": "adamw_bnb_8bit"}, "optim adamw_bnb_8bit needs a library .*bitsandbytes"),
+        ({"validation_max_completion_length": 5000}, "validation_max_completion_length is 5000, .* only 4096"),
         ({"metric_for_best_model": "accuracy"}, "no such metric"),
         ({"eval_strategy": "steps"}, "validation_benchmarks"),
         ({"rows": [{"problem": "Q?", "answer": "1"}, {"problem": "Q?", "answer": None}]}, "row 2"),
@@ -97,6 +100,7 @@ def test_validation_is_greedy_by_benchmark_and_leaves_training_alone(make_traine
         eval_steps=2,
         eval_on_start=True,
         per_device_eval_batch_size=2,
+        decontaminate=False,
     )
     trainer.train()
     blue, red, sky = (logged(tmp_path / "run", f"eval_{name}_accuracy") for name in ("blue_rule", "red_rule", "sky"))

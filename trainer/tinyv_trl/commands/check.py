@@ -21,17 +21,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     use_one_gpu_unless_launched()
-    from tinyv_trl.config.run_settings import read_settings
+    from tinyv_trl.config.run_settings import Recipe
     from tinyv_trl.planning.check.machine import inspect_machine
 
-    settings = read_settings(args.config, args.recipe_flags)
+    recipe = Recipe.read(args.config, args.recipe_flags)
     # Before the trainer is imported, as vLLM's import fails obscurely with the wrong CUDA.
-    machine = inspect_machine(settings)
+    machine = inspect_machine(recipe.unchecked.use_cpu)
     from accelerate import PartialState
 
     from tinyv_trl.planning.check.checking import check
 
-    report = check(settings, machine)
+    report = check(recipe, machine)
     ranks = PartialState()
     if ranks.is_main_process:
         print(report.text, flush=True)

@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from tinyv_trl.config.run_settings import Recipe
     from tinyv_trl.planning.download import download
 
-    download(args.recipe, args.recipe_flags, weights=not args.no_weights)
+    download(Recipe.read(args.recipe, args.recipe_flags), weights=not args.no_weights)

@@ -1,14 +1,12 @@
 """A recipe's `datasets`, as TRL has it, and open-r1's `dataset_mixture`."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from tinyv.runtime.declarations import COUNT, NOT_NEGATIVE, SHARE, Options, check_names, defaults, option
 from tinyv.types import TinyVError
-
-logger = logging.getLogger(__name__)
+from tinyv_trl.config.options import ScriptSettings
 
 _OPEN_R1_KEYS = {"id": "path", "config": "name"}
 
@@ -38,23 +36,11 @@ class Mixture:
     seed: int = 0
 
 
-def settle_data_settings(settings: dict[str, Any], default_name: object) -> None:
-    """A mixture takes the place of `dataset_name`, as in TRL, and the run's saved recipe should say so."""
-    if settings["streaming"]:
-        raise TinyVError("streaming must be false, as all the problems are read and checked before training.")
-    if mixture_of(settings):
-        if settings["dataset_name"] not in (None, default_name):
-            logger.warning("The mixture is trained on, and dataset_name %s is not.", settings["dataset_name"])
-        settings["dataset_name"] = None
-    elif not settings["dataset_name"]:
-        raise TinyVError("No data is named. Set dataset_name, or datasets for a mixture.")
-
-
-def mixture_of(settings: Mapping[str, Any]) -> Mixture | None:
+def mixture_of(script: ScriptSettings) -> Mixture | None:
     """None for a recipe that names its data in `dataset_name`. Nothing is read."""
-    given = {"datasets": settings["datasets"], "test_split_size": settings["test_split_size"]}
-    if nested := settings["dataset_mixture"]:
-        if settings["datasets"]:
+    given: dict[str, Any] = {"datasets": script.datasets, "test_split_size": script.test_split_size}
+    if nested := script.dataset_mixture:
+        if script.datasets:
             raise TinyVError("datasets and dataset_mixture are two ways to give a mixture. Set only one.")
         check_names(nested, [*given, "seed"], "dataset_mixture has no key")
         given |= nested

@@ -17,7 +17,7 @@ class RewardOptions(Options):
     cosine_max_value_correct: float = option(1.0, "For the shortest right completion.")
     cosine_min_value_correct: float = option(0.5, "For the longest right completion.")
     cosine_max_value_wrong: float = option(-0.5, "For the longest wrong completion.")
-    cosine_min_value_wrong: float = option(-1.0, "For the shortest wrong completion.")
+    cosine_min_value_wrong: float = option(0.0, "For the shortest wrong completion.")
     repetition_n_grams: int = option(3, "Repeated runs of this many tokens are penalized.", COUNT)
     repetition_max_penalty: float = option(
         -1.0, "For a completion that only repeats itself.", Range(lambda x: x <= 0, "0 or less")

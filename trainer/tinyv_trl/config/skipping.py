@@ -1,7 +1,6 @@
 """The settings under which a row with advantage 0 still changes the update."""
 
-from collections.abc import Mapping
-from typing import Any
+from trl import GRPOConfig
 
 from tinyv.types import TinyVError
 
@@ -13,21 +12,18 @@ LOSS_DIVISORS = {
 }
 
 
-def obstacles_to_skipping(settings: Mapping[str, Any]) -> list[str]:
-    optimizer = getattr(settings["optim"], "value", settings["optim"])
-    parallelism = settings["parallelism_config"]
+def obstacles_to_skipping(args: GRPOConfig) -> list[str]:
+    optimizer = getattr(args.optim, "value", args.optim)
     found = {
-        f"beta is {settings['beta']}, and the KL term gives every row a gradient": settings["beta"],
+        f"beta is {args.beta}, and the KL term gives every row a gradient": args.beta,
         "entropy_coef or use_adaptive_entropy is set, and the entropy term gives every row a gradient": (
-            settings["entropy_coef"] or settings["use_adaptive_entropy"]
+            args.entropy_coef or args.use_adaptive_entropy
         ),
-        "top_entropy_quantile takes its threshold from all rows": settings["top_entropy_quantile"] < 1,
-        "router_aux_loss_coef is set, and the router's loss gives every row a gradient": (
-            settings["router_aux_loss_coef"]
-        ),
-        f"the divisor of loss_type {settings['loss_type']} is not known": settings["loss_type"] not in LOSS_DIVISORS,
+        "top_entropy_quantile takes its threshold from all rows": args.top_entropy_quantile < 1,
+        "router_aux_loss_coef is set, and the router's loss gives every row a gradient": (args.router_aux_loss_coef),
+        f"the divisor of loss_type {args.loss_type} is not known": args.loss_type not in LOSS_DIVISORS,
         f"optim {optimizer} takes a step in every backward pass": optimizer in ("lomo", "adalomo"),
-        "tensor-parallel ranks must train on the same rows": getattr(parallelism, "tp_enabled", False),
+        "tensor-parallel ranks must train on the same rows": getattr(args.parallelism_config, "tp_enabled", False),
     }
     return [reason for reason, holds in found.items() if holds]
 

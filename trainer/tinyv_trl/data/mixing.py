@@ -8,7 +8,7 @@ import math
 import random
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,53 +16,71 @@ from typing import Any, NamedTuple
 from tinyv.data.problems import Problem, Reading, load_problems, read_source
 from tinyv.data.rows import Row
 from tinyv.data.sources import Source, open_source
+from tinyv.runtime.storage import digest
 from tinyv.types import TinyVError
-from tinyv_trl.config.mixture import Mixture, Part, mixture_of
+from tinyv_trl.config.mixture import Mixture, Part
+from tinyv_trl.config.options import ProblemOptions
+from tinyv_trl.config.run_settings import Recipe
 
 logger = logging.getLogger(__name__)
 
 HELD_OUT = "test"
 _FILE_BUILDERS = ("json", "parquet", "csv")
+_COLUMNS = ("question_column", "reference_column")
 
 
 class RecipeData(NamedTuple):
-    """`held_out` is what `test_split_size` keeps for validation, by its name there."""
+    """`held_out` is what `test_split_size` keeps for validation, by its name there. `split` is for the run's record."""
 
     problems: list[Problem]
     held_out: dict[str, list[Problem]]
+    split: dict[str, Any] | None = None
 
 
-def recipe_data(settings: Mapping[str, Any]) -> RecipeData:
-    if mixture := mixture_of(settings):
-        return _split(_mixed(mixture, settings), mixture.test_split_size, mixture.seed)
-    problems = load_problems(
-        settings["dataset_name"],
-        split=settings["dataset_train_split"],
-        config=settings["dataset_config"],
-        question_column=settings["question_column"],
-        reference_column=settings["reference_column"],
-        instruction=settings["instruction"],
-        usual_split="train",
-    )
-    return _split(problems, settings["test_split_size"], seed=0)
+def recipe_data(recipe: Recipe, args: ProblemOptions, earlier: Mapping[str, Any] | None = None) -> RecipeData:
+    """`earlier` is the record of the run that goes on, whose held-out problems stay held out."""
+    script, reading = recipe.script, Reading(args.question_column, args.reference_column, args.instruction)
+    if recipe.mixture:
+        problems = _mixed(recipe.mixture, reading)
+    else:
+        source = {"split": script.dataset_train_split, "config": script.dataset_config}
+        problems = load_problems(data_names(recipe), **source, **asdict(reading), usual_split="train")
+    if (size := held_out_size(recipe)) is None:
+        return RecipeData(problems, {})
+    return _split(problems, size, recipe.mixture.seed if recipe.mixture else 0, earlier or {})
 
 
-def data_names(settings: Mapping[str, Any]) -> list[str]:
-    if mixture := mixture_of(settings):
-        return [name for part in mixture.parts for name in _files(part) or [part.path]]
-    return [name] if isinstance(name := settings["dataset_name"], str) else name
+def held_out_size(recipe: Recipe) -> float | None:
+    return (recipe.mixture or recipe.script).test_split_size
 
 
-def holds_out(settings: Mapping[str, Any]) -> bool:
-    return (mixture.test_split_size if (mixture := mixture_of(settings)) else settings["test_split_size"]) is not None
+def data_names(recipe: Recipe) -> list[str]:
+    return [source["name"] for source in data_sources(recipe)]
 
 
-def _mixed(mixture: Mixture, settings: Mapping[str, Any]) -> list[Problem]:
+def data_sources(recipe: Recipe) -> list[dict[str, Any]]:
+    """Each file, glob or data set, with how it is read."""
+    script = recipe.script
+    if recipe.mixture:
+        parts = recipe.mixture.parts
+    else:
+        names = [script.dataset_name] if isinstance(script.dataset_name, str) else script.dataset_name or []
+        parts = [Part(name, script.dataset_config, split=script.dataset_train_split) for name in names]
+    return [
+        {"name": name, "split": part.split, "config": part.name}
+        | {key: getattr(part, key) or recipe.given.get(key) for key in _COLUMNS}
+        | ({} if _files(part) else _selection(part))
+        for part in parts
+        for name in _files(part) or [part.path]
+    ]
+
+
+def _mixed(mixture: Mixture, reading: Reading) -> list[Problem]:
     sets = {}
     sources = [_open(part) for part in mixture.parts]
     for part, source, label in zip(mixture.parts, sources, _labels(mixture.parts, sources), strict=True):
-        columns = {name: getattr(part, name) or settings[name] for name in ("question_column", "reference_column")}
-        problems = read_source(source._replace(name=label), Reading(**columns, instruction=settings["instruction"]))
+        columns = {name: value for name in _COLUMNS if (value := getattr(part, name))}
+        problems = read_source(source._replace(name=label), replace(reading, **columns))
         sets[label] = [
             replace(problem, id=f"{label}:{problem.id}", source=part.data_source or problem.source)
             for problem in _taken(problems, part, label, mixture.seed)
@@ -93,18 +111,30 @@ def _taken(problems: list[Problem], part: Part, label: str, seed: int) -> list[P
     return [problems[row] for row in sorted(rows)]
 
 
-def _split(problems: list[Problem], size: float | None, seed: int) -> RecipeData:
-    """With a seed of its own, so that the runs of an experiment are validated on the same problems."""
-    if size is None:
-        return RecipeData(problems, {})
+def _split(problems: list[Problem], size: float, seed: int, earlier: Mapping[str, Any]) -> RecipeData:
+    """Held out are the questions whose digests come first, whatever their places and the run's seed.
+
+    A run keeps its `last` such digest, so that no problem changes sides when others are added or removed.
+    """
     count = math.ceil(size * len(problems)) if size < 1 else int(size)
+    keys = [digest(seed, problem.question.split()) for problem in problems]
+    split = earlier.get("test_split") or {}
+    held_out: set[int]
     if not 0 < count < len(problems):
+        held_out = set()
+    elif earlier and ("training_data" not in earlier or split.get("by_position")):
+        # As releases 0.1.0 and 0.2.0 split.
+        held_out, split = set(random.Random(seed).sample(range(len(problems)), count)), {"by_position": True}
+    else:
+        if (split.get("size"), split.get("seed")) != (size, seed):
+            split = {"size": size, "seed": seed, "last": sorted(keys)[count - 1]}
+        held_out = {row for row, key in enumerate(keys) if key <= split["last"]}
+    if not 0 < len(held_out) < len(problems):
         raise TinyVError(
             f"test_split_size is {size}, and must leave some of the {len(problems)} problems on each side."
         )
-    rows = set(random.Random(seed).sample(range(len(problems)), count))
-    rest = [problem for row, problem in enumerate(problems) if row not in rows]
-    return RecipeData(rest, {HELD_OUT: [problems[row] for row in sorted(rows)]})
+    rest = [problem for row, problem in enumerate(problems) if row not in held_out]
+    return RecipeData(rest, {HELD_OUT: [problems[row] for row in sorted(held_out)]}, split)
 
 
 def _open(part: Part) -> Source:
@@ -112,9 +142,12 @@ def _open(part: Part) -> Source:
         sources = [open_source(name, part.split, None, "train") for name in files]
         source = sources[0]._replace(rows=chain.from_iterable(each.rows for each in sources))
     else:
-        selection = {key: value for key in ("data_dir", "data_files") if (value := getattr(part, key))}
-        source = open_source(part.path, part.split, part.name, "train", **selection)
+        source = open_source(part.path, part.split, part.name, "train", **_selection(part))
     return source._replace(rows=_only(source, part.columns)) if part.columns else source
+
+
+def _selection(part: Part) -> dict[str, Any]:
+    return {key: value for key in ("data_dir", "data_files") if (value := getattr(part, key))}
 
 
 def _files(part: Part) -> list[str]:

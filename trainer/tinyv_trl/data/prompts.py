@@ -1,7 +1,6 @@
 """How a run prompts its policy, from its settings and its training data."""
 
 import hashlib
-import json
 import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -33,29 +32,10 @@ class TrainingPrompts:
         digest = hashlib.sha256(str(template).encode()).hexdigest()
         return asdict(self.prompting) | {"training_frames": self.frames, "chat_template_sha256": digest}
 
-    def end_of_turn(self, tokenizer: Any) -> int | None:
-        return self.prompting.end_of_turn(tokenizer, self.prompts[0])
-
-    def changes_since(self, saved: Mapping[str, Any], settings: Mapping[str, Any], tokenizer: Any) -> list[str]:
-        """How the prompt differs from a checkpoint's record, as far as that tells."""
-        # A record of 0.1.0 has only settings, and nothing that was taken over from the data.
-        prompting = self.prompting if "training_frames" in saved else Prompting.of(settings)
-        was, now = asdict(Prompting.of(saved)), json.loads(json.dumps(asdict(prompting)))
-        if changed := [name for name in was if (was[name] or None) != (now[name] or None)]:
-            return [f"{name}: was {was[name]!r:.200}, is now {now[name]!r:.200}" for name in changed]
-        if saved.get("chat_template_sha256") not in (None, self.record(tokenizer)["chat_template_sha256"]):
-            return ["The tokenizer has another chat template."]
-        if set(saved.get("training_frames", self.frames)).isdisjoint(self.frames):
-            return ["The data's own prompts are worded otherwise."]
-        return []
-
-    def announce(self, first: Prompt, tokenizer: Any, sets: Mapping[str, Sequence[Problem]]) -> None:
-        logger.info("The first prompt:\n%s", self.prompting.as_seen(first, tokenizer))
-        for sentence in self.differences(sets):
-            logger.warning("%s", sentence)
-
     def differences(self, sets: Mapping[str, Sequence[Problem]]) -> list[str]:
         """A sentence for each way in which a score would not be of the prompt that was trained on."""
+        if not self.prompts:
+            return []
         sentences = self.prompting.unlike_training(sets, self.frames)
         usual = plain_problem(self.prompting.instruction)
         if not sentences and frames([self.prompting.prompt(usual)], [usual]) != self.frames:

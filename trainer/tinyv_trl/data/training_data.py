@@ -1,96 +1,233 @@
-"""From problems in any layout to the data set that TRL trains on."""
+"""From problems in any layout to what is trained and validated on. The run, the dry run and the check all come here."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from typing import Any
 
 from datasets import Dataset
+from transformers import AutoConfig, AutoTokenizer
 
-from tinyv.data.problems import Problem, answered_rows, problems_from_rows
+from tinyv.data.problems import Problem, answered_rows
+from tinyv.prompting import Prompt
+from tinyv.runtime.declarations import SHARE
+from tinyv.runtime.model_files import check_model_name
+from tinyv.runtime.option_values import typed_value
 from tinyv.types import TinyVError
 from tinyv_trl.config.grpo import TinyVGRPOConfig
 from tinyv_trl.data.prompts import TrainingPrompts, training_prompts
-from tinyv_trl.planning.preflight import check_training_problems, prompt_lengths, rows_that_fit
-from tinyv_trl.planning.screening import check_decontamination_is_possible, screen, screening_report
+from tinyv_trl.data.screening import Screening, largest_sources, screen
+from tinyv_trl.data.unreadable import unreadable_report
+from tinyv_trl.data.validation_sets import ValidationSets, problems_in
 from tinyv_trl.rewards.reward_columns import without_columns
+from tinyv_trl.run.ranks import on_every_rank
 
 logger = logging.getLogger(__name__)
 
 # Each row's place in `TrainingData.problems`.
 PROBLEM_COLUMN = "tinyv_problem"
+# As `tinyv select` writes it.
+PASS_RATE = "pass_rate"
+
+Warn = Callable[[str], None]
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    dataset: Dataset
+    """Only the problems that are trained on. `dataset`, `prompts` and `pass_rates` have a row for each, in order.
+
+    Args:
+        dataset: What TRL gets. A data set's own columns stay, for further reward functions.
+        tokenizer: With the run's chat template. It and `model_config` are None in a dry run that lacks the model.
+        end_of_turn: The token with which the chat template ends a reply, if completions are to stop at it.
+        counts: What was dropped and found, for the run's folder.
+    """
+
     problems: list[Problem]
+    dataset: Dataset
     prompts: TrainingPrompts
+    pass_rates: list[float | None]
+    validation: ValidationSets
+    tokenizer: Any
+    model_config: Any
+    end_of_turn: int | None
     longest_prompt: int
-    dropped: int
-    counts: dict[str, int] = field(default_factory=dict)
+    screening: Screening
+    counts: dict[str, int]
+
+    @property
+    def sources(self) -> dict[str, int]:
+        return largest_sources(self.problems)
+
+    @property
+    def first_prompt(self) -> str:
+        """As the model sees it."""
+        prompt = self.prompts.prompts[0]
+        return self.prompts.prompting.as_seen(prompt, self.tokenizer) if self.tokenizer else str(prompt)
+
+    def findings(self, args: TinyVGRPOConfig) -> list[str]:
+        return [*self.screening.lines, *unreadable_report(self.problems, args)]
+
+    def warnings(self) -> list[str]:
+        return [*self.screening.warnings, *self.prompts.differences(self.validation.sets)]
 
 
-def training_data(given: Dataset | Sequence[Problem], tokenizer: Any, args: TinyVGRPOConfig) -> TrainingData:
-    """A data set's own columns stay, for further reward functions. Overlong prompts are dropped."""
-    problems = problems_in(given, "train_dataset", args)
-    dataset = given if isinstance(given, Dataset) else as_dataset(problems)
-    texts = list(dataset["prompt"]) if isinstance(dataset[0].get("prompt"), str) else None
+def prepare_data(
+    args: TinyVGRPOConfig,
+    model: Any,
+    train_dataset: Any,
+    eval_dataset: Any = None,
+    tokenizer: Any = None,
+    *,
+    absent: Warn | None = None,
+) -> TrainingData:
+    """Read and check all that needs no weights, on every rank, and give vLLM's context its default in `args`.
+
+    With `absent`, no model is fetched, and what can't be had here is told to it and goes unchecked.
+    """
+    return on_every_rank(lambda: _prepare(args, model, train_dataset, eval_dataset, tokenizer, absent))
+
+
+def _prepare(
+    args: TinyVGRPOConfig, model: Any, given: Any, eval_dataset: Any, tokenizer: Any, absent: Warn | None
+) -> TrainingData:
+    revision = (args.model_init_kwargs or {}).get("revision")
+    if isinstance(model, str):
+        name, config = model, from_pretrained(AutoConfig, "model_name_or_path", model, revision, args, absent)
+    else:
+        name, config = model.config.name_or_path, model.config
+    if config and not tokenizer:
+        sides = {"padding_side": "left", "truncation_side": "left"}
+        tokenizer = from_pretrained(AutoTokenizer, "model_name_or_path", name, revision, args, absent, **sides)
+
+    problems = [] if given is None and absent else problems_in(given, "train_dataset", args)
+    is_dataset = isinstance(given, Dataset)
+    texts = list(given["prompt"]) if is_dataset and isinstance(given[0].get("prompt"), str) else None
     prompts = training_prompts(vars(args), problems, texts)
-    lengths = prompt_lengths(prompts.prompting, prompts.prompts, tokenizer)
-    kept = sorted({*answered_rows(problems, "train_dataset")} & {*rows_that_fit(lengths, args.max_prompt_length)})
-    check_training_problems(
-        vars(args), [problems[row] for row in kept], args.generation_batch_size // args.num_generations
-    )
-    dataset = dataset.remove_columns([name for name in ("prompt", PROBLEM_COLUMN) if name in dataset.column_names])
-    dataset = dataset.add_column("prompt", prompts.prompts).add_column(PROBLEM_COLUMN, list(range(len(problems))))
-    return TrainingData(
-        dataset.select(kept), problems, prompts, max(lengths[row] for row in kept), len(problems) - len(kept)
-    )
-
-
-def screened(data: TrainingData, benchmarks: Mapping[str, Sequence[Problem]], args: TinyVGRPOConfig) -> TrainingData:
-    """Report duplicates, leaks and unreadable references, and drop what `args` asks to."""
-    check_decontamination_is_possible(vars(args), bool(benchmarks))
-    if args.process_index and not (args.drop_duplicates or args.decontaminate):
-        return data
-    problems = [data.problems[row] for row in data.dataset[PROBLEM_COLUMN][:]]
-    screening = screen(problems, benchmarks, vars(args))
-    if args.process_index == 0:
-        logger.info("%s", "\n".join(screening_report(screening, problems, vars(args))))
-    kept = [problems[row] for row in screening.kept]
-    check_training_problems(vars(args), kept, args.generation_batch_size // args.num_generations)
-    return replace(
-        data,
-        dataset=data.dataset.select(screening.kept),
-        dropped=len(data.problems) - len(kept),
-        counts=screening.counts,
-    )
-
-
-def problems_in(given: Any, name: str, args: TinyVGRPOConfig) -> list[Problem]:
-    if isinstance(given, Dataset):
-        problems = problems_from_rows(
-            given,
-            name,
-            question_column=args.question_column,
-            reference_column=args.reference_column,
-            instruction=args.instruction,
+    lengths = prompts.prompting.lengths(prompts.prompts, tokenizer) if tokenizer else [0] * len(problems)
+    answered = answered_rows(problems, "train_dataset")
+    rows = [row for row in answered if lengths[row] <= (args.max_prompt_length or math.inf)]
+    if args.max_prompt_length and problems and tokenizer:
+        dropped = len(answered) - len(rows)
+        logger.info(
+            "Dropped %d of %d problems, whose prompts are over %d tokens.",
+            dropped,
+            len(answered),
+            args.max_prompt_length,
         )
-        return without_columns(problems)
-    if isinstance(given, Sequence) and given and all(isinstance(problem, Problem) for problem in given):
-        return list(given)
-    raise TinyVError(f"{name} must be a datasets.Dataset, not a {type(given).__name__}.")
 
+    longest = max((lengths[row] for row in rows), default=0) or args.max_prompt_length or 1
+    context = _context(args, config, longest)
+    validation = ValidationSets(args, prompts.prompting, tokenizer, context, eval_dataset, absent)
+    if args.use_vllm and not args.vllm_max_model_length:
+        # vLLM would otherwise demand memory for the model's whole context.
+        needed = max(longest + args.max_completion_length, validation.longest_prompt + args.validation_tokens)
+        args.vllm_max_model_length = min(needed, context or needed)
 
-def as_dataset(problems: Sequence[Problem]) -> Dataset:
-    return Dataset.from_dict(
-        {
-            "id": [problem.id for problem in problems],
-            "question": [problem.question for problem in problems],
-            "reference": [problem.reference for problem in problems],
-            # TRL's own reward functions look for the reference under this name.
-            "solution": [problem.reference for problem in problems],
-            "data_source": [problem.source for problem in problems],
-        }
+    screening = screen([problems[row] for row in rows], validation.whole_sets, args)
+    rows = [rows[place] for place in screening.kept]
+    kept = [problems[row] for row in rows]
+    if problems:
+        _check_problems(args, kept, screening)
+    dataset = _for_trl(given if is_dataset else _as_dataset(problems), prompts.prompts, rows)
+    pass_rates = [_pass_rate(problem) if args.adaptive_sampling else None for problem in kept]
+    kept = without_columns(kept) if is_dataset else kept
+    prompts = replace(prompts, problems=kept, prompts=[prompts.prompts[row] for row in rows])
+    stops_at_end_of_turn = args.stop_at_end_of_turn and tokenizer and kept
+    return TrainingData(
+        problems=kept,
+        dataset=dataset,
+        prompts=prompts,
+        pass_rates=pass_rates,
+        validation=validation,
+        tokenizer=tokenizer,
+        model_config=config,
+        end_of_turn=prompts.prompting.end_of_turn(tokenizer, prompts.prompts[0]) if stops_at_end_of_turn else None,
+        longest_prompt=longest,
+        screening=screening,
+        counts={"problems": len(kept), "dropped_problems": len(problems) - len(kept), **screening.counts},
     )
+
+
+def from_pretrained(
+    loader: Any, setting: str, name: str, revision: str | None, args: TinyVGRPOConfig, absent: Warn | None, **more: Any
+) -> Any:
+    """A model's config or tokenizer."""
+    source = {"revision": revision, "trust_remote_code": args.trust_remote_code, "local_files_only": bool(absent)}
+    try:
+        check_model_name(setting, name)
+        return loader.from_pretrained(name, **source, **more)
+    except (TinyVError, OSError, ValueError) as error:
+        if not absent:
+            raise
+        absent(
+            f"{error} The run needs it."
+            if isinstance(error, TinyVError)
+            else f"{name} is not on this machine, so its lengths, memory and checkpoints were not checked. "
+            "`tinyv download RECIPE --no_weights` fetches what is needed."
+        )
+        return None
+
+
+def _context(args: TinyVGRPOConfig, config: Any, longest_prompt: int) -> int | None:
+    """The most tokens that a prompt and its completion can have."""
+    of_model = config and getattr(config.get_text_config(), "max_position_embeddings", None)
+    of_engine = args.vllm_max_model_length if args.use_vllm else None
+    needed = longest_prompt + args.max_completion_length
+    sum_in_words = (
+        f"A prompt of {longest_prompt} tokens and max_completion_length {args.max_completion_length} "
+        f"make {needed} tokens"
+    )
+    if of_model and needed > of_model:
+        raise TinyVError(
+            f"{sum_in_words}, and the model's context is {of_model}. "
+            "Choose a model with a longer one, or lower max_completion_length or max_prompt_length."
+        )
+    if of_engine and needed > of_engine:
+        raise TinyVError(
+            f"{sum_in_words}, and vllm_max_model_length is {of_engine}. Set that to null, and it follows from them."
+        )
+    if of_engine and of_model and of_engine > of_model:
+        raise TinyVError(f"vllm_max_model_length is {of_engine}, and the model's context is only {of_model} tokens.")
+    return of_engine or of_model
+
+
+def _check_problems(args: TinyVGRPOConfig, problems: Sequence[Problem], screening: Screening) -> None:
+    if len(problems) < (wanted := args.generation_batch_size // args.num_generations):
+        why = ["", *screening.lines] if screening.dropped else []
+        raise TinyVError(
+            f"A rollout takes {wanted} prompts, and there are only {len(problems)} problems." + "\n".join(why)
+        )
+    sources = sorted({problem.source for problem in problems})
+    if args.uses_judge and not any(fnmatchcase(source, args.verifier_sources) for source in sources):
+        raise TinyVError(
+            f"verifier_sources is {args.verifier_sources!r}, which matches none of the data's sources "
+            f"({', '.join(sources[:10])}), so the judge would never be asked. Change it, or set verifier_setup to "
+            "rule_only."
+        )
+
+
+def _pass_rate(problem: Problem) -> float | None:
+    given, name = problem.columns.get(PASS_RATE), f"The {PASS_RATE} of problem {problem.id}"
+    if str(given).lower() in ("none", "nan", ""):
+        return None
+    rate = typed_value(name, given, float, SHARE.words)
+    SHARE.check(name, rate)
+    return rate
+
+
+def _as_dataset(problems: Sequence[Problem]) -> Dataset:
+    # TRL's own reward functions look for the reference under the name solution.
+    columns = {"id": "id", "question": "question", "reference": "reference", "solution": "reference"}
+    columns |= {"data_source": "source"}
+    return Dataset.from_dict({name: [getattr(each, field) for each in problems] for name, field in columns.items()})
+
+
+def _for_trl(dataset: Dataset, prompts: list[Prompt], rows: list[int]) -> Dataset:
+    """The rows are chosen last, as adding a column after that would copy the whole set."""
+    places = dict(zip(rows, range(len(rows)), strict=True))
+    dataset = dataset.remove_columns([name for name in ("prompt", PROBLEM_COLUMN) if name in dataset.column_names])
+    dataset = dataset.add_column("prompt", prompts)
+    return dataset.add_column(PROBLEM_COLUMN, [places.get(row, -1) for row in range(len(dataset))]).select(rows)

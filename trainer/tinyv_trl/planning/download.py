@@ -8,20 +8,21 @@ from tinyv.judge.card import find_card
 from tinyv.options import VerifierOptions
 from tinyv.runtime.model_files import check_model_name
 from tinyv_eval.harness.benchmarks import load_benchmarks
-from tinyv_trl.config.run_settings import read_settings
+from tinyv_trl.config.options import ProblemOptions, ValidationOptions
+from tinyv_trl.config.run_settings import Recipe
 from tinyv_trl.data.mixing import data_names, recipe_data
 
 SMALL_FILES = (".json", ".txt", ".model", ".jinja", ".tiktoken", ".py")
 
 
-def download(config: str, flags: list[str], *, weights: bool) -> None:
-    settings = read_settings(config, flags)
-    print(f"{', '.join(data_names(settings))}: {len(recipe_data(settings).problems)} problems")
-    if settings["validation_benchmarks"]:
-        for name, problems in load_benchmarks(settings["validation_benchmarks"]).items():
+def download(recipe: Recipe, *, weights: bool) -> None:
+    problems = recipe_data(recipe, ProblemOptions.of(recipe.values)).problems
+    print(f"{', '.join(data_names(recipe))}: {len(problems)} problems")
+    if benchmarks := ValidationOptions.of(recipe.values).validation_benchmarks:
+        for name, problems in load_benchmarks(benchmarks).items():
             print(f"{name}: {len(problems)} problems")
-    _download_model("model_name_or_path", settings["model_name_or_path"], settings["model_revision"], weights)
-    options = VerifierOptions.of(settings)
+    _download_model("model_name_or_path", recipe.model.model_name_or_path, recipe.model.model_revision, weights)
+    options = VerifierOptions.of(recipe.values)
     if options.uses_judge and (judge := options.judge_name):
         if not options.verifier_url:
             _download_model("verifier_model", judge, None, weights)

@@ -1,257 +1,172 @@
 """Everything that can be known about a run without a GPU or a model's weights."""
 
 import os
-from collections.abc import Callable
-from dataclasses import replace
-from functools import cached_property, partial
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
-from unittest.mock import patch
+from typing import Any, Self
 
-from transformers import AutoConfig, AutoTokenizer
-from trl import ModelConfig
+from accelerate.utils import clear_environment
+from transformers import AutoConfig
 from yaml.reader import Reader
 
-from tinyv.data.copies import first_problems, problem_count
-from tinyv.data.downloads import NotFetched
-from tinyv.data.named_sets import NAMED_SETS
-from tinyv.data.problems import Problem
-from tinyv.options import VerifierOptions
-from tinyv.runtime.model_files import check_model_name
+from tinyv.data.copies import problem_count
+from tinyv.judge.identity import JudgeIdentity
 from tinyv.runtime.processes import standalone_environment
-from tinyv.types import TinyVError
-from tinyv_eval.harness.benchmarks import benchmark_keys, load_benchmarks
-from tinyv_trl.config.batching import Batching, RunLength, plan_batches, run_length
-from tinyv_trl.config.grpo import TinyVGRPOConfig, derived_settings
-from tinyv_trl.config.recipes import build
-from tinyv_trl.config.run_settings import as_yaml, read_settings
+from tinyv_trl.config.batching import RunLength, run_length
+from tinyv_trl.config.grpo import TinyVGRPOConfig
+from tinyv_trl.config.libraries import missing_libraries
+from tinyv_trl.config.run_settings import Recipe, as_yaml, default_settings
 from tinyv_trl.config.skipping import obstacles_to_skipping
-from tinyv_trl.data.mixing import HELD_OUT, RecipeData, data_names, holds_out, recipe_data
-from tinyv_trl.data.prompts import training_prompts
-from tinyv_trl.planning.disk import estimated_sizes, free_bytes, in_units, plan_disk
-from tinyv_trl.planning.hardware import planned_hardware
-from tinyv_trl.planning.memory import Hardware, estimate_memory, trained_weights
-from tinyv_trl.planning.preflight import (
-    check_best_metric,
-    check_context,
-    check_training_problems,
-    check_validation_is_possible,
-    context_length,
-    longest_validation_prompt,
-    missing_libraries,
-    prompt_lengths,
-    rollout_context,
-    rows_that_fit,
-)
+from tinyv_trl.data.training_data import TrainingData, Warn, from_pretrained, prepare_data
+from tinyv_trl.planning.hardware import Hardware
+from tinyv_trl.planning.memory import Memory
 from tinyv_trl.planning.reward_trial import try_rewards
-from tinyv_trl.planning.screening import check_decontamination_is_possible, screen, screening_report
-from tinyv_trl.rewards.reward_list import RewardList, rewards_of_recipe
+from tinyv_trl.rewards.reward_list import RewardList
 from tinyv_trl.rollout.grading import Grading
 from tinyv_trl.rollout.rounds import most_rollouts_sampled
-from tinyv_trl.run.launch import check_output_folder
+from tinyv_trl.run.disk import estimated_sizes, free_bytes, in_units, plan_disk
+from tinyv_trl.run.identity import Identity, Judge, resolved_settings
+from tinyv_trl.run.launch import trainer_inputs
 
-Loaded = TypeVar("Loaded")
-
-
-def dry_run(
-    config: str | None, flags: list[str], accelerate_config: str | None, devices: int | None, gpu_gib: float | None
-) -> None:
-    """Prints YAML that is itself a recipe, with the plan as its closing comments."""
-    if os.environ.get("RANK", "0") != "0":
-        return
-    settings = read_settings(config, flags)
-    hardware = planned_hardware(accelerate_config, devices, gpu_gib)
-    batching = plan_batches(settings, hardware.devices)
-    resolved = settings | _checked_by_trl(settings, batching) | derived_settings(settings, batching)
-    done = check_output_folder(settings)
-    rewards = RewardList(rewards_of_recipe(settings["reward_funcs"]), settings, Grading())
-    plan = Plan(resolved, hardware, batching)
-    lines = [*plan.work(), *plan.validation(), *plan.data_report, *plan.rewards(rewards), *plan.memory()]
-    lines += [*plan.disk(done), *plan.first_prompt()]
-    lines += [f"WARNING: {warning}" for warning in plan.warnings]
-    print(as_yaml(resolved))
-    print("\n".join(f"# {line}" for line in "\n".join(lines).splitlines()))
+# What building the config settles, or the number of devices.
+_DERIVED = (
+    *("verifier_setup", "verifier_model", "bf16", "gradient_checkpointing", "eval_steps", "eval_strategy"),
+    *("gradient_accumulation_steps", "generation_batch_size", "steps_per_generation", "vllm_tensor_parallel_size"),
+)
 
 
-class Plan:
-    def __init__(self, settings: dict[str, Any], hardware: Hardware, batching: Batching) -> None:
-        self._settings, self._hardware, self._batching = settings, hardware, batching
-        self.warnings = missing_libraries(settings)
-        self.data_report: list[str] = []
-        self._policy = self._at_hand(AutoConfig, "model_name_or_path")
-        self._tokenizer = self._policy and self._at_hand(AutoTokenizer, "model_name_or_path")
-        self._context = self._policy and context_length(self._policy)
-        self._prompts = training_prompts(settings, [])
-        self._validation_sets: dict[str, list[Problem]] = {}
-        self._length: RunLength | None = None
+@dataclass(frozen=True)
+class Rehearsal:
+    """A run's start up to where weights would load. `inputs` are the trainer's arguments."""
 
-    def work(self) -> list[str]:
-        settings, batching = self._settings, self._batching
-        lines = [
-            f"Plan for {batching.devices} device(s)",
-            f"  A rollout: {batching.prompts_per_rollout} prompts x {settings['num_generations']} samples "
-            f"= {batching.rows_per_rollout} rows, for {batching.updates_per_rollout:g} update(s)",
-            f"  An update: {batching.rows_per_update} rows = {batching.devices} device(s) x "
-            f"{settings['per_device_train_batch_size']} rows x {batching.accumulation_steps} accumulation steps",
-        ]
-        problems = len(self._problems() or ())
-        length = run_length(settings, batching, problems)
-        if problems:
-            lines.append(
-                f"  An epoch: {problems} problems, {problems // batching.prompts_per_rollout} rollouts, "
-                f"{length.steps_per_epoch} steps. The run has {length.steps / length.steps_per_epoch:.3g} epochs"
-            )
-        if length.steps:
-            self._length = length
-            samples = length.rollouts * batching.rows_per_rollout
-            lines.append(f"  In all: {length.steps} steps, {length.rollouts} rollouts, {samples} samples")
-        if settings["dynamic_sampling"]:
-            most = most_rollouts_sampled(settings["dynamic_sampling_rounds"])
-            lines.append(f"  Dynamic sampling draws up to {most} times as many problems and samples")
-        if obstacles := obstacles_to_skipping(settings):
-            lines.append(f"  Rows with advantage 0 are not skipped: {'; '.join(obstacles)}")
-        return lines
+    args: TinyVGRPOConfig
+    inputs: dict[str, Any]
+    data: TrainingData
+    rewards: RewardList
+    identity: Identity
 
-    def validation(self) -> list[str]:
-        settings = self._settings
-        keys = [*(benchmark_keys(names).values() if (names := settings["validation_benchmarks"]) else ())]
-        keys += [HELD_OUT] if holds_out(settings) else []
-        check_decontamination_is_possible(settings, bool(keys))
-        if not keys:
-            check_validation_is_possible(settings)
-            return []
-        check_best_metric(settings, keys)
-        sets = {name: first_problems(rows, settings["validation_limit"]) for name, rows in self._whole_sets.items()}
-        if self._tokenizer:
-            context = rollout_context(settings, self._context)
-            longest_validation_prompt(self._prompts.prompting, sets, self._tokenizer, context)
-        self._validation_sets = sets
-        return [f"  Validation: {name}, {problem_count(problems)} problems" for name, problems in sets.items()]
-
-    def rewards(self, rewards: RewardList) -> list[str]:
-        if self._prompts.problems:
-            return try_rewards(rewards, self._prompts, self._tokenizer, self._settings["num_generations"])
-        if len(rewards.functions) > 1:
-            self.warnings.append("Without the data, reward_funcs were not tried.")
-        return []
-
-    def first_prompt(self) -> list[str]:
-        if not self._prompts.problems:
-            return []
-        self.warnings += self._prompts.differences(self._validation_sets)
-        prompt = self._prompts.prompts[0]
-        seen = self._prompts.prompting.as_seen(prompt, self._tokenizer) if self._tokenizer else str(prompt)
-        # YAML allows no control character, even in a comment.
-        seen = Reader.NON_PRINTABLE.sub(lambda found: ascii(found[0])[1:-1], seen)
-        return ["The first prompt", *(f"  {line}" for line in seen.splitlines())]
-
-    def memory(self) -> list[str]:
-        options = VerifierOptions.of(self._settings)
-        local_judge = options.uses_judge and not options.verifier_url
-        judge = self._at_hand(AutoConfig, "verifier_model") if local_judge else None
-        if self._policy is None:
-            return []
-        estimate = estimate_memory(self._settings, self._hardware, self._policy, judge)
-        self.warnings += estimate.warnings
-        return [
-            f"Memory on each GPU of {self._hardware.gpu_gib:g} GiB with {self._hardware.sharding}, roughly",
-            *(f"  {name:<24}{gib:6.1f} GiB" for name, gib in estimate.gib.items() if gib),
-            f"  {'at the peak':<24}{estimate.peak_gib:6.1f} GiB{', without the judge' * (local_judge and not judge)}",
-        ]
-
-    def disk(self, steps_done: int) -> list[str]:
-        settings, run = self._settings, Path(self._settings["output_dir"])
-        if not (self._policy and self._length):
-            free = in_units(free_bytes(run))
-            return ["The disk", f"  {free} is free in {run}. What the run writes depends on the model and the data."]
-        sizes = estimated_sizes(
-            settings, *trained_weights(settings, self._hardware, self._policy), self._hardware.sharding
+    @classmethod
+    def of(cls, recipe: Recipe, args: TinyVGRPOConfig, absent: Warn | None = None) -> Self:
+        inputs = trainer_inputs(recipe, args, absent)
+        rewards = RewardList(inputs["reward_funcs"], vars(args), Grading())
+        data = prepare_data(args, inputs["model"], inputs["train_dataset"], inputs["eval_dataset"], absent=absent)
+        return cls(
+            args, inputs, data, rewards, Identity(args, inputs["model"], data, rewards, inputs, inputs["origin"])
         )
-        plan = plan_disk(settings, replace(self._length, done=steps_done), sizes)
-        self.warnings += [plan.shortage] if plan.shortage else []
-        return ["The disk", f"  {plan.summary}"]
 
-    def _problems(self) -> list[Problem] | None:
-        settings = self._settings
-        problems = self._recipe_data and self._recipe_data.problems
-        longest = settings["max_prompt_length"] or 1
-        self._prompts = prompts = training_prompts(settings, problems or [])
-        if problems and self._tokenizer:
-            lengths = prompt_lengths(prompts.prompting, prompts.prompts, self._tokenizer)
-            rows = rows_that_fit(lengths, settings["max_prompt_length"])
-            problems, longest = [problems[row] for row in rows], max((lengths[row] for row in rows), default=1)
-        if problems:
-            problems = self._screened(problems)
-        if problems is not None:
-            check_training_problems(settings, problems, self._batching.prompts_per_rollout)
-        check_context(settings, longest, self._context)
-        return problems
-
-    def _screened(self, problems: list[Problem]) -> list[Problem]:
-        screening = screen(problems, self._whole_sets, self._settings)
-        self.data_report = [
-            "The data",
-            *(f"  {line}" for line in screening_report(screening, problems, self._settings)),
-        ]
-        return [problems[row] for row in screening.kept]
-
-    @cached_property
-    def _recipe_data(self) -> RecipeData | None:
-        return self._data(data_names(self._settings), partial(recipe_data, self._settings))
-
-    @cached_property
-    def _whole_sets(self) -> dict[str, list[Problem]]:
-        """The validation sets that can be had here, before `validation_limit`."""
-        names, instruction = self._settings["validation_benchmarks"], self._settings["instruction"]
-        sets: dict[str, list[Problem]] = {}
-        for name in benchmark_keys(names) if names else ():
-            loaded = self._data([name], partial(load_benchmarks, [name], instruction=instruction)) or {}
-            sets |= {benchmark_keys(names)[name]: problems for problems in loaded.values()}
-        return sets | (self._recipe_data.held_out if self._recipe_data else {})
-
-    def _data(self, names: list[str], load: Callable[[], Loaded]) -> Loaded | None:
-        """A published set that can't be fetched here is no fault of the recipe."""
-        try:
-            return load()
-        except TinyVError as error:
-            if not (isinstance(error, NotFetched) and NAMED_SETS.keys() & names):
-                raise
-            self.warnings.append(f"{', '.join(names)} was not checked. {error}")
-            return None
-
-    def _at_hand(self, loader: Any, setting: str) -> Any:
-        name = self._settings[setting]
-        revision = self._settings["model_revision"] if setting == "model_name_or_path" else None
-        try:
-            check_model_name(setting, name)
-            return loader.from_pretrained(
-                name, revision=revision, local_files_only=True, trust_remote_code=self._settings["trust_remote_code"]
-            )
-        except TinyVError as error:
-            self.warnings.append(f"{error} The run needs it.")
-        except (OSError, ValueError):
-            self.warnings.append(
-                f"{name} is not on this machine, so its lengths, memory and checkpoints were not checked. "
-                "`tinyv download RECIPE --no_weights` fetches what is needed."
-            )
-        return None
+    def length(self, judge_is_here: bool = True) -> tuple[RunLength, list[str]]:
+        """With what is done in `output_dir`, and what the start would say of that. Raises if it would be refused."""
+        args, judge = self.args, None if self.args.uses_judge else Judge()
+        if args.uses_judge and args.judge_name and judge_is_here:
+            found = JudgeIdentity.of(args.judge_name, args)
+            judge = Judge(found.fingerprint, found.threshold, found.is_known_as)
+        start, notes = self.identity.check(args.resume_from_checkpoint, judge)
+        return run_length(args, len(self.data.problems), start.step), notes
 
 
-def _checked_by_trl(settings: dict[str, Any], batching: Batching) -> dict[str, Any]:
-    """Build the config as the only process of a CPU run. Returns the defaults that building it settles."""
-    alone = {
-        **dict.fromkeys(
-            ["prompts_per_rollout", "rows_per_update", "steps_per_generation", "tf32", "deepspeed", "fsdp"]
-        ),
-        "use_cpu": True,
-        "ddp_backend": None,
-        "vllm_tensor_parallel_size": 1,
-        "gradient_accumulation_steps": batching.accumulation_steps * batching.devices,
-        "generation_batch_size": batching.rows_per_rollout,
-        "bf16": not (settings["fp16"] or settings["use_cpu"]) if settings["bf16"] is None else settings["bf16"],
-    }
-    build(ModelConfig, settings)
-    with patch.dict(os.environ, standalone_environment(), clear=True):
-        config = build(TinyVGRPOConfig, settings | alone)
-    settled = ("verifier_setup", "verifier_model", "bf16", "gradient_checkpointing", "eval_steps", "eval_strategy")
-    return {name: getattr(value := getattr(config, name), "value", value) for name in settled}
+def dry_run(recipe: Recipe, hardware: Hardware, *, all_settings: bool) -> None:
+    """Prints YAML that is itself a recipe, with the plan as its opening comments."""
+    environment = standalone_environment()
+    with clear_environment():
+        os.environ.update(environment)
+        args = _as_one_process(recipe, hardware.devices)
+        # YAML allows no control character, even in a comment.
+        plan = Reader.NON_PRINTABLE.sub(lambda found: ascii(found[0])[1:-1], "\n".join(_plan(recipe, args, hardware)))
+    settings, usual = resolved_settings(recipe, args), default_settings()
+    if all_settings:
+        settings |= {name: getattr(value := getattr(args, name), "value", value) for name in _DERIVED}
+    else:
+        settings = {name: value for name, value in settings.items() if value != usual[name]}
+    print("\n".join(f"# {line}" for line in plan.splitlines()), as_yaml(settings), sep="\n\n", end="")
+
+
+def _as_one_process(recipe: Recipe, devices: int) -> TinyVGRPOConfig:
+    """TRL checks the settings as those of a run on one CPU, and they then get the sizes of the planned launch."""
+    batching = recipe.batching(devices)
+    args = recipe.arguments(
+        **dict.fromkeys(["prompts_per_rollout", "rows_per_update", "steps_per_generation"]),
+        **dict.fromkeys(["tf32", "deepspeed", "fsdp", "ddp_backend"]),
+        use_cpu=True,
+        vllm_tensor_parallel_size=1,
+        gradient_accumulation_steps=batching.accumulation_steps * devices,
+        generation_batch_size=batching.rows_per_rollout,
+    )
+    asked = recipe.unchecked
+    args.vllm_tensor_parallel_size = asked.vllm_tensor_parallel_size
+    args.bf16 = not (asked.fp16 or asked.use_cpu) if asked.bf16 is None else asked.bf16
+    args.fit_to(batching)
+    return args
+
+
+def _plan(recipe: Recipe, args: TinyVGRPOConfig, hardware: Hardware) -> Iterator[str]:
+    warnings: list[str] = []
+    start = Rehearsal.of(recipe, args, warnings.append)
+    data, judge = start.data, None
+    if local_judge := args.uses_judge and not args.verifier_url:
+        judge = from_pretrained(AutoConfig, "verifier_model", str(args.judge_name), None, args, warnings.append)
+    length, notes = start.length(judge_is_here=bool(judge) or not local_judge)
+    warnings += [*missing_libraries(args, start.inputs["quantization_config"]), *notes, *data.warnings()]
+
+    yield from _work(args, length, len(data.problems))
+    yield from _validation(args, length, data)
+    if data.problems:
+        yield from _section("The data", data.findings(args))
+        yield from try_rewards(start.rewards, data, args.num_generations)
+    elif len(start.rewards.functions) > 1:
+        warnings.append("Without the data, reward_funcs were not tried.")
+    run = Path(args.output_dir)
+    disk = f"{in_units(free_bytes(run))} is free in {run}. What the run writes depends on the model and the data."
+    if data.model_config:
+        memory = Memory(args, recipe.model, hardware, data.model_config, judge, data.longest_prompt)
+        title = f"Memory on each GPU of {hardware.gpu_gib:g} GiB with {hardware.sharding}, roughly"
+        yield from _section(title + ", without the judge" * (local_judge and not judge), memory.lines())
+        warnings += memory.warnings()
+        if length.steps:
+            plan = plan_disk(args, length, estimated_sizes(args, *memory.trained_weights, hardware.sharding))
+            disk, warnings = plan.summary, warnings + ([plan.shortage] if plan.shortage else [])
+    yield from _section("The disk", [disk])
+    yield from _section("The first prompt", data.first_prompt.splitlines()) if data.problems else ()
+    yield from (f"WARNING: {warning}" for warning in warnings)
+
+
+def _work(args: TinyVGRPOConfig, length: RunLength, problems: int) -> Iterator[str]:
+    batching = length.batching
+    yield f"Plan for {batching.devices} device(s)"
+    yield (
+        f"  A rollout: {batching.prompts_per_rollout} prompts x {args.num_generations} samples "
+        f"= {batching.rows_per_rollout} rows, for {batching.updates_per_rollout:g} update(s)"
+    )
+    shares = f"{args.per_device_train_batch_size} rows x {batching.accumulation_steps} accumulation steps"
+    if tokens := args.max_tokens_per_micro_batch:
+        shares = f"micro-batches of up to {tokens} tokens"
+    yield f"  An update: {batching.rows_per_update} rows = {batching.devices} device(s) x {shares}"
+    if problems:
+        yield (
+            f"  An epoch: {problems} problems, {problems // batching.prompts_per_rollout} rollouts, "
+            f"{length.steps_per_epoch} steps. The run has {length.steps / length.steps_per_epoch:.3g} epochs"
+        )
+    if length.steps:
+        left = f"From step {length.done} on" if length.done else "In all"
+        yield f"  {left}: {length.steps_left} steps, {length.rollouts} rollouts, {length.rows} samples"
+    if args.dynamic_sampling:
+        most = most_rollouts_sampled(args.dynamic_sampling_rounds)
+        yield f"  Dynamic sampling draws up to {most} times as many problems and samples"
+    if obstacles := obstacles_to_skipping(args):
+        yield f"  Rows with advantage 0 are not skipped: {'; '.join(obstacles)}"
+
+
+def _validation(args: TinyVGRPOConfig, length: RunLength, data: TrainingData) -> Iterator[str]:
+    sets = {name: problems for name, problems in data.validation.sets.items() if problems}
+    yield from (f"  Validation: {name}, {problem_count(problems)} problems" for name, problems in sets.items())
+    if sets and length.rows:
+        times, rows = length.validations(args), sum(map(len, sets.values())) * args.validation_samples
+        share = times * rows * args.validation_tokens / (length.rows * args.max_completion_length)
+        yield (
+            f"  Validation runs {times} time(s), on {rows} samples of up to {args.validation_tokens} tokens. "
+            f"At full length that is {share:.0%} of the tokens that training generates"
+        )
+
+
+def _section(title: str, lines: list[str]) -> list[str]:
+    return [title, *(f"  {line}" for line in lines)]

@@ -1,7 +1,7 @@
 """The hardware that a dry run plans for: from its flags, an accelerate config, or this launch."""
 
 import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -10,7 +10,18 @@ import yaml
 from tinyv.types import TinyVError
 from tinyv_trl.config.grpo import launched_devices
 from tinyv_trl.config.shipped import find_file
-from tinyv_trl.planning.memory import GIB, Hardware
+
+GIB = 2**30
+
+
+@dataclass(frozen=True)
+class Hardware:
+    devices: int
+    gpu_gib: float
+    # ddp, zero1, zero2, zero3 or fsdp
+    sharding: str
+    offload_optimizer: bool = False
+    offload_weights: bool = False
 
 
 def planned_hardware(accelerate_config: str | None, devices: int | None, gpu_gib: float | None) -> Hardware:

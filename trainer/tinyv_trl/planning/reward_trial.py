@@ -12,17 +12,17 @@ from transformers import TrainerState
 from trl.trainer.utils import get_callable_name
 
 from tinyv.types import TinyVError
-from tinyv_trl.data.prompts import TrainingPrompts
-from tinyv_trl.data.training_data import PROBLEM_COLUMN, as_dataset
+from tinyv_trl.data.training_data import TrainingData
 from tinyv_trl.rewards.named_rewards import NamedReward
 from tinyv_trl.rewards.reward_columns import OwnColumns
 from tinyv_trl.rewards.reward_list import RewardList
 
 
-def try_rewards(rewards: RewardList, prompts: TrainingPrompts, tokenizer: Any, group_size: int) -> list[str]:
+def try_rewards(rewards: RewardList, data: TrainingData, group_size: int) -> list[str]:
     """A line about each of the user's functions."""
-    problem, prompt = prompts.problems[0], prompts.prompts[0]
-    row = OwnColumns(prompts.problems).added(as_dataset([problem])[0] | {PROBLEM_COLUMN: 0}, problem)
+    problem, prompt, tokenizer = data.problems[0], data.prompts.prompts[0], data.tokenizer
+    row = OwnColumns(data.problems).added(data.dataset[0], problem)
+    del row["prompt"]
     replies = [f"<think>\nIt is known.\n</think>\n<answer>\n\\boxed{{{problem.reference}}}\n</answer>", "I give up"]
     texts = [replies[number % 2] for number in range(group_size)]
     arguments = {name: [value] * group_size for name, value in row.items()} | {

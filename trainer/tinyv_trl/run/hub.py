@@ -13,6 +13,7 @@ from transformers.utils.hub import hf_api
 
 from tinyv.runtime.run_folder import POLICY_FILE
 from tinyv.runtime.storage import read_document, write_document
+from tinyv.types import TinyVError
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +25,7 @@ MODEL_FILES = (
     *("processor_config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json"),
     *("added_tokens.json", "vocab.json", "vocab.txt", "merges.txt", "*.model", "*.tiktoken", "chat_template.jinja"),
     *("additional_chat_templates/*.jinja", "modeling_*.py", "configuration_*.py", "tokenization_*.py"),
+    "tinyv_judge.json",
 )
 TRAINING_STATE = (
     *("trainer_state.json", "optimizer*", "scheduler.pt", "scaler.pt", "rng_state*.pth", "entropy_ctrl_state.json"),
@@ -56,8 +58,13 @@ class HubUploads:
         upload = self._submit(repo, draft, commit_message=f"Training in progress, {folder.name}", delete_patterns=stale)
         upload.add_done_callback(partial(_warn_of_failure, folder))
 
-    def model(self, repo: str, folder: Path, **commit: Any) -> Future[Any]:
-        return self._submit(repo, self._draft(folder, folder / CARD_FILE), **commit)
+    def model(self, repo: str, folder: Path, blocking: bool, **commit: Any) -> Any:
+        """Returns the commit or, unless `blocking`, its future."""
+        upload = self._submit(repo, self._draft(folder, folder / CARD_FILE), **commit)
+        try:
+            return upload.result() if blocking else upload
+        except Exception as error:  # The hub's client and its HTTP library each raise their own kinds.
+            raise TinyVError(f"The model is saved in {folder}, and was not uploaded: {error}") from error
 
     def wait(self) -> None:
         if self._last and not self._last.done():
@@ -68,7 +75,8 @@ class HubUploads:
         """A folder of the upload's own, as `save_total_limit` may delete a checkpoint meanwhile."""
         draft = Path(tempfile.mkdtemp(prefix=".upload-", dir=self._args.output_dir))
         _stage(folder, draft, MODEL_FILES, lists_files=False)
-        shutil.copy(card, draft / CARD_FILE)
+        if card.is_file():
+            shutil.copy(card, draft / CARD_FILE)
         return draft
 
     def _submit(self, repo: str, draft: Path, token: Any = None, revision: Any = None, **commit: Any) -> Future[Any]:
@@ -96,6 +104,8 @@ def _stage(folder: Path, draft: Path, patterns: tuple[str, ...], *, lists_files:
             os.link(folder / name, draft / name)
         except OSError:
             shutil.copy(folder / name, draft / name)
+    if not (folder / POLICY_FILE).is_file():
+        return
     policy = read_document(folder / POLICY_FILE)
     # A downloaded checkpoint is complete if it has the files that were uploaded.
     sizes = {name: size for name, size in policy.pop("files", {}).items() if name in names}

@@ -2,22 +2,20 @@
 
 import logging
 import os
-from collections.abc import Sequence
-from contextlib import ExitStack
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
-from trl import ModelConfig, get_peft_config, get_quantization_config
+from trl import get_peft_config, get_quantization_config
 
-from tinyv.runtime.model_files import check_model_name
-from tinyv.runtime.storage import locked, read_document
 from tinyv_trl.config.grpo import TinyVGRPOConfig
-from tinyv_trl.config.recipes import build
-from tinyv_trl.config.run_settings import KeepRecipe, check_same_experiment, read_settings
-from tinyv_trl.data.mixing import data_names, recipe_data
-from tinyv_trl.rewards.reward_columns import without_columns
+from tinyv_trl.config.run_settings import Recipe
+from tinyv_trl.data.mixing import HELD_OUT, RecipeData, data_names, held_out_size, recipe_data
+from tinyv_trl.data.training_data import PASS_RATE
+from tinyv_trl.data.validation_sets import unless_absent
 from tinyv_trl.rewards.reward_list import rewards_of_recipe
-from tinyv_trl.run.checkpoints import starting_point
+from tinyv_trl.run.folder import locked_by_first_rank
+from tinyv_trl.run.identity import Origin, keep_earlier_defaults
 from tinyv_trl.run.ranks import on_every_rank
 from tinyv_trl.trainer import TinyVGRPOTrainer
 
@@ -25,17 +23,13 @@ logger = logging.getLogger(__name__)
 
 
 def train(config: str | None, flags: Sequence[str] = ()) -> TinyVGRPOTrainer:
-    settings = read_settings(config, list(flags))
+    recipe = Recipe.read(config, flags)
     for name in ("wandb_entity", "wandb_project", "wandb_run_group"):
-        if settings[name]:
-            os.environ[name.upper()] = settings[name]
-    args = training_arguments(settings)
-    with ExitStack() as held:
-        on_every_rank(lambda: held.enter_context(locked(Path(args.output_dir))) if args.process_index == 0 else None)
-        on_every_rank(lambda: check_output_folder(settings))
-        trainer = TinyVGRPOTrainer(args=args, **trainer_inputs(settings))
-        trainer.add_callback(KeepRecipe(settings))
-        trainer.name_origin(config, data_names(settings))
+        if value := getattr(recipe.script, name):
+            os.environ[name.upper()] = value
+    args = recipe.arguments()
+    with locked_by_first_rank(args):
+        trainer = TinyVGRPOTrainer(args=args, **trainer_inputs(recipe, args))
         trainer.train()
         if not trainer.stopped_by_signal:
             trainer.save_model()
@@ -43,33 +37,25 @@ def train(config: str | None, flags: Sequence[str] = ()) -> TinyVGRPOTrainer:
     return trainer
 
 
-def training_arguments(settings: dict[str, Any]) -> TinyVGRPOConfig:
-    """Building them joins the other ranks."""
-    check_model_name("model_name_or_path", settings["model_name_or_path"])
-    model = build(ModelConfig, settings)
-    loading = {"revision": model.model_revision, "dtype": model.dtype, "attn_implementation": model.attn_implementation}
-    return build(TinyVGRPOConfig, settings | {"model_init_kwargs": loading | (settings["model_init_kwargs"] or {})})
-
-
-def trainer_inputs(settings: dict[str, Any]) -> dict[str, Any]:
-    """What a trainer takes beside its `args`."""
-    model = build(ModelConfig, settings)
-    rewards = rewards_of_recipe(settings["reward_funcs"])
-    data = on_every_rank(lambda: recipe_data(settings))
+def trainer_inputs(
+    recipe: Recipe, args: TinyVGRPOConfig, absent: Callable[[str], None] | None = None
+) -> dict[str, Any]:
+    """What a trainer takes beside its `args`. `absent` is as for `prepare_data`."""
+    rewards = rewards_of_recipe(recipe.script.reward_funcs)
+    earlier = keep_earlier_defaults(args)
+    data = RecipeData([], {})
+    with unless_absent(data_names(recipe), absent):
+        data = on_every_rank(lambda: recipe_data(recipe, args, earlier))
+    problems = data.problems
+    if not any(map(callable, rewards)):
+        # No function needs the columns, and worked solutions would take memory on every rank.
+        problems = [replace(each, columns={PASS_RATE: each.columns.get(PASS_RATE)}) for each in problems]
     return {
-        "model": model.model_name_or_path,
-        "train_dataset": data.problems if any(map(callable, rewards)) else without_columns(data.problems),
-        "eval_dataset": data.held_out or None,
+        "model": recipe.model.model_name_or_path,
+        "train_dataset": problems or None,
+        "eval_dataset": {HELD_OUT: data.held_out.get(HELD_OUT)} if held_out_size(recipe) else None,
         "reward_funcs": rewards,
-        "peft_config": get_peft_config(model),
-        "quantization_config": get_quantization_config(model),
+        "peft_config": get_peft_config(recipe.model),
+        "quantization_config": get_quantization_config(recipe.model),
+        "origin": Origin(recipe, data.split),
     }
-
-
-def check_output_folder(settings: dict[str, Any]) -> int:
-    """Returns the step from which the run would start."""
-    asked = settings["resume_from_checkpoint"]
-    if not (checkpoint := starting_point(Path(settings["output_dir"]), asked)):
-        return 0
-    check_same_experiment(settings, Path(checkpoint), named=checkpoint == asked)
-    return read_document(Path(checkpoint) / "trainer_state.json")["global_step"]

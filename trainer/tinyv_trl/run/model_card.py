@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from textwrap import indent
-from typing import Any, NamedTuple
+from typing import Any
 
 from tinyv.chat_templates import TemplateRefusal
 from tinyv.data.problems import Problem
@@ -18,13 +18,6 @@ _MOST_NAMES = 10
 _HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
 # TRL's example asks a chat question, without the prompt that the model was trained with.
 _TRLS_EXAMPLE = re.compile(r"## Quick start\n.*?(?=\n## )|\Z", re.DOTALL)
-
-
-class Origin(NamedTuple):
-    """What only the command line knows of a run."""
-
-    recipe: str | None = None
-    data: Sequence[str] = ()
 
 
 def with_sections(card: str, *sections: str) -> str:
@@ -46,16 +39,17 @@ def prompt_section(prompting: Prompting, tokenizer: Any) -> str:
 
 def run_section(
     args: TinyVGRPOConfig,
-    origin: Origin,
+    recipe: str | None,
+    data_names: Sequence[str],
     problems: Sequence[Problem],
     rewards: Mapping[str, float],
     step: int,
 ) -> str:
     sources = sorted(set(map(_public, {problem.source for problem in problems})))
-    data = f"{_listed([_public(name) for name in origin.data])}: " if origin.data else ""
+    data = f"{_listed([_public(name) for name in data_names])}: " if data_names else ""
     judge = _code(_public(args.verifier_model)) if args.verifier_model else "A model on a server"
     rows = {
-        "Recipe": _code(_public(origin.recipe)) if origin.recipe else "None",
+        "Recipe": _code(_public(recipe)) if recipe else "None",
         "Settings": ", ".join(f"{name} {getattr(args, name)}" for name in _SETTINGS),
         "Step": step,
         "Data": f"{data}{len(problems)} problems from {_listed(sources)}",

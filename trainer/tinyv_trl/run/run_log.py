@@ -53,11 +53,6 @@ class RunLog(TrainerCallback):
         """Libraries can change between a run's starts, so the earlier ones are kept."""
         path = self._run / RUN_FILE
         earlier = read_document(path) if path.is_file() else {}
-        if facts.get("resumed_from") and earlier.get("problems", facts["problems"]) != facts["problems"]:
-            logger.warning(
-                "The run had %d problems and now has %d, so their order is another from here on.",
-                *(earlier["problems"], facts["problems"]),
-            )
         history = [*earlier.pop("earlier_starts", []), earlier] if earlier else []
         started = datetime.now().astimezone().isoformat(timespec="seconds")
         write_document(path, {"started": started, "versions": library_versions(), **facts, "earlier_starts": history})

@@ -38,7 +38,7 @@ class SkippingTrainer(GRPOTrainer):
     def __init__(self, **arguments: Any) -> None:
         super().__init__(**arguments)
         asked = self.args.skip_zero_advantage
-        obstacles = obstacles_to_skipping(vars(self.args)) or self._obstacles_in_model_and_data()
+        obstacles = obstacles_to_skipping(self.args) or self._obstacles_in_model_and_data()
         check_skipping(asked, obstacles)
         if asked is None and (reasons := obstacles or self._doubts_about_skipping()):
             logger.info("Rows with advantage 0 are not skipped: %s.", "; ".join(reasons))

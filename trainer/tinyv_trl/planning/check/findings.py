@@ -1,17 +1,18 @@
 """What a trial's measurements mean for the whole run: its time and disk, and whether it would be wasted."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 from statistics import fmean
 from typing import Any
 
 from tinyv_trl.config.batching import RunLength
+from tinyv_trl.config.grpo import TinyVGRPOConfig
+from tinyv_trl.data.unreadable import unreadable_references
 from tinyv_trl.planning.check.trial import CLEAR_CHANGE, Measurements
-from tinyv_trl.planning.disk import plan_disk
-from tinyv_trl.planning.unreadable import unreadable_references
 from tinyv_trl.rollout.rounds import most_rollouts_sampled
+from tinyv_trl.run.disk import plan_disk
 
 MOST_CUT_OFF = 0.9
 # A judge can grade against a reference in words. If nearly all are such, the column is likely the wrong one.
@@ -23,29 +24,28 @@ MOST_LEFT = 0.25
 
 
 class Findings:
-    def __init__(self, settings: Mapping[str, Any], length: RunLength, measured: Measurements) -> None:
-        self.settings, self.length, self.measured = settings, length, measured
+    def __init__(self, args: TinyVGRPOConfig, length: RunLength, measured: Measurements) -> None:
+        self.args, self.length, self.measured = args, length, measured
         self.no_answer = self.share(lambda row: row["decided_by"] == "no_answer")
         self.cut_off = self.share(lambda row: row["cut_off"])
-        masked = settings["mask_truncated_completions"]
+        masked = args.mask_truncated_completions
         self.with_gradient = self.share(lambda row: row["advantage"] and not (masked and row["cut_off"]))
-        self.unreadable = unreadable_references(measured.problems, settings)
-        self.disk = plan_disk(settings, length, measured.sizes)
+        self.unreadable = unreadable_references(measured.problems, args)
+        self.disk = plan_disk(args, length, measured.sizes)
 
     def share(self, holds: Callable[[dict[str, Any]], Any]) -> float:
         return fmean(bool(holds(row)) for row in self.measured.rows)
 
     def seconds(self) -> tuple[float, float]:
         """From generating a larger batch in the same time, as a GPU with room to spare does, to in proportion."""
-        settings, length, measured = self.settings, self.length, self.measured
+        args, length, measured = self.args, self.length, self.measured
         larger = length.batching.rows_per_rollout / measured.rows_per_rollout
         drawn = 1.0
-        if settings["dynamic_sampling"]:
-            most = most_rollouts_sampled(settings["dynamic_sampling_rounds"])
+        if args.dynamic_sampling:
+            most = most_rollouts_sampled(args.dynamic_sampling_rounds)
             drawn = min(1 / self.with_gradient, most) if self.with_gradient else most
-        validations = len(length.due(settings["eval_strategy"], settings["eval_steps"]))
-        validations += bool(settings["eval_on_start"] and not length.done)
-        validated = measured.validation_problems * settings["validation_samples"] / measured.rows_per_rollout
+        validations = length.validations(args)
+        validated = measured.validation_problems * args.validation_samples / measured.rows_per_rollout
         least = length.rollouts + validations * min(validated, 1)
         in_proportion = length.rollouts * drawn * larger + validations * validated
         rest = length.rollouts * drawn * larger * measured.other_seconds
@@ -60,7 +60,7 @@ class Findings:
             yield self.disk.shortage
 
     def warnings(self) -> Iterator[str]:
-        settings, weights = self.settings, self.measured.weights
+        args, weights = self.args, self.measured.weights
         if not self.with_gradient and self.no_answer < 1:
             yield (
                 f"None of the {len(self.measured.rows)} completions has a gradient, as each group's rewards are alike. "
@@ -70,8 +70,8 @@ class Findings:
             yield f"{self._unreadable_in_words} For those, only the judge can accept an answer in other words."
         if self.measured.save_seconds is None:
             yield "No checkpoint was saved, as the disk has no room for one."
-        elif weights.reloaded is None:
-            yield "With save_only_model, a sharded run can't be resumed, so the checkpoint was not loaded again."
+        if args.save_only_model:
+            yield "With save_only_model, the run can't be resumed from its checkpoints if it is killed."
         if not self._weights_moved_enough:
             yield (
                 f"Large changes to the weights that train moved a log-probability by only {weights.moved:.2g}, "
@@ -79,7 +79,7 @@ class Findings:
             )
         if self.length.done:
             yield (
-                f"The run in {settings['output_dir']} would go on from step {self.length.done}, and the estimates are "
+                f"The run in {args.output_dir} would go on from step {self.length.done}, and the estimates are "
                 "for the rest. The trial began with the first weights."
             )
 
@@ -90,28 +90,28 @@ class Findings:
 
     @cached_property
     def _references_are_useless(self) -> bool:
-        settings, unreadable = self.settings, self.unreadable
+        args, unreadable = self.args, self.unreadable
         if not unreadable:
             return False
-        judged = settings["verifier_setup"] != "rule_only" and all(
-            fnmatchcase(problem.source, settings["verifier_sources"]) for problem in unreadable.problems
+        judged = args.uses_judge and all(
+            fnmatchcase(problem.source, args.verifier_sources) for problem in unreadable.problems
         )
         if unreadable.share <= (MOST_UNREADABLE_WITH_JUDGE if judged else MOST_UNREADABLE):
             return False
         met = {row["reference"] for row in self.measured.rows if row["correct"]}
-        of_those = unreadable_references([each for each in self.measured.problems if each.reference in met], settings)
+        of_those = unreadable_references([each for each in self.measured.problems if each.reference in met], args)
         return not (of_those and of_those.problems)
 
     @property
     def _unreadable_in_words(self) -> str:
         assert self.unreadable
         return (
-            f"The {self.settings['verifier_rule']} rule can't read {self.unreadable.share:.0%} of the references, "
+            f"The {self.args.verifier_rule} rule can't read {self.unreadable.share:.0%} of the references, "
             f"such as {self.unreadable.problems[0].reference!r:.100}."
         )
 
     def _faults_of_rewards(self) -> Iterator[str]:
-        settings, rows = self.settings, self.measured.rows
+        args, rows = self.args, self.measured.rows
         if self.no_answer == 1:
             yield (
                 f"The policy never gives an answer: none of {len(rows)} completions has a final one. See that the "
@@ -122,7 +122,7 @@ class Findings:
             runs_on = self.share(lambda row: row["cut_off"] and row["decided_by"] != "no_answer") > self.cut_off / 2
             yield (
                 f"Nearly everything is cut off: {self.cut_off:.0%} of the completions reach max_completion_length "
-                f"{settings['max_completion_length']}. "
+                f"{args.max_completion_length}. "
                 + (
                     "Most have an answer and do not stop. Set stop_strings or stop_at_end_of_turn, or raise the length."
                     if runs_on
@@ -137,7 +137,7 @@ class Findings:
             )
         failed = sum(row["decided_by"] == "error" for row in rows)
         sent = failed + sum(row["decided_by"] == "judge" for row in rows)
-        if failed > settings["verifier_max_failure_share"] * sent:
+        if failed > args.verifier_max_failure_share * sent:
             yield (
                 f"The judge failed on {failed} of the {sent} completions that were sent to it, which would stop the "
                 "run. The warnings above give the cause: mend the judge or its server, or raise verifier_timeout."
@@ -146,7 +146,7 @@ class Findings:
     def _faults_of_weights(self) -> Iterator[str]:
         weights = self.measured.weights
         # With fp16, the first steps overflow until the loss's scale has settled.
-        if not (self.settings["fp16"] or all(map(math.isfinite, self.measured.gradient_norms))):
+        if not (self.args.fp16 or all(map(math.isfinite, self.measured.gradient_norms))):
             yield (
                 "The gradient is not a finite number. Use bfloat16 or float32 as dtype, and see that each of "
                 "reward_funcs gives finite rewards."

@@ -8,7 +8,6 @@ import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.metadata import requires
-from typing import Any
 
 import torch
 from packaging.requirements import Requirement
@@ -31,12 +30,12 @@ class Machine:
     warnings: list[str]
 
 
-def inspect_machine(settings: Mapping[str, Any]) -> Machine:
+def inspect_machine(use_cpu: bool) -> Machine:
     """Raises if the GPUs can't be used. The rest is logged at once, as it may explain a trial that crashes."""
     versions = library_versions()
     warnings = _unsupported(versions)
-    driver = None if settings["use_cpu"] or os.environ.get("CUDA_VISIBLE_DEVICES") == "" else driver_version()
-    if torch.cuda.is_available() and not settings["use_cpu"]:
+    driver = None if use_cpu or os.environ.get("CUDA_VISIBLE_DEVICES") == "" else driver_version()
+    if torch.cuda.is_available() and not use_cpu:
         _check_gpus()
         devices = f"{torch.cuda.get_device_name(0)}, driver {driver or 'unknown'}, CUDA {torch.version.cuda}"
         if "vllm" in versions and torch.version.cuda and _major(torch.version.cuda) != CUDA_OF_PINNED_VLLM:
@@ -48,7 +47,7 @@ def inspect_machine(settings: Mapping[str, Any]) -> Machine:
         raise TinyVError(f"This machine has a GPU, and torch can't use it. {_why_unusable(driver)}")
     else:
         devices = "CPU"
-        if not settings["use_cpu"]:
+        if not use_cpu:
             warnings.append("There is no GPU here, so the trial says nothing of a GPU's driver, memory or speed.")
     lines = [f"{launched_devices()} x {devices}", ", ".join(f"{name} {each}" for name, each in versions.items())]
     logger.info("%s", "\n".join(lines + warnings))

@@ -7,8 +7,8 @@ from typing import Any
 
 from tinyv_trl.planning.check.findings import Findings
 from tinyv_trl.planning.check.machine import Machine
-from tinyv_trl.planning.disk import in_units
-from tinyv_trl.planning.memory import GIB
+from tinyv_trl.planning.hardware import GIB
+from tinyv_trl.run.disk import in_units
 
 COMPLETIONS_SHOWN = 4
 # Of a completion's characters. Its end has the answer.
@@ -30,7 +30,7 @@ def report(machine: Machine, found: Findings, warnings: list[str]) -> Report:
         "The whole run": _estimates(found),
     }
     lines = [line for title, body in sections.items() for line in (title, *(f"  {each}" for each in body), "")]
-    warnings, faults = [*warnings, *found.warnings()], list(found.faults())
+    warnings, faults = [*machine.warnings, *warnings, *found.warnings()], list(found.faults())
     lines += [line for warning in warnings for line in f"WARNING: {warning}".splitlines()]
     lines.append(
         f"The check {'failed' if faults else 'passed'}{f', with {len(warnings)} warning(s)' * bool(warnings)}."
@@ -70,7 +70,7 @@ def _figures(found: Findings) -> Iterator[tuple[str, str]]:
     yield "Completions", f"{len(rows)}, in {len(rows) // measured.rows_per_rollout} rollouts"
     yield (
         "Tokens",
-        f"{fmean(tokens):.0f} on average, at most {max(tokens)} of {found.settings['max_completion_length']}",
+        f"{fmean(tokens):.0f} on average, at most {max(tokens)} of {found.args.max_completion_length}",
     )
     by_judge = found.share(lambda row: row["correct"] and row["decided_by"] == "judge")
     yield "Accepted", f"{found.share(lambda row: row['correct']):.0%}, by the judge {by_judge:.0%}"
@@ -99,7 +99,7 @@ def _estimates(found: Findings) -> Iterator[str]:
     length = found.length
     times = " to ".join(dict.fromkeys(map(_duration, found.seconds())))
     yield (
-        f"{max(length.steps - length.done, 0)} steps on {length.rollouts} rollouts of "
+        f"{length.steps_left} steps on {length.rollouts} rollouts of "
         f"{length.batching.rows_per_rollout} completions take roughly {times}, if the completions stay as long."
     )
     yield found.disk.summary

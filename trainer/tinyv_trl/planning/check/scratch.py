@@ -10,7 +10,7 @@ from pathlib import Path
 from accelerate.utils import gather_object
 
 from tinyv.types import TinyVError
-from tinyv_trl.planning.disk import nearest_folder
+from tinyv_trl.run.disk import nearest_folder
 from tinyv_trl.run.ranks import on_every_rank
 
 # It acts when the rank sends a line or dies. A rank that is killed, for memory or by its launcher, runs no

@@ -16,10 +16,10 @@ from transformers import PrinterCallback, ProgressCallback, TrainerCallback
 
 from tinyv.data.problems import Problem
 from tinyv.runtime.run_folder import read_verdicts
-from tinyv_trl.config.batching import Batching, plan_batches
-from tinyv_trl.data.training_data import PROBLEM_COLUMN
+from tinyv_trl.config.batching import Batching
+from tinyv_trl.config.run_settings import Recipe
 from tinyv_trl.planning.check.peak_memory import PeakMemory, watching_memory
-from tinyv_trl.planning.disk import AnnounceDisk, Sizes, free_bytes, sizes_of_trainer
+from tinyv_trl.run.disk import AnnounceDisk, Sizes, free_bytes, sizes_of_trainer
 from tinyv_trl.trainer import TinyVGRPOTrainer
 from tinyv_trl.trl_hooks.probing import ProbingTrainer
 from tinyv_trl.trl_hooks.rows import Batch
@@ -58,7 +58,7 @@ def trial_settings(settings: dict[str, Any], run: Batching) -> dict[str, Any]:
         "verifier_max_failure_share": 1.0,
     }
     rollouts = max(LEAST_ROLLOUTS, math.ceil(LEAST_ROWS / rows))
-    return trial | {"max_steps": rollouts * int(plan_batches(trial, run.devices).updates_per_rollout)}
+    return trial | {"max_steps": rollouts * int(Recipe(trial).batching(run.devices).updates_per_rollout)}
 
 
 @dataclass(frozen=True)
@@ -121,9 +121,9 @@ class TrialTrainer(TinyVGRPOTrainer, ProbingTrainer):
         resumable = not (self.args.save_only_model and (self.is_deepspeed_enabled or self.is_fsdp_enabled))
         warm = [seconds for number, seconds in self._seconds.items() if number]
         return Measurements(
-            problems=[self._data.problems[row] for row in self._data.dataset[PROBLEM_COLUMN][:]],
-            validation_problems=sum(map(len, self._validation.sets.values())),
-            first_prompt=self._data.prompts.prompting.as_seen(self._data.dataset[0]["prompt"], self._tokenizer),
+            problems=self._data.problems,
+            validation_problems=sum(map(len, self._data.validation.sets.values())),
+            first_prompt=self._data.first_prompt,
             rows=gather_object(list(read_verdicts(folder)) if self.is_world_process_zero() else []),
             rows_per_rollout=self.args.generation_batch_size,
             gradient_norms=[log["grad_norm"] for log in self.state.log_history if "grad_norm" in log],

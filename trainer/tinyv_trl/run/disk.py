@@ -1,9 +1,13 @@
-"""How much a run will write, and how much is free."""
+"""How much a run will write, how much is free, and what happens when a write fails for want of space."""
 
+import errno
 import logging
 import math
+import os
+import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,13 +15,20 @@ from typing import Any
 from transformers import TrainerCallback
 from transformers.trainer_pt_utils import get_model_param_count
 
-from tinyv.runtime.run_folder import complete_checkpoints
-from tinyv_trl.config.batching import RunLength, plan_batches, run_length
+from tinyv.runtime.run_folder import POLICY_FILE, checkpoints, complete_checkpoints
+from tinyv.types import TinyVError
+from tinyv_trl.config.batching import RunLength, run_length
+from tinyv_trl.config.grpo import TinyVGRPOConfig
+from tinyv_trl.run.checkpoints import last_complete_checkpoint
 
 logger = logging.getLogger(__name__)
 
 # Of a verdict's line: a token of its response, and all the rest.
 TOKEN_BYTES, ROW_BYTES = 4, 1000
+# Python, safetensors and tokenizers each raise their own kind of error, with the system's words in it.
+_NO_SPACE = re.compile("|".join(os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)))
+# torch.save gives no cause.
+_TORCH_FAILED = re.compile(r"PytorchStreamWriter failed|inline_container\.cc.* unexpected pos|iostream error")
 
 
 @dataclass(frozen=True)
@@ -67,40 +78,40 @@ class DiskPlan:
         )
 
 
-def estimated_sizes(settings: Mapping[str, Any], trained: int, weight_bytes: float, sharding: str) -> Sizes:
+def estimated_sizes(args: TinyVGRPOConfig, trained: int, weight_bytes: float, sharding: str) -> Sizes:
     """`trained` counts the parameters that train, each of which has Adam's two moments."""
     if sharding.startswith("zero"):
-        weight_bytes = 2 if settings["bf16"] or settings["fp16"] else weight_bytes
+        weight_bytes = 2 if args.bf16 or args.fp16 else weight_bytes
         # DeepSpeed keeps the weights and moments in float32, and below stage 3 another copy of the model.
         state = 12 + weight_bytes * (sharding != "zero3")
     elif sharding == "fsdp":
-        weight_bytes = 4 if settings["bf16"] or settings["fp16"] else weight_bytes
+        weight_bytes = 4 if args.bf16 or args.fp16 else weight_bytes
         state = 3 * weight_bytes
     else:
         state = 2 * weight_bytes
     return Sizes(
-        trained * (weight_bytes + state * (not settings["save_only_model"])),
+        trained * (weight_bytes + state * (not args.save_only_model)),
         trained * weight_bytes,
-        ROW_BYTES + TOKEN_BYTES * settings["max_completion_length"],
+        ROW_BYTES + TOKEN_BYTES * args.max_completion_length,
     )
 
 
-def plan_disk(settings: Mapping[str, Any], length: RunLength, sizes: Sizes) -> DiskPlan:
-    run = Path(settings["output_dir"])
-    kept = saves = save_count(settings, length)
-    if (limit := settings["save_total_limit"] or 0) > 0:
+def plan_disk(args: TinyVGRPOConfig, length: RunLength, sizes: Sizes) -> DiskPlan:
+    run = Path(args.output_dir)
+    kept = saves = save_count(args, length)
+    if (limit := args.save_total_limit or 0) > 0:
         # The best checkpoint is kept beside the last, and the oldest until the next is complete.
-        most = max(limit, 2 if settings["load_best_model_at_end"] else 1) + 1
+        most = max(limit, 2 if args.load_best_model_at_end else 1) + 1
         kept = min(saves, max(most - sum(step <= length.done for step in complete_checkpoints(run)), 0))
-    return DiskPlan(run, sizes, saves, kept, length.rollouts * length.batching.rows_per_rollout, free_bytes(run))
+    return DiskPlan(run, sizes, saves, kept, length.rows, free_bytes(run))
 
 
-def save_count(settings: Mapping[str, Any], length: RunLength) -> int:
-    if settings["save_strategy"] == "best":
-        return len(length.due(settings["eval_strategy"], settings["eval_steps"]))
+def save_count(args: TinyVGRPOConfig, length: RunLength) -> int:
+    if args.save_strategy == "best":
+        return len(length.due(args.eval_strategy, args.eval_steps))
     # A save waits for the end of its rollout.
     updates = length.batching.updates_per_rollout
-    return len({math.ceil(step / updates) for step in length.due(settings["save_strategy"], settings["save_steps"])})
+    return len({math.ceil(step / updates) for step in length.due(args.save_strategy, args.save_steps)})
 
 
 def nearest_folder(path: Path) -> Path:
@@ -127,7 +138,7 @@ def sizes_of_trainer(trainer: Any) -> Sizes:
         sharding = "fsdp" if trainer.is_fsdp_enabled else "ddp"
     weight_bytes = max(weight.element_size() for weight in trainer.model.parameters() if weight.requires_grad)
     trained = get_model_param_count(trainer.model, trainable_only=True)
-    return estimated_sizes(vars(trainer.args), trained, weight_bytes, sharding)
+    return estimated_sizes(trainer.args, trained, weight_bytes, sharding)
 
 
 class AnnounceDisk(TrainerCallback):
@@ -139,9 +150,40 @@ class AnnounceDisk(TrainerCallback):
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if not state.is_world_process_zero:
             return
-        settings = vars(args)
-        length = run_length(settings, plan_batches(settings, args.world_size), self._problems, state.global_step)
-        plan = plan_disk(settings, length, self._sizes)
+        plan = plan_disk(args, run_length(args, self._problems, state.global_step), self._sizes)
         logger.info("%s", plan.summary)
         if plan.shortage:
             logger.warning("%s", plan.shortage)
+
+
+class WriteFailed(TinyVError):
+    """`cause` is the message's first sentence, without the advice on resuming."""
+
+    cause: str
+
+
+@contextmanager
+def explaining_failed_writes(run: Path, folder: Path | None = None) -> Iterator[None]:
+    """The last checkpoint stays as it was. `folder` is what is being written, if that is not the run's."""
+    earlier = checkpoints(run)
+    try:
+        yield
+    # A sharded checkpoint's error is not an Exception.
+    except BaseException as error:
+        found = _NO_SPACE.search(str(error))
+        if isinstance(error, WriteFailed) or not (found or _TORCH_FAILED.search(str(error))):
+            raise
+        place = getattr(error, "filename", None) or folder or run
+        reason = found[0] if found else "the disk or your quota is full, or the disk failed"
+        cause = f"Writing to {place} failed: {reason}. {in_units(free_bytes(Path(place)))} was free there."
+        for step, checkpoint in checkpoints(run).items():
+            if step not in earlier and not (checkpoint / POLICY_FILE).exists():
+                # It holds the space that a resume needs.
+                shutil.rmtree(checkpoint, ignore_errors=True)
+        last = last_complete_checkpoint(run)
+        failure = WriteFailed(
+            f"{cause} {f'{last} is intact' if last else 'There is no checkpoint yet'}. Free some space, or lower "
+            f"save_total_limit, and the same command {'goes on from there' if last else 'starts again'}."
+        )
+        failure.cause = cause
+        raise failure from error

@@ -3,13 +3,14 @@
 import random
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tinyv.data.problems import Problem
 from tinyv.extraction import exceeds_limits
+from tinyv.options import VerifierOptions
 from tinyv.rules import Case, RuleChecker
 from tinyv.rules.pool import WorkerPool, default_worker_count
 from tinyv.rules.registry import BUILT_IN_RULES
@@ -31,10 +32,10 @@ class Unreadable(NamedTuple):
     sample: int | None
 
 
-def unreadable_references(problems: Sequence[Problem], settings: Mapping[str, Any]) -> Unreadable | None:
+def unreadable_references(problems: Sequence[Problem], options: VerifierOptions) -> Unreadable | None:
     """A user's own rule is not called, as nothing says what reading means to it, or what it costs."""
-    rule = settings["verifier_rule"]
-    if rule not in BUILT_IN_RULES or settings["verifier_setup"] == "tinyv_only":
+    rule = options.verifier_rule
+    if rule not in BUILT_IN_RULES or options.verifier_setup == "tinyv_only":
         return None
     doubtful = [problem for problem in problems if not _PLAIN_NUMBER.fullmatch(problem.reference)]
     is_sampled = len({problem.reference for problem in doubtful}) > MOST_PARSED
@@ -45,11 +46,11 @@ def unreadable_references(problems: Sequence[Problem], settings: Mapping[str, An
     return Unreadable(unread, share, len(tried) if is_sampled else None)
 
 
-def unreadable_report(problems: Sequence[Problem], settings: Mapping[str, Any]) -> list[str]:
+def unreadable_report(problems: Sequence[Problem], options: VerifierOptions) -> list[str]:
     """Lines to show."""
-    if (unreadable := unreadable_references(problems, settings)) is None:
+    if (unreadable := unreadable_references(problems, options)) is None:
         return []
-    rule, (unread, share, sample) = settings["verifier_rule"], unreadable
+    rule, (unread, share, sample) = options.verifier_rule, unreadable
     found = (
         f"about {share:.1%} of the {len(problems):,} references, going by a sample of {sample}"
         if sample
@@ -57,9 +58,8 @@ def unreadable_report(problems: Sequence[Problem], settings: Mapping[str, Any]) 
     )
     lines = [f"The {rule} rule can't read {found}."]
     if unread:
-        without_judge = settings["verifier_setup"] == "rule_only"
         answer = "An answer to these in other words" if rule == "math" else "For these, even the reference itself"
-        lines[0] += f" {answer} {'earns nothing' if without_judge else 'needs the judge'}:"
+        lines[0] += f" {answer} {'needs the judge' if options.uses_judge else 'earns nothing'}:"
         examples = {problem.reference: problem for problem in reversed(unread)}
         for reference, _ in Counter(problem.reference for problem in unread).most_common(EXAMPLES):
             lines.append(f"  {examples[reference].source}, problem {examples[reference].id}: {reference!r:.100}")
