@@ -1,5 +1,5 @@
 # R1-Zero-style training of a base model on 8 GPUs: a plain prompt that opens the reasoning, and a small reward for
-# closing it. docs/prompts.md and docs/rewards.md explain the lines.
+# closing it. docs/prompts-and-rewards.md explains the lines.
 #   accelerate launch --config_file accelerate_configs/zero3.yaml train.py --config recipes/examples/r1-zero.yaml
 extends: ../recommended/8-gpus.yaml
 model_name_or_path: Qwen/Qwen2.5-7B

@@ -5,6 +5,7 @@ bf16: true
 gradient_checkpointing: true
 
 dataset_name: bigmath
+decontaminate: false
 max_prompt_length: 1024
 max_completion_length: 4096
 stop_at_end_of_turn: false
@@ -17,6 +18,7 @@ verifier_rule: prime
 verifier_model: zhangchenxu/TinyV-1.5B
 verifier_weight: 1.0
 verifier_skip_settled: false
+verifier_decoy_check: false
 
 prompts_per_rollout: 128
 num_generations: 8
@@ -41,7 +43,6 @@ vllm_mode: colocate
 vllm_gpu_memory_utilization: 0.5
 vllm_tensor_parallel_size: 2
 vllm_enable_sleep_mode: true
-vllm_max_model_length: 5120
 vllm_importance_sampling_correction: false
 
 seed: 1

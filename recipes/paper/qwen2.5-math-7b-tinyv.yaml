@@ -3,4 +3,3 @@ extends: base.yaml
 model_name_or_path: Qwen/Qwen2.5-Math-7B
 # This model's context is 4,096 tokens, less than the paper's 1,024 + 4,096.
 max_completion_length: 3072
-vllm_max_model_length: 4096

@@ -1,0 +1,39 @@
+# Qwen3-4B with its reasoning, trained in full at 16k tokens on 4 GPUs of 80 GB, with the default rule and judge.
+#   accelerate launch --config_file accelerate_configs/zero3.yaml --num_processes 4 train.py --config recommended/qwen3-thinking
+model_name_or_path: Qwen/Qwen3-4B
+bf16: true
+
+dataset_name: dapo
+max_prompt_length: 1024
+max_completion_length: 16384  # Reasoning that is cut off here earns nothing
+chat_template_kwargs: {enable_thinking: true}
+
+prompts_per_rollout: 64
+num_generations: 8
+rows_per_update: 256
+per_device_train_batch_size: 1
+max_tokens_per_micro_batch: 18432
+max_steps: 400  # 200 rollouts, with 2 updates each
+
+learning_rate: 1e-6
+warmup_steps: 10
+lr_scheduler_type: constant
+weight_decay: 0.01
+# DAPO's higher upper clip lets unlikely tokens rise. With no KL or entropy term there is no reference model, and rows
+# with advantage 0 are skipped.
+epsilon_high: 0.28
+seed: 1
+
+use_vllm: true
+vllm_enable_sleep_mode: true
+vllm_gpu_memory_utilization: 0.55
+
+validation_benchmarks: [aime25, aime26, hmmt_feb26]
+validation_max_completion_length: 32768
+validation_samples: 4
+validation_temperature: 0.6
+validation_top_p: 0.95
+eval_steps: 32
+eval_on_start: true
+save_steps: 32
+save_total_limit: 3
