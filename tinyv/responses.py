@@ -1,8 +1,8 @@
-"""Where a model's reasoning ends, and the way from its tokens to the text that is graded."""
+"""Where a model's reasoning and its response end, and the way from its tokens to the text that is graded."""
 
 import re
-from collections.abc import Mapping, Sequence
-from itertools import groupby
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import dropwhile, groupby, islice
 from typing import Any
 
 THINK, END_THINK = "<think>", "</think>"
@@ -51,6 +51,37 @@ _ANGLED_TOKEN = re.compile(
     r"<(?:[|｜]/?[A-Za-z][\w▁:]{2,40}[|｜]|/s|eos|pad|end_of_turn|turn\||seed:eos|/assistant|/response)>"
 )
 _SQUARE_TOKEN = re.compile(r"\[(?:(?:\|endofturn\||EOS|PAD)\]|e~\[)")
+# A turn that calls a tool is not the last, and gpt-oss ends each of its channels.
+_END_TOKEN = re.compile(
+    r"<(?<!</tool_call><)(?<!</tool_response><)(?:\|(?:endoftext|end_of_text|im_end|eot_id|return|END_OF_TURN_TOKEN)\|>"
+    r"|\|end\|>(?!<\|start\|>|assistant)|｜end▁of▁sentence｜>|(?:/s|eos|end_of_turn|turn\||seed:eos)>)"
+)
+_PROBLEM_HEADING = re.compile(
+    r"(?:Question|QUESTION|Problem|PROBLEM|Exercise|Human|User|Q(?!:[ $]*[\\(])|Задача|Вопрос|问题|题目)"
+    r"(?: ?#?(?P<number>\d{1,4}))?(?:[*\]]{0,2} ?[:：]|(?<![QU])(?<!User)[*\].]{0,3} *(?=\r?\n)|(?<=\d)[*.)]{1,3} )"
+)
+_BEFORE_HEADING = re.compile(r"(?:\n[-#*\[ ]*|[.!$}>] ?)(?:(?:New|Next|Another) )?\Z")
+_MAX_HEADINGS = 8
+
+
+def before_end_token(response: str) -> str:
+    """A base model may write on past its end token."""
+    end = _END_TOKEN.search(response)
+    return response[: end.start()] if end else response
+
+
+def before_new_problems(response: str) -> Iterator[str]:
+    """The response up to each of its first headings such as "Question:", with which a base model may go on."""
+    headings = (
+        (heading, lead)
+        for heading in _PROBLEM_HEADING.finditer(response)
+        if (lead := _BEFORE_HEADING.search(response, max(heading.start() - 20, 0), heading.start()))
+    )
+    for heading, lead in islice(headings, _MAX_HEADINGS):
+        before = response[: lead.start() + 1]
+        numbers_its_parts = heading[0].startswith("Question") and heading["number"] and "Question 1" in before
+        if not (numbers_its_parts or lacks_opening(response[heading.start() :])):
+            yield before
 
 
 def after_reasoning(response: str) -> str | None:
@@ -99,13 +130,14 @@ def without_control_tokens(text: str) -> str:
 
 
 def completion_text(tokenizer: Any, ids: Sequence[int]) -> str:
-    """Decode without special tokens, but for those that mark reasoning or a box."""
+    """Decode without special tokens, but for those that mark reasoning, a box, or an end that the model wrote past."""
     distinct = list(set(ids))
-    names = tokenizer.convert_ids_to_tokens(distinct)
-    kept = {token for token, name in zip(distinct, names, strict=True) if name in _KEPT_TOKENS}
-    return "".join(
-        tokenizer.decode(list(run), skip_special_tokens=not is_kept) for is_kept, run in groupby(ids, kept.__contains__)
-    )
+    names = dict(zip(distinct, tokenizer.convert_ids_to_tokens(distinct), strict=True))
+    ends = {token for token, name in names.items() if _END_TOKEN.match(name or "")}
+    kept = ends | {token for token, name in names.items() if name in _KEPT_TOKENS}
+    written = list(dropwhile(ends.__contains__, reversed(ids)))[::-1]
+    runs = groupby(written, kept.__contains__)
+    return "".join(tokenizer.decode(list(run), skip_special_tokens=not is_kept) for is_kept, run in runs)
 
 
 def response_text(tokenizer: Any, prompt_ids: Sequence[int], completion_ids: Sequence[int]) -> str:

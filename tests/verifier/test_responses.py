@@ -82,6 +82,12 @@ def test_markers_that_are_special_tokens_survive_decoding(prompt, completion, an
     assert "<|im_end|>" not in text
 
 
+def test_an_end_token_that_the_model_wrote_past_survives_decoding():
+    tokenizer = tiny_tokenizer()
+    text = response_text(tokenizer, [], tokenizer.encode(r"\boxed{1}<|im_end|>Next: \boxed{2}<|im_end|>"))
+    assert (text, extract_answer(text)) == (r"\boxed{1}<|im_end|>Next: \boxed{2}", "1")
+
+
 def test_reasoning_that_was_set_apart_is_put_back():
     thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "a"}]}
     for message in [

@@ -3,33 +3,39 @@
 from tinyv.extraction.boxes import find_boxes, with_plain_boxes
 from tinyv.extraction.limits import MAX_ANSWER_CHARS, MAX_NESTING, MAX_RESPONSE_CHARS, exceeds_limits
 from tinyv.extraction.lists import closing_answer
-from tinyv.extraction.phrases import bare_value, find_phrases
-from tinyv.extraction.revisions import after_second_thoughts, is_closing, is_ruled_out, replaces_box
-from tinyv.responses import after_reasoning, without_control_tokens
+from tinyv.extraction.phrases import bare_value, concluding_sentence, find_phrases
+from tinyv.extraction.revisions import after_second_thoughts, is_ruled_out, standing_phrases
+from tinyv.extraction.statements import VALUE, is_prose
+from tinyv.responses import after_reasoning, before_end_token, before_new_problems, without_control_tokens
 
 __all__ = ["MAX_ANSWER_CHARS", "MAX_NESTING", "MAX_RESPONSE_CHARS", "exceeds_limits", "extract_answer"]
 
 
-def extract_answer(response: str) -> str | None:
-    """Return the last statement of the answer after any reasoning, be it a box or a closing phrase.
+def extract_answer(response: str, *, sentences: bool = True) -> str | None:
+    """Return the last statement of the first problem's answer, after any reasoning, or None if there is none.
 
-    Statements that list parts or guesses are returned together. None means that the response gives no answer.
+    Statements that list parts or guesses are returned together.
 
     Args:
         response: The whole text that the model wrote.
+        sentences: Whether a concluding sentence counts, where no box or phrase states the answer.
     """
+    own = before_end_token(response)
+    # A heading that comes before any answer only restates the problem.
+    for first in before_new_problems(own):
+        answer = _last_answer(first, sentences, has_ended=True, may_be_opening=True)
+        if answer and (VALUE.search(answer) or not is_prose(answer)):
+            return answer
+    return _last_answer(own, sentences, has_ended=len(own) < len(response)) or None
+
+
+def _last_answer(response: str, sentences: bool, has_ended: bool, may_be_opening: bool = False) -> str:
     conclusion = after_reasoning(response) or ""
     text = without_control_tokens(with_plain_boxes(conclusion[-MAX_RESPONSE_CHARS:].replace("\r\n", "\n"))).rstrip()
     boxes = find_boxes(text)
-    phrases = find_phrases(text, boxes[-1].end if boxes else 0)
+    start = boxes[-1].end if boxes else 0
     boxes = [box for box in boxes if not is_ruled_out(text, box)]
-    if not (boxes or phrases):
-        return bare_value(text) if len(conclusion) < len(response) else None
-    answer = closing_answer(text, boxes)
-    if answer:
-        phrases = [phrase for phrase in phrases if replaces_box(text, phrase, answer)]
-    if not phrases:
-        return (answer and after_second_thoughts(answer, text[boxes[-1].end :])) or None
-    answer, rest = closing_answer(text, [*boxes, *phrases]), text[phrases[-1].end :]
-    revised = after_second_thoughts(answer, rest)
-    return (revised if revised != answer or is_closing(rest) else None) or None
+    if statements := boxes + standing_phrases(text, boxes, find_phrases(text, start)):
+        return after_second_thoughts(text, statements[-1], closing_answer(text, statements))
+    value = bare_value(text) if len(conclusion) < len(response) and not start else ""
+    return value or (concluding_sentence(text[start:], has_ended, may_be_opening) if sentences else "")

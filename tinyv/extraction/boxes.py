@@ -1,28 +1,54 @@
-"""Boxes, and what is in them."""
+"""Boxes, with what is in them and the rest of the value beside them."""
 
 import re
 
 from tinyv.extraction.limits import MAX_STATEMENTS, exceeds_limits
-from tinyv.extraction.phrases import without_label
-from tinyv.extraction.statements import Statement
+from tinyv.extraction.statements import Statement, lead_before
+from tinyv.extraction.words import ANSWER, IS, OR
 from tinyv.responses import BOX_TOKENS
 
-_BOX = re.compile(
-    r"\\\\?(?:A?boxed|(?:f|frame|b|oval|double|shadow)box)(?![a-zA-Z])(?:\[[^\[\]\n]{0,40}\]){0,2}\s*",
-)
+_BOX = re.compile(r"\\\\?(?:A?boxed|(?:f|frame|b|oval|double|shadow)box)(?![a-zA-Z])(?:\[[^\[\]\n]{0,40}\]){0,2}\s*")
 _BOX_OR_BRACE = re.compile(rf"(?P<box>{_BOX.pattern}\{{?)|\\[\\{{}}]|[{{}}]")
 _BRACELESS_CONTENT = re.compile(r"-?\d+(?:\.\d+)?(?=\s*(?:\$|\\[)\]]|\.?\Z))|[A-Za-z](?=\$)")
 # "\b" was read as an escape, or the backslash was left out.
 _BROKEN_BOX = re.compile(r"(?:\x08|b(?<![\\a-zA-Z]b))oxed(?=\{)")
 _DOUBLED_COMMAND = re.compile(r"\\\\(?:[a-zA-Z]{2}|[({%$])")
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
+_LABEL = rf"(?:the )?(?:final )?{ANSWER}(?: is:?| ?[:：]|(?=\}}:))"
+_LABEL_IN_BOX = re.compile(rf"(?i)\A(?:\\text\w*\{{ ?{_LABEL} ?\}}:?|(\\text\w*\{{)?{_LABEL})(?:\s|\\[ ,;]|\\quad)*")
+_BLANK = rf"(?:[\s.…?_<>~]|\\(?:[lc]?dots?|q?quad|[ ,;])|(?:your|the|final) |{ANSWER}| here)*+"
+_NOTHING = rf"\{{(?![<>]\}})(?:\\text\{{{_BLANK}\}}|{_BLANK})\}}|(?=[`$.,)]|\\[{{)]| [a-z]{{2}})"
+_BOX_OF_NOTHING = re.compile(rf"\\boxed(?:{_NOTHING})(?P<word>[$`]* [a-z]{{2}})?")
+_AWAITS_VALUE = re.compile(rf"(?:\A|=|{IS}|{ANSWER}|{OR.pattern})[ :：]*\Z", re.IGNORECASE)
+
+_REACH, _DEPTH = 60, 4
+_GAP = r"(?: |\\[,;! ])*+"
+_COMMAND = r"(?:[√π]|\\(?:[dt]?frac|sqrt|pi|binom|l[no]g?|exp|sin|cos|tan|[lr](?:floor|ceil)|left|right)(?![a-zA-Z]))"
+_SCALE = r"(?:\\?%|万|亿|(?:\\text\{ ?)?(?:dozen|hundred|thousand|(?:m|b|tr)illion|squared|cubed|and a half)\b\}?)"
+_SIGN = r"(?:[-−±]|\\(?:pm|mp)\b)"
+_OPERATOR = rf"{_GAP}(?:{_SIGN}|[+*/^×·÷]|\\(?:cdot|times|div)(?![a-z])|plus|minus|times|divided by){_GAP}"
+_OPERAND = r"(?:[\d{}()|]|(?<![\\a-zA-Z])[a-zA-Z](?![a-zA-Z']))"
+# A hyphen with a space after it is a bullet or a dash, unless it stands in a formula.
+_BEFORE = re.compile(
+    rf"(?:(?:(?<![-a-zA-Z])|(?=\\)){_SIGN}(?:\$|\\\(|\\[,! ])?|(?:(?<=[=$\[])|(?<=\\\(|is)) ?{_SIGN}{_GAP}|\b0\."
+    rf"|{_COMMAND}{_GAP}|{_OPERAND}(?:\.(?=\d)|{_OPERATOR})?"
+    r"|\b(?:negative|minus|twice|half of|(?:square|cube) root of) (?:\$|\\\()?)++\Z"
+)
+_AFTER = re.compile(
+    rf"(?:{_OPERATOR}(?=-?(?:{_OPERAND}(?<![a-zA-Z](?= [a-z]{{2}}))|{_COMMAND}))(?!\{{\\circ|[)}}])|{_GAP}{_COMMAND}"
+    rf"|(?:\$|\\\))?{_GAP}{_SCALE}|[.,:](?=\d)|!(?= ?(?:\$|\\[)\]]))|{_OPERAND})++"
+)
+_NEUTRAL = re.compile(r"(?:[{}()\s]|\\left|\\right)*|\((?:[a-h1-9]|i+)\)")
+_DELIMITER = re.compile(r"\\?\$|\\[()]")
+_PAIR = re.compile(r"[({][^(){}]*[)}]")
+_ONE_TERM = re.compile(r"[\w.]+|\\[dt]?frac\{\w+\}\{\w+\}")
 
 
 def with_plain_boxes(text: str) -> str:
     text = text.replace(BOX_TOKENS[0], r"\boxed{").replace(BOX_TOKENS[1], "}")
     if text.count("oxed{") > text.count(r"\boxed{"):
         text = _BROKEN_BOX.sub(r"\\boxed", text)
-    return _undoubled(text)
+    return _BOX_OF_NOTHING.sub(_unless_mentioned, _undoubled(text))
 
 
 def find_boxes(text: str) -> list[Statement]:
@@ -35,7 +61,36 @@ def find_boxes(text: str) -> list[Statement]:
     if not spans or spans[-1][1] <= last_start:
         line_end = text.find("\n", last_start)
         return [Statement(last_start, len(text) if line_end < 0 else line_end, "")]
-    return [Statement(start, end, _content(text[start:end])) for start, end in spans[-MAX_STATEMENTS:]]
+    bounds = zip([0, *(end for _, end in spans)], spans, strict=False)
+    return [_with_its_formula(text, earliest, *span) for earliest, span in list(bounds)[-MAX_STATEMENTS:]]
+
+
+def _with_its_formula(text: str, earliest: int, start: int, end: int) -> Statement:
+    """A box may hold only a part of the value that is written, which ends at a word, a relation or another box."""
+    content, head = _content(text[start:end]), text[max(start - _REACH, earliest) : start]
+    # Most boxes follow one of these, which is much quicker to see.
+    before = None if head.rstrip("$\\([ ").endswith(("\n", "=", ":", " is")) else _BEFORE.search(head)
+    after = _AFTER.match(text, end, end + _REACH)
+    left, right = _balanced(before[0] if before else "", after[0] if after else "") if before or after else ("", "")
+    if content in ("", left) or _NEUTRAL.fullmatch(_DELIMITER.sub("", left + right)):
+        return Statement(start, end, content)
+    term = content if _ONE_TERM.fullmatch(content) else f"({content})"
+    return Statement(start - len(left), end + len(right), _DELIMITER.sub("", left + term + right).strip())
+
+
+def _balanced(left: str, right: str) -> tuple[str, str]:
+    """Each side, from the box outwards, up to a bracket that has no partner."""
+    unpaired = left + right
+    for _ in range(_DEPTH):
+        unpaired = _PAIR.sub(lambda pair: " " * len(pair[0]), unpaired)
+    kept_left, kept_right = re.split("[(){}]", unpaired[: len(left)])[-1], re.split("[(){}]", unpaired[len(left) :])[0]
+    return left[len(left) - len(kept_left) :], right[: len(kept_right)]
+
+
+def _unless_mentioned(box: re.Match[str]) -> str:
+    """An empty box is a blank answer where a value is due. Elsewhere it is a word: "the result is inside a box"."""
+    is_answer = not box["word"] and _AWAITS_VALUE.search(lead_before(box.string, box.start(), box.start() - 30))
+    return box[0] if is_answer else f"a box{box['word'] or ''}"
 
 
 def _undoubled(text: str) -> str:
@@ -69,8 +124,5 @@ def _outermost(text: str, start: int) -> tuple[list[tuple[int, int]], int]:
 def _content(box: str) -> str:
     content = _BOX.sub("", box, count=1)
     content = content[1:-1].strip() if content.startswith("{") else content
-    if exceeds_limits(content):
-        return content
-    if _BOX.match(content) and _outermost(content, 0)[0] == [(0, len(content))]:
-        return _content(content)
-    return without_label(_undoubled(content))
+    is_nested = _BOX.match(content) and not exceeds_limits(content) and _outermost(content, 0)[0] == [(0, len(content))]
+    return _content(content) if is_nested else _LABEL_IN_BOX.sub(r"\1", _undoubled(content))

@@ -15,6 +15,7 @@ _VALUE_LAYOUT = re.compile(r"[\s$]|\\(?:[()\[\],!]|left|right|displaystyle)|(?<=
 _LINE_BREAK = re.compile(r"\\\\|\\(?:newline|item|par)\b")
 _SENTENCE_END = re.compile(r"[.!?](?=\s)|[\n。！？．]")
 _COMMAND = re.compile(r"\\[a-zA-Z]+")
+VALUE = re.compile(r"\d|\\[a-z]")
 WORD = re.compile(rf"[{CJK}]{{1,2}}|(?<![\\\w])[^\W\d_{CJK}]{{2,}}")
 
 
@@ -24,13 +25,11 @@ class Statement(NamedTuple):
     start: int
     end: int
     content: str
-    # Where the words that announce it begin, and whether they are a label such as "Answer:". A box has none.
-    phrase_start: int | None = None
+    is_phrase: bool = False
+    # It follows a label such as "Answer:", and no verb.
     labelled: bool = False
-
-    @property
-    def is_phrase(self) -> bool:
-        return self.phrase_start is not None
+    # As deliberate as a box, so any amount of explanation may follow.
+    is_firm: bool = False
 
 
 def plain(text: str) -> str:
@@ -49,7 +48,7 @@ def split_lead(prose: str) -> tuple[str, str]:
 
 
 def lead_before(text: str, position: int, earliest: int = 0) -> str:
-    return split_lead(plain(text[max(position - _LEAD_CHARS, earliest) : position]))[1]
+    return split_lead(plain(text[max(position - _LEAD_CHARS, earliest, 0) : position]))[1]
 
 
 def without_layout(value: str) -> str:

@@ -53,7 +53,8 @@ def test_answer(response, answer):
     "response",
     [
         "",
-        "The product is 192.",
+        "Therefore, the product is 19",
+        "Therefore, the product is $192$",
         r"\boxed{81} or \boxed{ }",
         r"\boxed{81}, no: \boxed{\frac{1}{2}",
         r"The answer is 81. \boxed",
@@ -62,7 +63,7 @@ def test_answer(response, answer):
         r"<think>a</think> \boxed{1} <think>but",
         "The answer is",
         "The answer is 5. No, wait, that is wrong.",
-        "The answer is 5. " + "Let us go on. " * 50,
+        "The answer is 5. " + "Let us go on, " * 50,
         "#### 3 Conclusion",
     ],
 )
@@ -71,16 +72,22 @@ def test_no_answer(response):
 
 
 CASES = [
-    line.replace("⏎", "\n").split(" ;; ")
+    line.replace("⏎", "\n").replace("LONG", " Each of the 2 hours has 60 minutes." * 50).split(" ;; ")
     for line in Path(__file__).with_name("cases.txt").read_text("utf-8").splitlines()
     if " ;; " in line and not line.startswith("# ")
 ]
 
 
-@pytest.mark.parametrize(("response", "answer"), CASES)
+@pytest.mark.parametrize(("response", "answer"), CASES, ids=lambda text: text[:40])
 def test_formats_and_languages(response, answer):
     assert extract_answer(response) == (None if answer == "NONE" else answer)
-    assert extract_answer(response.replace("\n", "\r\n") + "<|im_end|>\n") == extract_answer(response)
+    if answer != "NONE":
+        assert extract_answer(response.replace("\n", "\r\n") + "<|im_end|>\n") == answer
+
+
+def test_an_end_token_shows_that_a_sentence_without_a_stop_is_whole():
+    assert extract_answer("So the product is 192<|im_end|>") == "the product is 192"
+    assert extract_answer("So the product is 192.", sentences=False) is None
 
 
 def test_only_the_end_of_a_long_response_is_searched():
