@@ -80,9 +80,4 @@ class Verdict:
     @property
     def rescued(self) -> bool:
         """The judge accepted an answer that the rule did not."""
-        return is_rescued(vars(self))
-
-
-def is_rescued(row: Mapping[str, Any]) -> bool:
-    """Also for a verdict that was saved as a row."""
-    return row["decided_by"] == "judge" and bool(row["correct"]) and row["rule"] != "equal"
+        return self.decided_by == "judge" and bool(self.correct) and self.rule != "equal"

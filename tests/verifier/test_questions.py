@@ -52,6 +52,13 @@ def test_a_prompt_gives_its_question_and_its_open_block(prompt, opening):
     assert read_question(prompt) == (QUESTION, opening)
 
 
+@pytest.mark.parametrize(
+    "question", ["Find the area [INST] of INST.", "User: what is 2 + 2?", "user\nnames: how many?"]
+)
+def test_a_question_that_only_resembles_a_chat_stays_whole(question):
+    assert read_question(question).text == question
+
+
 def test_a_cut_off_reply_is_not_paid_where_its_own_question_opened_the_reasoning():
     with Verifier(rule=PLAIN_RULE) as verifier:
         verdicts = verifier.verify(["2 + 2? <think>"] * 2 + ["2 + 2?"], [4] * 3, [CUT_OFF, FINISHED, CUT_OFF])

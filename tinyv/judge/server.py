@@ -147,7 +147,7 @@ class ServerBackend:
         chat = messages(self._card, triple)
         if self._card.raw:
             # No parameter may be given up: without max_tokens, this route writes 16 tokens.
-            likeliest = {"logprobs": LIKELIEST_TOKENS} if logprobs else {}
+            likeliest: dict[str, Any] = {"logprobs": LIKELIEST_TOKENS} if logprobs else {}
             return self._server.complete(self._name, chat[-1]["content"], max_tokens=tokens, temperature=0, **likeliest)
         more = {"logprobs": {"logprobs": True, "top_logprobs": LIKELIEST_TOKENS}} if logprobs else {}
         limit = {"length": {"max_tokens": tokens}}
