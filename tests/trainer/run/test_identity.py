@@ -46,8 +46,8 @@ def command(toy_policy, judge, tmp_path, monkeypatch, capsys):
     return run
 
 
-def by_level(completions, level, **_):
-    return [0.1 * each for each in level]
+def by_level(completions, **columns):
+    return [0.1 * each for each in columns["level"]]
 
 
 def test_from_python_each_part_of_a_run_is_checked(make_trainer, tmp_path):
@@ -120,7 +120,7 @@ def test_inputs_that_change_in_place_are_refused_before_the_weights_load(command
         JudgeCard(template=f"Be strict. {CHAT_TEMPLATE}").save(tmp_path / "judge")
         assert "judge: was" in command(**settings)
         JudgeCard(threshold=0.8).save(tmp_path / "judge")
-        assert "threshold: was 0.5, is now 0.8" in command(**settings)
+        assert "threshold: was 0.5, is now 0.8\nTo keep its threshold, set verifier_threshold" in command(**settings)
         assert "threshold: was 0.5, is now 0.8" in command("--config", "run/recipe.yaml", "--dry_run")
         settings |= {"verifier_threshold": 0.5}
         edit_reward(reward.replace("0.5", "0.75"))

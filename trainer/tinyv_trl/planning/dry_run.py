@@ -13,6 +13,7 @@ from yaml.reader import Reader
 from tinyv.data.copies import problem_count
 from tinyv.judge.identity import JudgeIdentity
 from tinyv.runtime.processes import standalone_environment
+from tinyv.types import TinyVError
 from tinyv_trl.config.batching import RunLength, run_length
 from tinyv_trl.config.grpo import TinyVGRPOConfig
 from tinyv_trl.config.libraries import missing_libraries
@@ -25,6 +26,7 @@ from tinyv_trl.planning.reward_trial import try_rewards
 from tinyv_trl.rewards.reward_list import RewardList
 from tinyv_trl.rollout.grading import Grading
 from tinyv_trl.rollout.rounds import most_rollouts_sampled
+from tinyv_trl.run.checkpoints import starting_point
 from tinyv_trl.run.disk import estimated_sizes, free_bytes, in_units, plan_disk
 from tinyv_trl.run.identity import Identity, Judge, resolved_settings
 from tinyv_trl.run.launch import trainer_inputs
@@ -49,6 +51,10 @@ class Rehearsal:
     @classmethod
     def of(cls, recipe: Recipe, args: TinyVGRPOConfig, absent: Warn | None = None) -> Self:
         inputs = trainer_inputs(recipe, args, absent)
+        for sentence in missing_libraries(args, inputs["quantization_config"]):
+            if not absent:
+                raise TinyVError(sentence)
+            absent(sentence)
         rewards = RewardList(inputs["reward_funcs"], vars(args), Grading())
         data = prepare_data(args, inputs["model"], inputs["train_dataset"], inputs["eval_dataset"], absent=absent)
         return cls(
@@ -58,7 +64,8 @@ class Rehearsal:
     def length(self, judge_is_here: bool = True) -> tuple[RunLength, list[str]]:
         """With what is done in `output_dir`, and what the start would say of that. Raises if it would be refused."""
         args, judge = self.args, None if self.args.uses_judge else Judge()
-        if args.uses_judge and args.judge_name and judge_is_here:
+        resumes = starting_point(Path(args.output_dir), args.resume_from_checkpoint).checkpoint
+        if resumes and args.uses_judge and args.judge_name and judge_is_here:
             found = JudgeIdentity.of(args.judge_name, args)
             judge = Judge(found.fingerprint, found.threshold, found.is_known_as)
         start, notes = self.identity.check(args.resume_from_checkpoint, judge)
@@ -106,7 +113,7 @@ def _plan(recipe: Recipe, args: TinyVGRPOConfig, hardware: Hardware) -> Iterator
     if local_judge := args.uses_judge and not args.verifier_url:
         judge = from_pretrained(AutoConfig, "verifier_model", str(args.judge_name), None, args, warnings.append)
     length, notes = start.length(judge_is_here=bool(judge) or not local_judge)
-    warnings += [*missing_libraries(args, start.inputs["quantization_config"]), *notes, *data.warnings()]
+    warnings += [*notes, *data.warnings()]
 
     yield from _work(args, length, len(data.problems))
     yield from _validation(args, length, data)

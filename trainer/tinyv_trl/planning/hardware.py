@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
-import yaml
 
+from tinyv.runtime.option_values import read_yaml
 from tinyv.types import TinyVError
 from tinyv_trl.config.grpo import launched_devices
 from tinyv_trl.config.shipped import find_file
@@ -42,11 +42,7 @@ def planned_hardware(accelerate_config: str | None, devices: int | None, gpu_gib
 
 def _launch_in_file(name: str) -> dict[str, Any]:
     path = find_file(name, "accelerate_configs")
-    try:
-        launch = yaml.safe_load(path.read_bytes())
-    except yaml.YAMLError as error:
-        raise TinyVError(f"{path} is not valid YAML: {error}") from None
-    if not isinstance(launch, dict) or "distributed_type" not in launch:
+    if "distributed_type" not in (launch := read_yaml(path)):
         raise TinyVError(f"{path} is not an accelerate config: it has no distributed_type.")
     return launch
 

@@ -8,7 +8,6 @@ from accelerate.utils import gather_object
 
 from tinyv.types import TinyVError
 from tinyv_trl.config.batching import run_length
-from tinyv_trl.config.libraries import missing_libraries
 from tinyv_trl.config.run_settings import Recipe
 from tinyv_trl.planning.check.findings import Findings
 from tinyv_trl.planning.check.machine import Machine
@@ -24,8 +23,6 @@ from tinyv_trl.run.ranks import on_every_rank
 def check(recipe: Recipe, machine: Machine) -> Report:
     """Every rank gets the same report. Whatever would stop the run's start is raised."""
     args = recipe.arguments()
-    if missing := missing_libraries(args):
-        raise TinyVError(" ".join(missing))
     start = Rehearsal.of(recipe, args)
     try:
         length, notes = start.length()
