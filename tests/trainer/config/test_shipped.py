@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -67,6 +68,21 @@ def test_the_plan_comes_first_and_then_what_is_no_default(dry_run, paper_data):
     assert settings["verifier_decoy_check"] is False
     assert "adam_beta1" not in settings and len(settings) < 40
     assert "adam_beta1: 0.9" in dry_run("qwen2.5-7b-tinyv", "--all_settings")
+
+
+@pytest.mark.parametrize("page", ["training", "prompts-and-rewards", "paper"])
+def test_the_recipes_and_commands_of_a_page_pass_a_dry_run(dry_run, tmp_path, page):
+    text = (Path(__file__).parents[3] / f"docs/{page}.md").read_text(encoding="utf-8")
+    commands = re.findall(r"(?:tinyv train|tinyv check|train\.py) --config ((?!runs/)[^$\n]+)$", text, re.MULTILINE)
+    assert commands
+    for command in commands:
+        assert dry_run(*command.split()).startswith("# Plan for")
+    for function in re.findall(r"```python\n(def .*?)```", text, re.DOTALL):
+        (tmp_path / "my_rewards.py").write_text(function)
+    data = save_problems(tmp_path / "levels.jsonl", [row | {"level": 1} for row in problems(300)])
+    for recipe in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
+        (tmp_path / "page.yaml").write_text(f"model_name_or_path: a/b\n{recipe}")
+        assert dry_run("page.yaml", "--dataset_name", data).startswith("# Plan for")
 
 
 def test_the_help_lists_our_settings_without_importing_trl():
