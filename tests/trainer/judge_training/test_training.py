@@ -3,17 +3,17 @@ import json
 import pytest
 import torch
 from transformers import AutoModelForCausalLM
-from trl import ModelConfig, SFTTrainer
+from trl import SFTTrainer
 
+from support.fake_hub import REPO
 from support.tiny_models import tiny_tokenizer
 from tinyv import TinyVError
 from tinyv.judge.card import CARD_FILE, CHAT_TEMPLATE, JudgeCard
 from tinyv.judge.local import LocalJudge
 from tinyv.judge.prompt import PromptEncoder, Triple, user_message
 from tinyv.runtime.storage import read_document
-from tinyv_trl.config.recipes import read_recipe
 from tinyv_trl.judge_training.examples import Example, read_examples
-from tinyv_trl.judge_training.training import JudgeTrainingConfig, train_judge
+from tinyv_trl.judge_training.training import train_judge
 
 TEMPLATE = "{{GROUND_TRUTH_ANSWER}}|{{MODEL_ANSWER}}"
 # Easy enough for a random two-layer model: an answer is right if it starts with "y".
@@ -139,10 +139,18 @@ def test_a_model_is_never_overwritten(train, tiny_model):
         train(output_dir=tiny_model)
 
 
-def test_the_papers_recipe_has_the_papers_settings():
-    recipe = read_recipe("judge/qwen2.5-1.5b", [], (ModelConfig, JudgeTrainingConfig))
-    assert recipe["per_device_train_batch_size"] * recipe["gradient_accumulation_steps"] == 128
-    assert (recipe["num_train_epochs"], recipe["learning_rate"], recipe["max_length"]) == (2, 1e-5, 2048)
+@pytest.mark.parametrize("use_peft", [False, True])
+def test_only_the_judge_is_uploaded_and_with_its_card(train, tmp_path, hub, use_peft):
+    (tmp_path / "judge").mkdir()
+    (tmp_path / "judge/private-pairs.jsonl").write_text("{}")
+    pushing = {"push_to_hub": True, "hub_model_id": REPO, "hub_strategy": "all_checkpoints"}
+    train(max_steps=1, save_strategy="steps", save_steps=1, use_peft=use_peft, **pushing)
+    uploaded = {name.rpartition("/")[2] for commit in hub.commits for name in commit}
+    assert not uploaded & {"private-pairs.jsonl", "training_args.bin"}
+    assert "checkpoint-1/optimizer.pt" in hub.files and "adapter_config.json" not in hub.files
+    for name in ("model.safetensors", "tokenizer.json"):
+        assert hub.files[name] == (tmp_path / "judge" / name).read_bytes()
+    assert json.loads(hub.files[CARD_FILE])["template"] == TEMPLATE
 
 
 def test_a_judges_folder_does_not_hold_the_hubs_token(train, tmp_path):

@@ -14,8 +14,10 @@ from trl import ModelConfig, SFTConfig, SFTTrainer, get_peft_config
 
 from tinyv.runtime.declarations import Options, option
 from tinyv.runtime.model_files import check_model_name
+from tinyv.runtime.storage import write_document
 from tinyv.types import TinyVError
 from tinyv_trl.config.accumulation import accumulate_in_float32
+from tinyv_trl.run.hub import HubUploads
 from tinyv_trl.run.ranks import on_every_rank
 
 NO_LOSS = -100
@@ -35,8 +37,43 @@ class FineTuningConfig(Options, SFTConfig):
         SFTConfig.__post_init__(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        # transformers pickles this as training_args.bin, which push_to_hub uploads.
+        # transformers pickles this as training_args.bin, in a folder that may be shared.
         return vars(self) | {"hub_token": None}
+
+
+class FineTuner(SFTTrainer):
+    """It uploads the files that a policy's run does. transformers would upload all that is in the folder."""
+
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._uploads = HubUploads(self.args)
+
+    def push_to_hub(
+        self,
+        commit_message: str | None = "End of training",
+        blocking: bool = True,
+        token: str | None = None,
+        revision: str | None = None,
+        **card: Any,
+    ) -> Any:
+        """Upload the model that was last saved."""
+        if self.hub_model_id is None:
+            self.init_hf_repo(token)
+        if not self.is_world_process_zero():
+            return None
+        folder = Path(self.args.output_dir)
+        self.create_model_card(**{"model_name": self.hub_model_id.split("/")[-1]} | card)
+        # A checkpoint's adapter would be loaded in place of the merged model.
+        commit = {"commit_message": commit_message, "delete_patterns": "adapter_*"}
+        upload = self._uploads.model(self.hub_model_id, folder, token=token, revision=revision, **commit)
+        try:
+            return upload.result() if blocking else upload
+        except Exception as error:  # The hub's client and its HTTP library each raise their own kinds.
+            raise TinyVError(f"The model is saved in {folder}, and was not uploaded: {error}") from error
+
+    def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
+        if self.is_world_process_zero():
+            self._uploads.checkpoint(self.hub_model_id, Path(checkpoint_folder))
 
 
 def load_tokenizer(model: ModelConfig, args: FineTuningConfig) -> Any:
@@ -63,9 +100,9 @@ def make_trainer(
     args: FineTuningConfig,
     tokenizer: Any,
     rows: list[dict[str, list[int]]],
-    trainer_class: type[SFTTrainer] = SFTTrainer,
+    trainer_class: type[FineTuner] = FineTuner,
     **more: Any,
-) -> SFTTrainer:
+) -> FineTuner:
     network = _load(model, args)
     layers = network.config.get_text_config().num_hidden_layers
     if not 0 <= args.frozen_layers < layers:
@@ -91,17 +128,22 @@ def make_trainer(
     return trainer
 
 
-def save_merged_model(trainer: SFTTrainer, model: ModelConfig) -> None:
+def save_merged_model(trainer: FineTuner, model: ModelConfig, record_file: str, record: dict[str, Any]) -> None:
     """With LoRA merged in, so that any engine loads the folder. Every rank must call it."""
-    folder = Path(trainer.args.output_dir)
+    args, folder = trainer.args, Path(trainer.args.output_dir)
     # The trainer turns the cache off, and would save that.
     trainer.model.config.use_cache = True
-    if not model.use_peft:
-        trainer.save_model()
-        return
-    with tempfile.TemporaryDirectory() as adapter:
-        trainer.save_model(adapter, _internal_call=True)
-        on_every_rank(lambda: _merge(trainer, model, adapter, folder) if trainer.args.should_save else None)
+    if model.use_peft:
+        with tempfile.TemporaryDirectory() as adapter:
+            trainer.save_model(adapter, _internal_call=True)
+            on_every_rank(lambda: _merge(trainer, model, adapter, folder) if args.should_save else None)
+    else:
+        trainer.save_model(_internal_call=True)
+    if args.should_save:
+        # Last and at once, as this file also says that the folder is complete.
+        write_document(folder / record_file, record)
+    if args.push_to_hub:
+        trainer.push_to_hub()
 
 
 def _merge(trainer: SFTTrainer, model: ModelConfig, adapter: str, folder: Path) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from datasets import Dataset
 from transformers import EvalPrediction, Trainer
-from trl import ModelConfig, SFTTrainer
+from trl import ModelConfig
 
 from tinyv.chat_templates import render
 from tinyv.judge.card import CARD_FILE, CHAT_TEMPLATE, JudgeCard
@@ -17,12 +17,12 @@ from tinyv.judge.label_scores import LabelScores
 from tinyv.judge.prompt import CONTEXT_TOKENS, PromptEncoder
 from tinyv.responses import END_THINK
 from tinyv.runtime.declarations import SHARE_BELOW_ONE, option
-from tinyv.runtime.storage import write_document
 from tinyv.types import TinyVError
 from tinyv_trl.config.recipes import build, read_recipe
 from tinyv_trl.judge_training.examples import TRAIN_FILE, VALIDATION_FILE, Example, held_out, read_examples
 from tinyv_trl.judge_training.fine_tuning import (
     NO_LOSS,
+    FineTuner,
     FineTuningConfig,
     load_tokenizer,
     make_trainer,
@@ -47,7 +47,7 @@ class JudgeTrainingConfig(FineTuningConfig):
 SETTING_CLASSES = (ModelConfig, JudgeTrainingConfig)
 
 
-class JudgeTrainer(SFTTrainer):
+class JudgeTrainer(FineTuner):
     """Validates as the verifier judges: by P(True) against P(False) at the place of the verdict."""
 
     def __init__(self, *, encoder: PromptEncoder, **arguments: Any) -> None:
@@ -103,14 +103,11 @@ def train_judge(config: str | None, flags: Sequence[str] = ()) -> JudgeTrainer:
     trainer = make_trainer(model, args, tokenizer, rows, JudgeTrainer, encoder=encoder, eval_dataset=eval_dataset)
     trainer.train(resume_from_checkpoint=args.resume_from_checkpoint)
     metrics = trainer.evaluate() if checks else {}
-    save_merged_model(trainer, model)
+    scores = {name: metrics.get(f"eval_{name}") for name in ("recall", "false_positive_rate", "auc")}
+    history = {"base_model": model.model_name_or_path, "dataset": args.dataset_name, "pairs": len(rows)}
+    record = vars(card) | {"training": history, "validation": {"pairs": len(checks)} | scores}
+    save_merged_model(trainer, model, CARD_FILE, record)
     if args.should_save:
-        scores = {name: metrics.get(f"eval_{name}") for name in ("recall", "false_positive_rate", "auc")}
-        history = {"base_model": model.model_name_or_path, "dataset": args.dataset_name, "pairs": len(rows)}
-        # Last and at once, as this file also says that the folder is complete.
-        write_document(
-            folder / CARD_FILE, vars(card) | {"training": history, "validation": {"pairs": len(checks)} | scores}
-        )
         figures = [f"{name.replace('_', ' ')} {value:.3f}" for name, value in scores.items() if value is not None]
         logger.info("Saved the judge in %s. Validation at threshold 0.5: %s.", folder, ", ".join(figures) or "none")
     return trainer

@@ -7,7 +7,7 @@ from typing import Any
 from trl import ModelConfig
 
 from tinyv.runtime.run_folder import POLICY_FILE
-from tinyv.runtime.storage import append_records, write_document
+from tinyv.runtime.storage import append_records
 from tinyv_eval import evaluate
 from tinyv_trl.config.recipes import build, read_recipe
 from tinyv_trl.judge_training.fine_tuning import (
@@ -73,9 +73,8 @@ def teach_replies(recipe: str | None, flags: list[str], replies: list[tuple[str,
     ]
     trainer = make_trainer(model, args, tokenizer, rows)
     trainer.train()
-    save_merged_model(trainer, model)
     facts = {"step": 0, "instruction": "", "chat_template_kwargs": {}, "stop_token_ids": [tokenizer.eos_token_id]}
-    write_document(Path(args.output_dir) / POLICY_FILE, facts)
+    save_merged_model(trainer, model, POLICY_FILE, facts)
 
 
 def grpo_flags(root: Path) -> list[str]:
