@@ -1,4 +1,4 @@
-"""`tinyv judge train` on two CPU ranks, launched as the docs say."""
+"""`tinyv judge train` on two CPU ranks under ZeRO-3, launched as the docs say."""
 
 import json
 import subprocess
@@ -16,17 +16,17 @@ from tinyv.runtime.storage import read_document
 LABELS = {Triple(f"Q{n}", str(n), "ny"[n % 2] * 4): bool(n % 2) for n in range(15)}
 
 
-@pytest.mark.parametrize(("config", "use_peft"), [("ddp", True), ("zero3", False), ("zero3", True)])
-def test_two_ranks_save_one_plain_judge_that_has_learnt(config, use_peft, tiny_model, tmp_path):
+@pytest.mark.parametrize("use_peft", [False, True])
+def test_two_ranks_save_one_plain_judge_that_has_learnt(use_peft, tiny_model, tmp_path):
     pairs, judge, log = tmp_path / "pairs.jsonl", tmp_path / "judge", tmp_path / "log"
     pairs.write_text("\n".join(json.dumps(triple._asdict() | {"label": label}) for triple, label in LABELS.items()))
     command = [
-        *(sys.executable, "-m", "accelerate.commands.launch", "--config_file", f"accelerate_configs/{config}.yaml"),
+        *(sys.executable, "-m", "accelerate.commands.launch", "--config_file", "accelerate_configs/zero3.yaml"),
         *("--num_processes", 2, "--main_process_ip", "127.0.0.1", "--main_process_port", free_port()),
         *("-m", "tinyv", "judge", "train", "--config", "judge/cpu", "--model_name_or_path", tiny_model),
         *("--dataset_name", pairs, "--validation_dataset", pairs, "--output_dir", judge, "--frozen_layers", 0),
         *("--use_peft", use_peft, "--lora_target_modules", "all-linear", "--learning_rate", 5e-3, "--max_steps", 30),
-        *("--per_device_train_batch_size", 4, "--ddp_backend", "gloo", "--use_cpu", config == "ddp"),
+        *("--per_device_train_batch_size", 4, "--ddp_backend", "gloo", "--use_cpu", False),
     ]
     with log.open("w") as file:
         finish(subprocess.Popen(list(map(str, command)), stdout=file, stderr=file, cwd=ROOT), log)

@@ -69,7 +69,8 @@ def _json_rows(path: Path, split: str | None = None) -> Iterator[Row]:
     with path.open(encoding="utf-8-sig") as file:
         start = list(islice(filter(str.strip, file), 2))
         file.seek(0)
-        if len(start) == 2 and start[0].lstrip().startswith("{") and start[0].rstrip().endswith("}"):
+        # In one document, no object follows another without a comma.
+        if len(start) == 2 and start[0].rstrip().endswith("}") and start[1].lstrip().startswith("{"):
             for number, line in enumerate(file, start=1):
                 if line.strip():
                     yield _json_row(_decoded(line.rstrip(), path, number), f"{path}, line {number}")
