@@ -28,7 +28,7 @@ def test_every_key_of_a_judges_file_is_known_and_calibration_keeps_them(server, 
 def test_a_judge_cache_is_still_hit(kind, server):
     scenario.save_constant_model("judge")
     judge = {"model": "fake-judge", "url": server.url} if kind == "served" else {"model": "judge"}
-    with Verifier(rule=PLAIN_RULE, self_test=False, **judge) as verifier:
+    with Verifier(rule=PLAIN_RULE, self_test=False, decoy_check=False, **judge) as verifier:
         verifier.load_cache(f"caches/{kind}.json")
         verdicts = verifier.verify(*FOR_THE_JUDGE)
         assert (verifier.counts["cache_hits"], verifier.counts["judge_calls"]) == (2, 0)
@@ -39,7 +39,7 @@ def test_a_judge_cache_is_still_hit(kind, server):
 def test_an_old_cache_is_not_used_for_other_weights(server):
     scenario.save_constant_model("judge")
     Path("judge/model.safetensors").write_bytes(b"other weights")
-    with Verifier(rule=PLAIN_RULE, self_test=False, model="judge", url=server.url) as verifier:
+    with Verifier(rule=PLAIN_RULE, self_test=False, decoy_check=False, model="judge", url=server.url) as verifier:
         verifier.load_cache("caches/folder.json")
         verifier.verify(*FOR_THE_JUDGE)
         assert verifier.counts["judge_calls"] == 2

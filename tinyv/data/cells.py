@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from datetime import date
 from decimal import Decimal
 
-from tinyv.data.chats import CHAT_COLUMNS, Messages, before_the_reply, is_chat, last_content, messages_in, user_turn
+from tinyv.data.chats import CHAT_COLUMNS, Messages, before_the_reply, is_chat, last_content, messages_in
 from tinyv.data.references import is_prose, reference_text, solution_answer, value_text
 from tinyv.data.rows import Row, column_key, is_empty
 from tinyv.data.tables import WrittenNumber
+from tinyv.questions import user_turn
 from tinyv.types import TinyVError
 
 QUESTION_COLUMNS = ("problem", "question")

@@ -49,7 +49,10 @@ def verl_row(content):
             '\ufeff{"Problem":"Add 20, 5.","answer":"025"}\r\n\r\n{"problem":"Halve 5; round.","answer":2.50}',
         ),
         ("a.json", '{"prompt":"Add 20, 5.","answer":"025"}\n{"prompt":"Halve 5; round.","answer":[2.50]}\n'),
-        ("a.jsonl", '{"data": [{"problem":"Add 20, 5.","answer":"025"}\n,{"problem":"Halve 5; round.","answer":2.50}]}'),
+        (
+            "a.jsonl",
+            '{"data": [{"problem":"Add 20, 5.","answer":"025"}\n,{"problem":"Halve 5; round.","answer":2.50}]}',
+        ),
         ("a.json", '[\n{"problem":"Add 20, 5.","answer":"025"},\n{"problem":"Halve 5; round.","answer":2.50}]'),
     ],
 )

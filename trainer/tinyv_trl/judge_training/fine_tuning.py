@@ -61,15 +61,11 @@ class FineTuner(SFTTrainer):
             self.init_hf_repo(token)
         if not self.is_world_process_zero():
             return None
-        folder = Path(self.args.output_dir)
         self.create_model_card(**{"model_name": self.hub_model_id.split("/")[-1]} | card)
+        commit = {"commit_message": commit_message, "token": token, "revision": revision}
         # A checkpoint's adapter would be loaded in place of the merged model.
-        commit = {"commit_message": commit_message, "delete_patterns": "adapter_*"}
-        upload = self._uploads.model(self.hub_model_id, folder, token=token, revision=revision, **commit)
-        try:
-            return upload.result() if blocking else upload
-        except Exception as error:  # The hub's client and its HTTP library each raise their own kinds.
-            raise TinyVError(f"The model is saved in {folder}, and was not uploaded: {error}") from error
+        commit["delete_patterns"] = "adapter_*"
+        return self._uploads.model(self.hub_model_id, Path(self.args.output_dir), blocking, **commit)
 
     def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
         if self.is_world_process_zero():

@@ -4,6 +4,7 @@ import random
 from typing import Any
 
 from tinyv.data.instruction import INSTRUCTION
+from tinyv.judge.decoys import decoy_for
 from tinyv.judge.self_test import SELF_TEST_PAIRS
 from tinyv_trl.quickstart.problems import OPERATIONS, SENTENCE_REFERENCES, THINGS, word_problems
 
@@ -20,7 +21,7 @@ SCENES = (
 
 
 def judge_pairs(count: int, seed: int) -> list[dict[str, Any]]:
-    """Half right, half wrong, in the same styles. They also cover the kinds of pair in the judge's self-test."""
+    """Half right, half wrong, in the same styles. They also cover what the self-test and the decoy check ask."""
     rng = random.Random(seed)
     self_test = {(triple.reference, triple.answer) for triple, _ in SELF_TEST_PAIRS}
     pairs = []
@@ -40,6 +41,8 @@ def judge_pairs(count: int, seed: int) -> list[dict[str, Any]]:
             answer += f" {things}"
         if not correct and rng.random() < 0.08:
             answer = rng.choice(NON_ANSWERS).format(things=things, a=wrong, b=b, value=value, wrong=wrong)
+        if place % 50 == 1:
+            question, reference = decoy_for(reference, answer)
         if (reference, answer) not in self_test:
             pairs.append({"question": question, "reference": reference, "answer": answer, "label": correct})
     return pairs
