@@ -1,6 +1,7 @@
 """A judge's folder, its caches and its data."""
 
 import logging
+import pickle
 from pathlib import Path
 
 import pytest
@@ -77,3 +78,9 @@ def test_a_judge_trains_from_old_data_with_an_old_recipe(recipe, flags, tiny_mod
         old[part]["pairs"] for part in ("training", "validation")
     ]
     assert (new["template"] == old["template"]) == (not flags)
+
+
+@pytest.mark.parametrize("package", ["judges", "judge_training"])
+def test_the_classes_that_a_stored_training_args_file_names_are_found(package):
+    for module, name in (("training", "JudgeTrainingConfig"), ("fine_tuning", "FineTuningConfig")):
+        assert pickle.loads(f"ctinyv_trl.{package}.{module}\n{name}\n.".encode()).__name__ == name

@@ -5,6 +5,8 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from huggingface_hub import HfApi
+
 REPO = "someone/policy"
 
 
@@ -67,3 +69,14 @@ class FakeHub:
         self.open.set()
         self._server.shutdown()
         self._server.server_close()
+
+
+def hub_on_loopback(monkeypatch):
+    """For a fixture: uploads go to the hub that it yields."""
+    hub = FakeHub()
+    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", hub.url)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_XET", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True)
+    monkeypatch.setattr("transformers.utils.hub._hf_api", HfApi(endpoint=hub.url, token=False))
+    yield hub
+    hub.close()

@@ -76,7 +76,7 @@ def solution_answer(solution: str) -> str:
         return _last_box(solution) or NOT_FOUND
     if formula := _IN_DOLLARS.fullmatch(solution.strip()):
         return (formula[1] or formula[2]).strip()
-    return (extract_answer(solution) or NOT_FOUND) if is_prose(solution) else solution
+    return (extract_answer(solution, sentences=False) or NOT_FOUND) if is_prose(solution) else solution
 
 
 def is_prose(text: str) -> bool:
@@ -113,5 +113,5 @@ def _last_box(solution: str) -> str | None:
     for brace in _BRACE.finditer(solution, box.end()):
         depth += {"{": 1, "}": -1}.get(brace[0], 0)
         if depth == 0 and brace[0] == "}":
-            return extract_answer(solution[: brace.end()])
-    return extract_answer(solution)
+            return extract_answer(solution[: brace.end()], sentences=False)
+    return extract_answer(solution, sentences=False)

@@ -5,7 +5,7 @@ import torch
 from transformers import AutoModelForCausalLM
 from trl import SFTTrainer
 
-from support.fake_hub import REPO
+from support.fake_hub import REPO, hub_on_loopback
 from support.tiny_models import tiny_tokenizer
 from tinyv import TinyVError
 from tinyv.judge.card import CARD_FILE, CHAT_TEMPLATE, JudgeCard
@@ -18,6 +18,8 @@ from tinyv_trl.judge_training.training import train_judge
 TEMPLATE = "{{GROUND_TRUTH_ANSWER}}|{{MODEL_ANSWER}}"
 # Easy enough for a random two-layer model: an answer is right if it starts with "y".
 EXAMPLES = [Example(Triple(f"Q{n}", str(n), "ny"[n % 2] * (1 + n % 3)), bool(n % 2)) for n in range(32)]
+
+hub = pytest.fixture(hub_on_loopback)
 
 
 def write(path, rows):

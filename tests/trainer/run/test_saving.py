@@ -4,12 +4,12 @@ import json
 from unittest.mock import Mock
 
 import pytest
-from huggingface_hub import HfApi, ModelCard
+from huggingface_hub import ModelCard
 from peft import LoraConfig
 from transformers import TrainerCallback, TrainerState
 from transformers.integrations import TrackioCallback
 
-from support.fake_hub import REPO, FakeHub
+from support.fake_hub import REPO, hub_on_loopback
 from support.toy_task import SETTINGS, as_flags, logged, problems, save_problems
 from tinyv import TinyVError
 from tinyv.cli import main
@@ -26,16 +26,7 @@ PRIVATE = [{"problem": f"Private{number}?", "answer": "the sky"} for number in r
 MODEL = {"README.md", POLICY_FILE, "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"}
 WEIGHTS = {"config.json", "generation_config.json", "model.safetensors"}
 
-
-@pytest.fixture
-def hub(monkeypatch):
-    hub = FakeHub()
-    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", hub.url)
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_XET", True)
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True)
-    monkeypatch.setattr("transformers.utils.hub._hf_api", HfApi(endpoint=hub.url, token=False))
-    yield hub
-    hub.close()
+hub = pytest.fixture(hub_on_loopback)
 
 
 def download(hub, folder):

@@ -19,6 +19,7 @@ from tinyv.types import TinyVError
 from tinyv_trl.config.accumulation import accumulate_in_float32
 from tinyv_trl.run.hub import HubUploads
 from tinyv_trl.run.ranks import on_every_rank
+from tinyv_trl.run.saving import explaining_a_refused_repository
 
 NO_LOSS = -100
 
@@ -47,6 +48,10 @@ class FineTuner(SFTTrainer):
     def __init__(self, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._uploads = HubUploads(self.args)
+
+    def init_hf_repo(self, token: str | None = None) -> None:
+        with explaining_a_refused_repository():
+            super().init_hf_repo(token)
 
     def push_to_hub(
         self,
