@@ -19,6 +19,7 @@ weight_decay: 0.01
 # DAPO's higher upper clip lets unlikely tokens rise. With no KL or entropy term there is no reference model, and rows
 # with advantage 0 are skipped.
 epsilon_high: 0.28
+use_bias_correction_kl: false  # If you set beta, the KL term is the paper's
 seed: 1
 
 use_vllm: true

@@ -41,7 +41,7 @@ def option(
     for_judge: bool = False,
     **flag: Any,
 ) -> Any:
-    """Declare an option. Saved work that lacks it counts as made with `default`, so that must be the old behaviour.
+    """Declare an option. Saved work that lacks it counts as made with `default`, unless `WHEN_ABSENT` has it.
 
     Args:
         operational: It changes how the work is carried out and not its result, so it may change on a resume.

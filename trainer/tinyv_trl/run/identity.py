@@ -25,7 +25,6 @@ KEPT_BY_A_RUN = WHEN_ABSENT | {
     "vllm_importance_sampling_mode": "sequence_mask",
     "cosine_min_value_wrong": -1.0,
     "soft_punish_cache": None,
-    "use_bias_correction_kl": True,
 }
 # Even a fork can't change these, as its checkpoint brings them back or would not fit.
 HELD_BY_A_CHECKPOINT = (
@@ -80,7 +79,7 @@ class Identity:
         origin: Origin | None = None,
     ) -> None:
         self._args = args
-        self._as_given = plain(resolved_settings(origin.recipe, args) if origin else settings_of(args))
+        self._as_given = plain([settings_of(args), resolved_settings(origin.recipe, args) if origin else {}])
         self.record = take_record(args, model, data, rewards, keywords)
         revision = (args.model_init_kwargs or {}).get("revision")
         self._not_compared = {"model_revision": revision, "test_split": origin and origin.test_split}
@@ -112,7 +111,7 @@ class Identity:
 
     def _changes(self, saved: dict[str, Any], judge: Judge | None) -> dict[str, str]:
         # An early record is part settings as they were given, and part what came of them.
-        ways = [self.record] if "training_data" in saved else [self.record, self._as_given]
+        ways = [self.record] if "training_data" in saved else [self.record, *self._as_given]
         same = {"verifier_threshold"} if "threshold" in saved else set()
         if judge and saved.get("judge") and judge.is_known_as(saved["judge"]):
             same |= {"judge", "verifier_model", "verifier_card"}
