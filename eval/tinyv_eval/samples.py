@@ -1,19 +1,15 @@
-"""One generation with its verdict: what is graded, saved and scored."""
+"""From a problem and its completion to a sample with a verdict: what is saved and scored."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields, replace
-from typing import Any, NamedTuple, Self
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from tinyv import TinyVError, Verdict, Verifier
 from tinyv.data.problems import Problem
+from tinyv.records import UNGRADED, Record
 
-# Finish reasons of a sample for which the model wrote nothing.
-PROMPT_TOO_LONG = "prompt_too_long"
-REQUEST_FAILED = "request_failed"
-UNGRADED = Verdict(reward=None, correct=None, answer=None, decided_by="error", rule=None)
-
-Key = tuple[str, str, int]
+Key = tuple[str | None, str | None, int | None]
 
 
 class Completion(NamedTuple):
@@ -23,58 +19,41 @@ class Completion(NamedTuple):
         text: What the policy wrote.
         finish_reason: "length" if it was cut off.
         tokens: Its length, if known.
+        max_tokens: Its limit, where the model's context left less room than was asked for.
     """
 
     text: str
     finish_reason: str = "stop"
     tokens: int | None = None
+    max_tokens: int | None = None
 
 
-@dataclass(frozen=True)
-class Sample:
-    benchmark: str
-    id: str
-    sample: int
-    data_source: str | None
-    question: str
-    reference: str
-    response: str
-    finish_reason: str
-    tokens: int | None
-    verdict: Verdict = UNGRADED
-
-    @classmethod
-    def of(cls, benchmark: str, problem: Problem, number: int, completion: Completion) -> Self:
-        return cls(benchmark, str(problem.id), number, problem.source, problem.question, problem.reference, *completion)
-
-    @property
-    def key(self) -> Key:
-        return self.benchmark, self.id, self.sample
-
-    @property
-    def generated(self) -> bool:
-        return self.finish_reason not in (PROMPT_TOO_LONG, REQUEST_FAILED)
-
-    def record(self) -> dict[str, Any]:
-        """As it is saved: the verdict's fields beside the sample's own."""
-        return {name: getattr(self, name) for name in _OWN_FIELDS} | asdict(self.verdict)
-
-    @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> Self:
-        verdict = Verdict(**{field.name: record[field.name] for field in fields(Verdict)})
-        return cls(**{name: record[name] for name in _OWN_FIELDS}, verdict=verdict)
+def sample_of(benchmark: str, problem: Problem, number: int, completion: Completion) -> Record:
+    return Record(
+        problem.question,
+        problem.reference,
+        completion.text,
+        benchmark=benchmark,
+        id=str(problem.id),
+        sample=number,
+        data_source=problem.source,
+        finish_reason=completion.finish_reason,
+        tokens=completion.tokens,
+        extra={"max_tokens": completion.max_tokens} if completion.max_tokens else {},
+    )
 
 
-_OWN_FIELDS = [field.name for field in fields(Sample) if field.name != "verdict"]
+class Sample(Record):
+    of = staticmethod(sample_of)
 
 
-def sample_of(benchmark: str, problem: Problem, number: int, completion: Completion) -> Sample:
-    return Sample.of(benchmark, problem, number, completion)
+def key_of(sample: Record) -> Key:
+    return sample.benchmark, sample.id, sample.sample
 
 
 def grade(
     verifier: Verifier, problems: Sequence[Problem], completions: Sequence[Completion | str], benchmark: str = ""
-) -> list[Sample]:
+) -> list[Record]:
     """One sample for each completion, in order.
 
     Args:
@@ -89,12 +68,12 @@ def grade(
     samples = []
     for problem, completion in zip(problems, completions, strict=True):
         whole = Completion(completion) if isinstance(completion, str) else completion
-        samples.append(Sample.of(benchmark, problem, seen[problem.id], whole))
+        samples.append(sample_of(benchmark, problem, seen[problem.id], whole))
         seen[problem.id] += 1
     return with_verdicts(verifier, samples)
 
 
-def with_verdicts(verifier: Verifier, samples: Sequence[Sample]) -> list[Sample]:
+def with_verdicts(verifier: Verifier, samples: Sequence[Record]) -> list[Record]:
     generated = [sample for sample in samples if sample.generated]
     verdicts = iter(
         verifier.verify(
@@ -104,4 +83,13 @@ def with_verdicts(verifier: Verifier, samples: Sequence[Sample]) -> list[Sample]
             [sample.data_source for sample in generated],
         )
     )
-    return [replace(sample, verdict=next(verdicts) if sample.generated else UNGRADED) for sample in samples]
+    return [replace(sample, verdict=_scored(next(verdicts)) if sample.generated else UNGRADED) for sample in samples]
+
+
+def ungraded(verdict: Verdict, reason: str) -> Verdict:
+    return replace(verdict, reward=None, correct=None, decided_by="error", reason=reason)
+
+
+def _scored(verdict: Verdict) -> Verdict:
+    """Training pays nothing where the judge fails on one answer. A score must not call that answer wrong."""
+    return ungraded(verdict, verdict.reason) if verdict.reason == "judge_error" and not verdict.correct else verdict

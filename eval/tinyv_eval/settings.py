@@ -8,6 +8,7 @@ from tinyv.runtime.declarations import COUNT, NOT_NEGATIVE, SHARE, option, up_to
 from tinyv.runtime.engines import Backend, check_server_choice
 from tinyv.types import TinyVError
 
+PAPER_MAX_TOKENS = 4096
 _SET_AT_THE_SERVER = (
     *("revision", "dtype", "chat_template"),
     *("tensor_parallel_size", "data_parallel_size", "gpu_memory_utilization"),
@@ -25,7 +26,9 @@ class EvalOptions(PromptOptions):
     top_k: int = option(0, "Sample from this many of the likeliest tokens. 0 is all.", NOT_NEGATIVE, metavar="K")
     min_p: float = option(0.0, "Leave out tokens with less than this share of the likeliest's probability.", SHARE)
     seed: int = option(0, "Each sample's own seed is derived from this one.")
-    max_tokens: int = option(4096, "The most tokens in a response, within the model's context.", COUNT)
+    max_tokens: int | None = option(
+        None, f"The most tokens in a response. Default: the checkpoint's, else {PAPER_MAX_TOKENS}.", COUNT
+    )
     instruction: str | None = option(None, "Follows each problem. Default: the checkpoint's, else the paper's.")
     chat_template_kwargs: dict[str, Any] | None = option(
         None, "JSON for the chat template. Default: the checkpoint's.", metavar="JSON"

@@ -54,6 +54,11 @@ def commit_of(fingerprint: str) -> str | None:
     return fingerprint.removeprefix(_COMMIT) if fingerprint.startswith(_COMMIT) else None
 
 
+def is_comparable(first: str, second: str) -> bool:
+    """Whether both are of folders or both of commits, so that they differ only if the weights may."""
+    return any(re.fullmatch(kind, first) and re.fullmatch(kind, second) for kind in (r"\w+", rf"{_COMMIT}\w+"))
+
+
 def weights_fingerprint(folder: Path) -> str:
     """Of blocks spread through each file: training changes them, copying does not, and it takes no time.
 

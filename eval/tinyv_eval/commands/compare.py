@@ -8,11 +8,11 @@ import argparse
 from dataclasses import dataclass
 from pathlib import Path
 
+from tinyv.records import RESULTS_FILE, SETTINGS_FILE
 from tinyv.runtime.declarations import NOT_NEGATIVE, Options, add_flags, option
 from tinyv.runtime.storage import write_document
 from tinyv.types import TinyVError
 from tinyv_eval.harness.comparison import compare
-from tinyv_eval.harness.folder import RESULTS_FILE, SETTINGS_FILE
 from tinyv_eval.stats.tables import comparison_blocks, plain_text
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from tinyv.data.problems import Problem
 from tinyv.stop_strings import StopStrings
 from tinyv_eval.engines.policy import PolicySettings
+from tinyv_eval.provenance import Generation, ModelIdentity
 from tinyv_eval.samples import Completion
 
 DEFAULT_BATCH_SIZE = 32
@@ -21,14 +22,17 @@ class Request(NamedTuple):
 
 
 class Model(Protocol):
-    """A policy behind any engine. `identity` says which it is, and `generation` all that can change its responses."""
+    """A policy behind any engine."""
 
     description: str
     policy: PolicySettings
-    identity: dict[str, Any]
-    generation: dict[str, Any]
+    identity: ModelIdentity
+    generation: Generation
 
     def prompt_text(self, problem: Problem) -> object: ...
+
+    def opens_reasoning(self, problem: Problem) -> bool | None:
+        """Whether its prompt ends in a reasoning block. None if that can't be seen."""
 
     def complete(self, requests: Sequence[Request]) -> Generator[tuple[int, Completion], None, None]:
         """Each needed request's position and completion, as they finish."""

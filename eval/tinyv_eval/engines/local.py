@@ -10,13 +10,16 @@ import torch
 from transformers import AutoConfig, AutoTokenizer
 
 from tinyv.data.problems import Problem
+from tinyv.records import PROMPT_TOO_LONG
+from tinyv.responses import opening_in
 from tinyv.runtime.engines import choose_backend
 from tinyv.stop_strings import StopStrings
 from tinyv.types import TinyVError
 from tinyv_eval.engines import replicas
 from tinyv_eval.engines.jobs import EngineSettings, Job, Reply, Request
 from tinyv_eval.engines.policy import ModelFiles, PolicySettings, stop_token_ids
-from tinyv_eval.samples import PROMPT_TOO_LONG, Completion
+from tinyv_eval.provenance import ModelIdentity
+from tinyv_eval.samples import Completion
 from tinyv_eval.settings import EvalOptions
 
 logger = logging.getLogger(__name__)
@@ -24,12 +27,11 @@ logger = logging.getLogger(__name__)
 
 class LocalModel:
     def __init__(self, model: str, options: EvalOptions) -> None:
-        backend, place = choose_backend(options.backend, "backend")
-        _check_parallelism(options, backend)
         files = ModelFiles.find(model, options.revision)
-        self.policy = PolicySettings.of(files.policy_file, options)
+        self.policy = PolicySettings.of(files.folder, options)
         self._prompting = prompting = self.policy.prompting
         config, tokenizer = _config_and_tokenizer(model, files)
+        backend, place = _backend(options, files, config)
         self._tokenizer = prompting.prepare(tokenizer)
         self._stop = StopStrings(prompting.stop_strings, tokenizer)
         self._options = options
@@ -51,45 +53,44 @@ class LocalModel:
             gpu_memory_utilization=options.gpu_memory_utilization,
         )
         self.description = f"{model}, {place}, {self.engine_settings.dtype}"
-        self.identity: dict[str, Any] = {
-            "name": model,
-            "weights": files.fingerprint,
-            "base": files.base if files.adapter else None,
-            "folder": str(Path(model).resolve()) if Path(model).is_dir() else None,
-            "step": self.policy.step,
-        }
-        self.generation: dict[str, Any] = {
-            "backend": backend,
-            "dtype": self.engine_settings.dtype,
-            "context": self._context,
-            **self.policy.generation(),
-            "chat_template_sha256": hashlib.sha256(str(self._tokenizer.chat_template).encode()).hexdigest(),
-            "stop_token_ids": self.engine_settings.stop_token_ids,
-        }
+        folder = str(Path(model).resolve()) if Path(model).is_dir() else None
+        self.identity = ModelIdentity(model, files.fingerprint, files.adapter and files.base, folder, self.policy.step)
+        self.generation = self.policy.generation(
+            options,
+            backend=backend,
+            dtype=self.engine_settings.dtype,
+            context=self._context,
+            chat_template_sha256=hashlib.sha256(str(self._tokenizer.chat_template).encode()).hexdigest(),
+            stop_token_ids=self.engine_settings.stop_token_ids,
+        )
 
     def prompt_text(self, problem: Problem) -> str:
         return self._prompting.as_seen(self._prompting.prompt(problem), self._tokenizer)
+
+    def opens_reasoning(self, problem: Problem) -> bool:
+        return bool(opening_in(self.prompt_text(problem)))
 
     def complete(self, requests: Sequence[Request]) -> Generator[tuple[int, Completion], None, None]:
         jobs = self.jobs(requests)
         if too_long := [job.position for job in jobs if job.max_tokens < 1 and job.needed]:
             logger.warning("The prompts of %d samples fill the context of %d tokens.", len(too_long), self._context)
             yield from ((position, Completion("", PROMPT_TOO_LONG)) for position in too_long)
-        jobs = [job for job in jobs if job.max_tokens >= 1]
-        prompts = {job.position: job.prompt for job in jobs}
-        for position, tokens in self._generate(jobs) if any(job.needed for job in jobs) else []:
+        fitting = [job for job in jobs if job.max_tokens >= 1]
+        for position, tokens in self._generate(fitting) if any(job.needed for job in fitting) else []:
+            job = jobs[position]
             stopped = tokens[-1] in self.engine_settings.stop_token_ids
-            text = self._stop.response_text(prompts[position], tokens[:-1] if stopped else tokens)
+            text = self._stop.response_text(job.prompt, tokens[:-1] if stopped else tokens)
             reason = "stop" if stopped or self._stop.reached(tokens) else "length"
-            yield position, Completion(text, reason, len(tokens))
+            lowered = job.max_tokens if job.max_tokens < self.policy.max_tokens else None
+            yield position, Completion(text, reason, len(tokens), lowered)
 
     def jobs(self, requests: Sequence[Request]) -> list[Job]:
         jobs: list[Job] = []
         for position, (problem, seed, needed) in enumerate(requests):
             if not jobs or problem is not requests[position - 1].problem:
                 [prompt] = self._prompting.token_ids([self._prompting.prompt(problem)], self._tokenizer)
-            room = self._context - len(prompt) if self._context else self._options.max_tokens
-            jobs.append(Job(position, prompt, min(self._options.max_tokens, room), seed, needed))
+            room = self._context - len(prompt) if self._context else self.policy.max_tokens
+            jobs.append(Job(position, prompt, min(self.policy.max_tokens, room), seed, needed))
         return jobs
 
     def _generate(self, jobs: list[Job]) -> Iterator[Reply]:
@@ -115,13 +116,22 @@ def _config_and_tokenizer(model: str, files: ModelFiles) -> tuple[Any, Any]:
     return config, tokenizer
 
 
-def _check_parallelism(options: EvalOptions, backend: str) -> None:
+def _backend(options: EvalOptions, files: ModelFiles, config: Any) -> tuple[str, str]:
+    """An adapter is never merged for vLLM's sake: 16 bits would round away the small updates of RL."""
+    backend, place = choose_backend(options.backend, "backend")
+    if backend == "vllm" and files.adapter:
+        from tinyv_eval.engines.adapters import beyond_vllm
+
+        if feature := beyond_vllm(files.adapter, config):
+            logger.warning("vLLM can't apply an adapter with %s, so transformers runs it, which is slower.", feature)
+            backend, place = choose_backend("transformers", "backend")
     gpus = torch.cuda.device_count()
     if options.tensor_parallel_size > 1 and backend != "vllm":
-        raise TinyVError("tensor_parallel_size needs vLLM, and the back end is transformers.")
+        raise TinyVError("tensor_parallel_size needs vLLM, and the back end is transformers. Use data_parallel_size.")
     needed = options.tensor_parallel_size * options.data_parallel_size
     if 0 < gpus < needed:
         raise TinyVError(f"tensor_parallel_size × data_parallel_size is {needed}, and only {gpus} GPUs are visible.")
+    return backend, place
 
 
 def _dtype(options: EvalOptions, config: Any) -> str:

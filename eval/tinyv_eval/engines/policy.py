@@ -1,76 +1,110 @@
 """What is evaluated: a model's files, and how it is prompted and stopped. No weights are loaded here."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from tinyv.prompting import Prompting
-from tinyv.runtime.model_files import WEIGHT_FILES, check_model_name, model_file, weight_files, weights_fingerprint
-from tinyv.runtime.run_folder import POLICY_FILE
+from tinyv.runtime.model_files import check_model_name, commit_of, is_comparable, model_file, model_fingerprint
+from tinyv.runtime.run_folder import POLICY_FILE, run_record
 from tinyv.runtime.storage import read_document
 from tinyv.types import TinyVError
-from tinyv_eval.settings import EvalOptions
+from tinyv_eval.provenance import Generation
+from tinyv_eval.settings import PAPER_MAX_TOKENS, EvalOptions
+
+logger = logging.getLogger(__name__)
 
 ADAPTER_FILE = "adapter_config.json"
 
 
 @dataclass(frozen=True)
 class PolicySettings:
-    """What `tinyv_policy.json` records, where the user has not chosen otherwise."""
+    """What the model's run recorded, where the user has not chosen otherwise."""
 
     prompting: Prompting
     stop_token_ids: list[int] | None
+    max_tokens: int
     step: int | None
     training_frames: list[str] | None
 
     @classmethod
-    def of(cls, policy_file: Path | None, options: EvalOptions) -> "PolicySettings":
-        recorded = read_document(policy_file) if policy_file else {}
+    def of(cls, folder: Path, options: EvalOptions) -> Self:
+        recorded = read_document(folder / POLICY_FILE) if (folder / POLICY_FILE).is_file() else {}
         prompting = Prompting.of(vars(options), recorded)
         # Another chat template may end its turns with another token.
         trained_stops = recorded.get("stop_token_ids") if prompting.same_form(Prompting.of(recorded)) else None
         stops = trained_stops if options.stop_token_ids is None else options.stop_token_ids
-        return cls(prompting, stops, recorded.get("step"), recorded.get("training_frames"))
+        max_tokens = options.max_tokens or trained_length(folder) or PAPER_MAX_TOKENS
+        return cls(prompting, stops, max_tokens, recorded.get("step"), recorded.get("training_frames"))
 
-    def generation(self) -> dict[str, Any]:
-        """For an evaluation's settings. What is not set has its option's default, as in an older folder."""
-        prompting = self.prompting
-        return {
-            "instruction": prompting.instruction,
-            "system_prompt": prompting.system_prompt,
-            "prompt_template": prompting.prompt_template or None,
-            "stop_strings": prompting.stop_strings or None,
-            "chat_template_kwargs": prompting.chat_template_kwargs,
-        }
+    def generation(self, options: EvalOptions, **engine: Any) -> Generation:
+        return Generation(
+            limit=options.limit,
+            samples=options.samples,
+            temperature=options.temperature,
+            top_p=options.top_p,
+            top_k=options.top_k,
+            min_p=options.min_p,
+            max_tokens=self.max_tokens,
+            seed=options.seed if options.temperature else None,
+            instruction=self.prompting.instruction,
+            system_prompt=self.prompting.system_prompt,
+            prompt_template=self.prompting.prompt_template or None,
+            stop_strings=self.prompting.stop_strings or None,
+            chat_template_kwargs=self.prompting.chat_template_kwargs,
+            **engine,
+        )
+
+
+def trained_length(folder: Path) -> int | None:
+    return run_record(folder).get("max_completion_length")
 
 
 @dataclass(frozen=True)
 class ModelFiles:
-    """`base` has the full weights, and `adapter` is a folder with a LoRA on top of them."""
+    """`base` has the full weights. `folder` has the model's small files, and its weights too if it is an `adapter`."""
 
+    folder: Path
     base: str
     revision: str | None
     adapter: str | None
     tokenizer: str
-    policy_file: Path | None
     fingerprint: str
 
     @classmethod
-    def find(cls, model: str, revision: str | None) -> "ModelFiles":
+    def find(cls, model: str, revision: str | None) -> Self:
         check_model_name("model", model)
-        policy_file = model_file(model, POLICY_FILE, revision)
-        adapter_file = model_file(model, ADAPTER_FILE, revision)
-        if adapter_file is None:
-            return cls(model, revision, None, model, policy_file, _fingerprint(model, revision))
+        if revision and Path(model).is_dir():
+            raise TinyVError(f"revision is for a model on the hub, and {model} is a folder.")
+        if model_file(model, ADAPTER_FILE, revision) is None:
+            fingerprint, policy_file = model_fingerprint(model, revision), model_file(model, POLICY_FILE, revision)
+            return cls(policy_file.parent if policy_file else Path(model), model, revision, None, model, fingerprint)
         from huggingface_hub import snapshot_download
 
-        folder = model if Path(model).is_dir() else snapshot_download(model, revision=revision)
-        adapter = read_document(adapter_file)
-        base, base_revision = str(adapter.get("base_model_name_or_path")), adapter.get("revision")
-        check_model_name(f"The base model in {adapter_file}", base)
-        tokenizer = folder if (Path(folder) / "tokenizer_config.json").is_file() else base
-        fingerprint = f"{weights_fingerprint(Path(folder))} on {_fingerprint(base, base_revision)}"
-        return cls(base, base_revision, folder, tokenizer, policy_file, fingerprint)
+        folder = Path(model if Path(model).is_dir() else snapshot_download(model, revision=revision))
+        base, base_revision, base_weights = _base_of(folder)
+        tokenizer = str(folder) if (folder / "tokenizer_config.json").is_file() else base
+        fingerprint = f"{model_fingerprint(str(folder))} on {base_weights}"
+        return cls(folder, base, base_revision, str(folder), tokenizer, fingerprint)
+
+
+def _base_of(adapter: Path) -> tuple[str, str | None, str]:
+    """The name, revision and fingerprint of the weights that it was trained on. PEFT's own file has only the name."""
+    config, run = read_document(adapter / ADAPTER_FILE), run_record(adapter)
+    base, trained_on = str(config.get("base_model_name_or_path")), run.get("starting_weights") or ""
+    check_model_name(f"The base model in {adapter / ADAPTER_FILE}", base)
+    asked = config.get("revision") or (run.get("model_init_kwargs") or {}).get("revision") or run.get("model_revision")
+    revision = None if Path(base).is_dir() else commit_of(trained_on) or asked
+    found = model_fingerprint(base, revision)
+    if not is_comparable(found, trained_on):
+        logger.warning("Nothing shows that %s still has the weights that %s was trained on.", base, adapter)
+    elif found != trained_on:
+        raise TinyVError(
+            f"{adapter} was trained on other weights than {base} now holds. Put those back, or name their folder as "
+            f"base_model_name_or_path in {adapter / ADAPTER_FILE}."
+        )
+    return base, revision, found
 
 
 def stop_token_ids(files: ModelFiles, tokenizer: Any, config: Any, prompting: Prompting) -> list[int]:
@@ -84,16 +118,3 @@ def stop_token_ids(files: ModelFiles, tokenizer: Any, config: Any, prompting: Pr
     found = {*(declared if isinstance(declared, list) else [declared]), tokenizer.eos_token_id}
     found.add(prompting.end_of_turn(tokenizer))
     return sorted(token for token in found if token is not None)
-
-
-def _fingerprint(model: str, revision: str | None) -> str:
-    if Path(model).is_dir():
-        if revision:
-            raise TinyVError(f"revision is for a model on the hub, and {model} is a folder.")
-        if not weight_files(Path(model)):
-            raise TinyVError(f"The folder {model} holds no weights: it has no {' or '.join(WEIGHT_FILES)}.")
-        return weights_fingerprint(Path(model))
-    config = model_file(model, "config.json", revision)
-    if config is None:
-        raise TinyVError(f"{model} is not a folder, and the hub gave no config.json for it.")
-    return f"commit {config.parent.name}"

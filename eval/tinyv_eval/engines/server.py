@@ -3,19 +3,20 @@
 import logging
 import re
 from collections.abc import Generator, Sequence
-from contextlib import closing
-from multiprocessing.pool import ThreadPool
+from contextlib import closing, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from tinyv.data.problems import Problem
+from tinyv.records import PROMPT_TOO_LONG, REQUEST_FAILED
 from tinyv.responses import message_text, opening_in
-from tinyv.runtime.chat_server import ChatServer, ServerError
-from tinyv.runtime.run_folder import POLICY_FILE
+from tinyv.runtime.chat_server import ChatServer, ServerError, concurrently
 from tinyv.types import TinyVError
 from tinyv_eval.engines.jobs import DEFAULT_BATCH_SIZE, Request
 from tinyv_eval.engines.policy import PolicySettings
-from tinyv_eval.samples import REQUEST_FAILED, Completion
+from tinyv_eval.provenance import ModelIdentity
+from tinyv_eval.samples import Completion
 from tinyv_eval.settings import EvalOptions
 
 logger = logging.getLogger(__name__)
@@ -26,7 +27,10 @@ FAILURES_OF_AN_OUTAGE = 16
 NEUTRAL_SAMPLING = {"repetition_penalty": 1.0, "top_k": -1, "min_p": 0.0}
 # They also drop special tokens, which some models' reasoning markers are.
 OWN_PARAMETERS = NEUTRAL_SAMPLING | {"skip_special_tokens": False, "spaces_between_special_tokens": False}
-_ABOUT_LENGTH = re.compile(r"context (?:length|window|size)|max_model_len|too (?:large|long)", re.IGNORECASE)
+_CONTEXT = r"context (?:length|window|size)|max_model_len"
+_ABOUT_LENGTH = re.compile(rf"{_CONTEXT}|too (?:large|long)", re.IGNORECASE)
+_STATED_CONTEXT = re.compile(rf"(?:{_CONTEXT})\D{{1,20}}(\d+)", re.IGNORECASE)
+_STATED_PROMPT = re.compile(r"(\d+) in the (?:messages|prompt)")
 
 
 class ServedModel:
@@ -35,8 +39,7 @@ class ServedModel:
         self._server = ChatServer(options.url, timeout=options.timeout)
         self._name = model or self._server.only_model("model")
         self._options = options
-        policy_file = Path(self._name) / POLICY_FILE
-        self.policy = PolicySettings.of(policy_file if policy_file.is_file() else None, options)
+        self.policy = PolicySettings.of(Path(self._name), options)
         self._prompting = prompting = self.policy.prompting
         if prompting.chat_template:
             logger.warning("The model was trained with a chat_template of its own, which the server must also use.")
@@ -49,76 +52,114 @@ class ServedModel:
             "min_p": options.min_p,
         }
         self._extras = {name: value for name, value in stated.items() if value}
-        self._takes_neutral_sampling = True
+        self._takes_own_parameters = True
         self._last_error: ServerError | None = None
         self._failed_problems: set[str] = set()
         self._outage = False
         self.description = f"{self._name}, server at {self._server.url}"
-        self.identity: dict[str, Any] = {"name": self._name, "weights": None, "step": self.policy.step}
-        self.generation: dict[str, Any] = {
-            "backend": "server",
-            "url": self._server.url,
-            "stop_token_ids": self.policy.stop_token_ids,
-        }
-        self.generation |= self.policy.generation()
+        self.identity = ModelIdentity(self._name, step=self.policy.step)
+        self.generation = self.policy.generation(
+            options, backend="server", url=self._server.url, stop_token_ids=self.policy.stop_token_ids
+        )
 
     def prompt_text(self, problem: Problem) -> object:
         return self._prompting.prompt(problem)
 
+    def opens_reasoning(self, problem: Problem) -> bool | None:
+        """Only a server that states its context, as vLLM does, is asked on routes that the OpenAI format lacks."""
+        prompt = self._prompting.prompt(problem)
+        if self._listed_context and not isinstance(prompt, str):
+            with suppress(ServerError):
+                keywords = self._prompting.chat_template_kwargs
+                prompt = self._server.rendered(self._name, prompt, chat_template_kwargs=keywords)
+        return bool(opening_in(prompt)) if isinstance(prompt, str) else None
+
     def complete(self, requests: Sequence[Request]) -> Generator[tuple[int, Completion], None, None]:
         needed = [position for position, request in enumerate(requests) if request.needed]
-        answered = False
-        # Unlike an executor's, this pool's threads don't hold up Ctrl-C until their long responses end.
-        with closing(self._server), ThreadPool(self._options.batch_size or DEFAULT_BATCH_SIZE) as pool:
-            for position, completion in pool.imap_unordered(lambda at: (at, self._complete(requests[at])), needed):
-                if completion:
-                    answered |= completion.finish_reason != REQUEST_FAILED
-                    yield position, completion
-        if self._outage or (len(needed) == len(requests) and not answered):
+        # In an outage nothing more is sent, but the responses under way are still waited for.
+        to_send = (position for position in needed if not self._outage)
+        at_once, answered = self._options.batch_size or DEFAULT_BATCH_SIZE, False
+        with closing(self._server):
+            for position, completion in concurrently(lambda at: self._complete(requests[at]), to_send, at_once):
+                answered |= completion.finish_reason != REQUEST_FAILED
+                yield position, completion
+        if self._outage or (len(needed) == len(requests) and not answered and self._last_error):
             raise TinyVError(f"{self._last_error}\nWhat has finished is saved, and the same command carries on.")
         if self._last_error:
             logger.warning("Some requests failed. The last: %s", self._last_error)
-        if not self._takes_neutral_sampling:
+        if not self._takes_own_parameters:
             logger.warning("The server refused %s, so its own settings for them applied.", ", ".join(OWN_PARAMETERS))
 
-    def _complete(self, request: Request) -> Completion | None:
-        """In an outage nothing more is sent, but the responses under way are still waited for."""
-        if self._outage:
-            return None
-        reply = self._try(request)
-        if isinstance(reply, Completion):
-            self._failed_problems.clear()
-            return reply
-        self._last_error = reply
-        self._failed_problems.add(request.problem.question)
-        self._outage |= reply.status in (None, 401, 403, 404) or len(self._failed_problems) >= FAILURES_OF_AN_OUTAGE
-        return Completion("", REQUEST_FAILED)
+    @cached_property
+    def _listed_context(self) -> int | None:
+        with suppress(ServerError):
+            models = self._server.models()
+            listed = models.get(self._name, {})
+            # An adapter has its base model's.
+            return listed.get("max_model_len") or models.get(listed.get("parent", ""), {}).get("max_model_len")
+        return None
 
-    def _try(self, request: Request) -> Completion | ServerError:
-        neutral, limited = self._takes_neutral_sampling, True
-        while True:
-            try:
-                reply = self._ask(request, neutral, limited)
-                break
-            except ServerError as error:
-                about_length = _ABOUT_LENGTH.search(str(error))
-                if not (error.about_the_request and (limited if about_length else neutral)):
-                    return error
-                # We can't count its tokens. Without a limit, a server fills what is left of its context.
-                neutral, limited = (neutral, False) if about_length else (False, limited)
-        if not limited and (reply["tokens"] or 0) > self._options.max_tokens:
-            return ServerError(f"{self._server.url} refused max_tokens, and without it wrote more than that.", 400)
+    def _complete(self, request: Request) -> Completion:
+        try:
+            completion = self._within_context(request)
+        except ServerError as error:
+            self._last_error = error
+            self._failed_problems.add(request.problem.question)
+            self._outage |= error.status in (None, 401, 403, 404) or len(self._failed_problems) >= FAILURES_OF_AN_OUTAGE
+            return Completion("", REQUEST_FAILED)
+        self._failed_problems.clear()
+        return completion
+
+    def _within_context(self, request: Request) -> Completion:
+        """A request always has a limit. Without one, a server takes 16 tokens or the checkpoint's max_new_tokens."""
+        limit = self.policy.max_tokens
+        if isinstance(reply := self._ask(request, limit), ServerError):
+            room = min(self._room(request, reply), limit - 1)
+            # Some servers keep the context's last place free.
+            for limit in (room, room - 1):
+                if limit < 1:
+                    return Completion("", PROMPT_TOO_LONG)
+                if not isinstance(reply := self._ask(request, limit), ServerError):
+                    break
+        if isinstance(reply, ServerError):
+            raise reply
         if reply["finish_reason"] in ("abort", "error", "content_filter"):
-            return ServerError(f"{self._server.url} ended a response for the reason {reply['finish_reason']!r}.", 500)
-        self._takes_neutral_sampling &= neutral
-        return Completion(reply["text"], reply["finish_reason"] or "stop", reply["tokens"])
-
-    def _ask(self, request: Request, neutral: bool, limited: bool) -> dict[str, Any]:
-        options = self._options
-        parameters: dict[str, Any] = {"temperature": options.temperature, "top_p": options.top_p}
-        parameters |= {"seed": request.seed} if options.temperature else {}
-        parameters |= {"max_tokens": options.max_tokens} if limited else {}
-        extras = (OWN_PARAMETERS if neutral else {}) | self._extras
+            raise ServerError(f"{self._server.url} ended a response for the reason {reply['finish_reason']!r}.", 500)
         prompt = self._prompting.prompt(request.problem)
-        reply = self._server.complete(self._name, prompt, read=message_text, extra_body=extras, **parameters)
-        return reply | {"text": opening_in(prompt) + reply["text"]} if isinstance(prompt, str) else reply
+        text = (opening_in(prompt) if isinstance(prompt, str) else "") + reply["text"]
+        lowered = limit if limit < self.policy.max_tokens else None
+        return Completion(text, reply["finish_reason"] or "stop", reply["tokens"], lowered)
+
+    def _room(self, request: Request, refusal: ServerError) -> int:
+        """What the prompt leaves of the context. A reply of one token says how long the prompt is."""
+        context, prompt = (_number(pattern, str(refusal)) for pattern in (_STATED_CONTEXT, _STATED_PROMPT))
+        context = self._listed_context or context
+        if context and not prompt:
+            reply = self._ask(request, 1)
+            prompt = context if isinstance(reply, ServerError) else reply["prompt_tokens"]
+        if not (context and prompt):
+            raise ServerError(f"{refusal}\nIt does not say how much room its context has. Lower max_tokens.", 400)
+        return context - prompt
+
+    def _ask(self, request: Request, limit: int) -> dict[str, Any] | ServerError:
+        """A refusal about length is returned, and any other failure raised."""
+        options, prompt = self._options, self._prompting.prompt(request.problem)
+        parameters: dict[str, Any] = {"temperature": options.temperature, "top_p": options.top_p, "max_tokens": limit}
+        parameters |= {"seed": request.seed} if options.temperature else {}
+        for own in [OWN_PARAMETERS, {}] if self._takes_own_parameters else [{}]:
+            try:
+                extras = own | self._extras
+                reply = self._server.complete(self._name, prompt, read=message_text, extra_body=extras, **parameters)
+            except ServerError as error:
+                if error.about_the_request and _ABOUT_LENGTH.search(str(error)):
+                    return error
+                if not (error.about_the_request and own):
+                    raise
+            else:
+                self._takes_own_parameters &= bool(own)
+                break
+        return reply
+
+
+def _number(pattern: re.Pattern[str], text: str) -> int | None:
+    return int(found[1]) if (found := pattern.search(text)) else None

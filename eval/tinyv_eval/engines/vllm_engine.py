@@ -1,6 +1,5 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from pathlib import Path
 from typing import Any, get_args
 
 import torch
@@ -9,7 +8,8 @@ from vllm.config.lora import MaxLoRARanks
 from vllm.lora.request import LoRARequest
 from vllm.sampling_params import RequestOutputKind
 
-from tinyv.runtime.storage import read_document
+from tinyv.types import TinyVError
+from tinyv_eval.engines.adapters import largest_rank, tensor_shapes
 from tinyv_eval.engines.gpu_share import share_that_fits
 from tinyv_eval.engines.jobs import EngineSettings, Job, Reply
 
@@ -19,7 +19,7 @@ JOBS_QUEUED = 2048
 
 def generate(settings: EngineSettings, jobs: Sequence[Job]) -> Iterator[Reply]:
     engine = _start(settings, max(len(job.prompt) + job.max_tokens for job in jobs))
-    lora = LoRARequest("policy", 1, settings.adapter) if settings.adapter else None
+    lora = _applied(engine, settings.adapter) if settings.adapter else None
     waiting = (job for job in jobs if job.needed)
     queued = 0
     while True:
@@ -40,10 +40,8 @@ def generate(settings: EngineSettings, jobs: Sequence[Job]) -> Iterator[Reply]:
 def _start(settings: EngineSettings, longest: int) -> Any:
     extras: dict[str, Any] = {"max_num_seqs": settings.batch_size} if settings.batch_size else {}
     if settings.adapter:
-        adapter = read_document(Path(settings.adapter) / "adapter_config.json")
-        rank = max([adapter["r"], *(adapter.get("rank_pattern") or {}).values()])
-        allowed = (allowed for allowed in get_args(MaxLoRARanks) if allowed >= rank)
-        extras |= {"enable_lora": True, "max_lora_rank": min(allowed, default=rank)}
+        rank = largest_rank(settings.adapter)
+        extras |= {"enable_lora": True, "max_lora_rank": min(each for each in get_args(MaxLoRARanks) if each >= rank)}
     return LLM(
         settings.model,
         revision=settings.revision,
@@ -60,6 +58,20 @@ def _start(settings: EngineSettings, longest: int) -> Any:
         disable_log_stats=True,
         **extras,
     ).llm_engine
+
+
+def _applied(engine: Any, adapter: str) -> LoRARequest:
+    """vLLM has names of its own for some models' layers, and leaves a layer as it is if no tensor has its name."""
+    request = LoRARequest("policy", 1, adapter)
+    engine.add_lora(request)
+    applied, saved = min(engine.apply_model(_adapted_layers)), sum("lora_A" in name for name in tensor_shapes(adapter))
+    if applied < saved:
+        raise TinyVError(f"It applied only {applied} of the {saved} layers of {adapter}. Set backend to transformers.")
+    return request
+
+
+def _adapted_layers(model: torch.nn.Module) -> int:
+    return sum(bool(part.any()) for layer in model.modules() for part in getattr(layer, "lora_a_stacked", ()))
 
 
 def _parameters(settings: EngineSettings, job: Job) -> SamplingParams:

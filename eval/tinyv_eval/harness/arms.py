@@ -1,33 +1,48 @@
 """The evaluations behind `tinyv table`, and whether they may stand in one table."""
 
+import argparse
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from tinyv.options import VerifierOptions
-from tinyv.runtime.declarations import defaults
+from tinyv.records import SAMPLES_FILE, curve_folders, kind_of
 from tinyv.runtime.storage import digest
 from tinyv.types import TinyVError
-from tinyv_eval.harness.folder import SAMPLES_FILE, curve_folders, read_results, read_samples
-from tinyv_eval.harness.provenance import DECODING, JUDGE
-from tinyv_eval.settings import EvalOptions
+from tinyv_eval.harness.comparison import hidden_differences, unlike_grading
+from tinyv_eval.harness.folder import read_results, read_samples
+from tinyv_eval.provenance import SAMPLING, Provenance, in_words
+from tinyv_eval.samples import key_of
 from tinyv_eval.stats.scores import tally
-from tinyv_eval.stats.seeds import MEASURES, Shares
-from tinyv_eval.stats.tables import one_line
+from tinyv_eval.stats.seed_tables import Tables, seed_blocks
+from tinyv_eval.stats.seeds import MEASURES, Shares, gradings, rows
+from tinyv_eval.stats.tables import Block, has_judge, settings_in_words
 
-# The limit shows in the problems themselves.
-SAMPLING = tuple(name for name in DECODING if name != "limit")
 # These come with a model, so they may be what sets an arm apart.
 PROMPT = (
-    *("instruction", "system_prompt", "prompt_template", "stop_strings", "chat_template_kwargs"),
-    *("chat_template_sha256", "verifier_prompt_opens_reasoning"),
+    "instruction",
+    "system_prompt",
+    "prompt_template",
+    "stop_strings",
+    "chat_template_kwargs",
+    "chat_template_sha256",
 )
+OPENS_REASONING = "verifier_prompt_opens_reasoning"
 ENGINE = ("backend", "dtype", "context", "stop_token_ids")
+_BOTH = "{} is {} and {}"
+
+
+class ArmTables(NamedTuple):
+    """`blocks` has the tables in words, between their caption and what their reader should be told."""
+
+    blocks: list[Block]
+    tables: Tables
+    benchmarks: list[str]
 
 
 @dataclass(frozen=True)
@@ -37,6 +52,7 @@ class Seed:
     folder: Path
     ends_a_curve: bool
     results: dict[str, Any]
+    saved: Provenance
     problems: dict[str, list[str]]
     shares: Shares
     responses: str
@@ -57,32 +73,52 @@ class Seed:
                 )
             problems[name] = [digest(each.question, each.reference) for each in found]
             shares[name] = {measure: np.array([each.share(measure) for each in found]) for measure in MEASURES}
-        responses = digest(sorted(digest(sample.key, sample.response) for sample in read_samples(folder)))
-        return cls(folder, bool(points), results, problems, shares, responses)
+        responses = digest(sorted(digest(key_of(sample), sample.response) for sample in read_samples(folder)))
+        return cls(folder, bool(points), results, Provenance.of(results), problems, shares, responses)
 
     @property
     def step(self) -> int | None:
         number = re.fullmatch(r"checkpoint-(\d+)", self.folder.name)
-        return int(number[1]) if number else self.results["model"].get("step")
+        return int(number[1]) if number else self.saved.model.step
 
     @property
     def run(self) -> str | None:
-        model = Path(self.results["model"].get("folder") or "")
+        model = Path(self.saved.model.folder or "")
         is_checkpoint = re.fullmatch(r"checkpoint-\d+", model.name)
-        return self.results.get("run") or (str(model.parent) if is_checkpoint else self.results["model"].get("folder"))
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """An option that a folder lacks was added later, and had its default."""
-        results = self.results
-        recorded = results["generation"] | results["grading"] | {"threshold": results.get("threshold")}
-        return defaults(EvalOptions, VerifierOptions) | recorded
+        return self.saved.run or (str(model.parent) if is_checkpoint else self.saved.model.folder)
 
 
-def read_arms(arms: Sequence[tuple[str, Sequence[Path]]]) -> tuple[dict[str, list[Seed]], list[str]]:
-    """Each arm's seeds, and what a reader of their table should be told."""
-    _check_names(arms)
-    seeds = {name: list(map(Seed.read, folders)) for name, folders in arms}
+def add_arm_flag(parser: argparse.ArgumentParser, required: bool = False) -> None:
+    parser.add_argument(
+        "--arm",
+        action="append",
+        nargs="+",
+        required=required,
+        metavar=("NAME", "DIR"),
+        help="An arm's name, and a folder for each of its seeds. The first arm is the baseline.",
+    )
+
+
+def named_folders(arms: Sequence[Sequence[str]]) -> dict[str, list[Path]]:
+    """From the words after each --arm."""
+    named: dict[str, list[Path]] = {}
+    for name, *given in arms:
+        folders = [Path(folder).expanduser() for folder in given]
+        if not name.strip() or not name.isprintable():
+            raise TinyVError(f"An arm's name must be one line of text, and is {name!r}.")
+        is_folder = os.path.isdir(name) and kind_of(Path(name))
+        if is_folder and not any(folder.resolve().is_relative_to(Path(name).resolve()) for folder in folders):
+            raise TinyVError(f"--arm takes the arm's name first, and {name} is the folder of an evaluation or a run.")
+        if not folders:
+            raise TinyVError(f"--arm takes a name and then a folder for each seed, and got only {name!r}.")
+        if name in named:
+            raise TinyVError(f"Two arms are named {name!r}. Give all the seeds of an arm after one --arm.")
+        named[name] = folders
+    return named
+
+
+def arm_tables(arms: Mapping[str, Sequence[Path]]) -> ArmTables:
+    seeds = {name: list(map(Seed.read, folders)) for name, folders in arms.items()}
     notes: dict[tuple[str, str, str], str] = {}
     listed = [(name, seed) for name, arm in seeds.items() for seed in arm]
     for (name_a, a), (name_b, b) in combinations(listed, 2):
@@ -91,25 +127,37 @@ def read_arms(arms: Sequence[tuple[str, Sequence[Path]]]) -> tuple[dict[str, lis
             _check_seeds(name_a, a, b)
         for subject, note in _notes(a, b, same_arm=name_a == name_b):
             notes.setdefault((subject, name_a, name_b), note)
-    return seeds, [*notes.values(), *(note for _, seed in listed for note in _ungraded(seed))]
+    first = listed[0][1]
+    benchmarks, shares = list(first.problems), {name: [seed.shares for seed in arm] for name, arm in seeds.items()}
+    measures = gradings(benchmarks, has_judge(first.results))
+    tables = {title: rows(shares, each, first.saved.generation.samples) for title, each in measures.items()}
+    ungraded = (note for _, seed in listed for note in _ungraded(seed))
+    return ArmTables(
+        [_caption(seeds), *seed_blocks(tables, benchmarks), *notes.values(), *ungraded], tables, benchmarks
+    )
 
 
-def _check_names(arms: Sequence[tuple[str, Sequence[Path]]]) -> None:
-    names = [name for name, _ in arms]
-    for name, folders in arms:
-        if not name.strip() or not name.isprintable():
-            raise TinyVError(f"An arm's name must be one line of text, and is {name!r}.")
-        if not folders:
-            raise TinyVError(f"--arm takes a name and then a folder for each seed, and got only {name!r}.")
-        if names.count(name) > 1:
-            raise TinyVError(f"Two arms are named {name!r}. Give all the seeds of an arm after one --arm.")
+def _caption(arms: Mapping[str, Sequence[Seed]]) -> str:
+    # The decoy check is named only if every seed had it.
+    shown = min(
+        (seed for arm in arms.values() for seed in arm), key=lambda seed: seed.saved.grader.options.verifier_decoy_check
+    )
+    sizes = ", ".join(f"{len(problems)} of {name}" for name, problems in shown.problems.items())
+    steps = {name: sorted({seed.step for seed in seeds if seed.step is not None}) for name, seeds in arms.items()}
+    listed = "; ".join(f"{', '.join(map(str, found))} for {name}" for name, found in steps.items() if found)
+    return (
+        "Accuracy in percent, as the mean ± standard deviation over seeds. Differences have 95% intervals for seeds "
+        f"and problems.\nProblems: {sizes}. Settings: {settings_in_words(shown.results, of_one_model=False)}."
+        + (f" Steps: {listed}." if listed else "")
+    )
 
 
 def _check_comparable(a: Seed, b: Seed) -> None:
     if a.folder.samefile(b.folder):
         raise TinyVError(f"{b.folder} is given twice, and can count only once.")
-    _refuse(a, b, "sampled", _differences(a, b, SAMPLING), "Evaluate them with the same settings.")
-    _refuse(a, b, "graded", _differences(a, b, _grading_names(a, b)), "Grade them alike with `tinyv regrade`.")
+    _refuse(a, b, "sampled", a.saved.generation_differences(b.saved, SAMPLING), "Evaluate them with the same settings.")
+    graded = {name: values for name, values in unlike_grading(a.results, b.results).items() if name != OPENS_REASONING}
+    _refuse(a, b, "graded", graded, "Grade them alike with `tinyv regrade`.")
     advice = "Evaluate them with the same --benchmarks and --limit."
     if a.problems.keys() != b.problems.keys():
         raise TinyVError(
@@ -123,23 +171,15 @@ def _check_comparable(a: Seed, b: Seed) -> None:
             )
 
 
-def _grading_names(a: Seed, b: Seed) -> list[str]:
-    first, second = a.results["grading"], b.results["grading"]
-    if first["verifier_setup"] != second["verifier_setup"]:
-        return ["verifier_setup", "verifier_rule"]
-    ignored = {*PROMPT, "verifier_threshold"}
-    # A judge whose content is known may have moved.
-    if JUDGE in first and JUDGE in second:
-        ignored |= {"verifier_model", "verifier_url", "verifier_card"} if first[JUDGE] == second[JUDGE] else set()
-    elif first.get("judge_weights") and second.get("judge_weights"):
-        ignored.add("verifier_model")
-    return [name for name in (*(first | second), "threshold") if name not in ignored]
+def _unlike_prompts(a: Seed, b: Seed) -> dict[str, tuple[Any, Any]]:
+    opens = {name: values for name, values in unlike_grading(a.results, b.results).items() if name == OPENS_REASONING}
+    return a.saved.generation_differences(b.saved, PROMPT) | opens
 
 
 def _check_seeds(arm: str, a: Seed, b: Seed) -> None:
-    _refuse(a, b, "prompted", _differences(a, b, PROMPT), f"They can't both be seeds of {arm!r}.")
+    _refuse(a, b, "prompted", _unlike_prompts(a, b), f"They can't both be seeds of {arm!r}.")
     both = f"{a.folder} and {b.folder}"
-    if _same_weights(a, b) and a.settings["seed"] == b.settings["seed"]:
+    if _same_weights(a, b) and a.saved.generation.seed == b.saved.generation.seed:
         raise TinyVError(f"{both} are one model with one sampling seed, so they are not two seeds of {arm!r}.")
     if a.step == b.step:
         return
@@ -155,12 +195,15 @@ def _check_seeds(arm: str, a: Seed, b: Seed) -> None:
 def _notes(a: Seed, b: Seed, same_arm: bool) -> Iterator[tuple[str, str]]:
     """Each with its subject, so that it is said once and not for every pair of seeds."""
     both = f"{a.folder} and {b.folder}"
-    found = _differences(a, b, (*PROMPT, *ENGINE))
-    yield from ((name, f"Between {both}, {words}.") for name, words in found.items())
-    for name, data in a.results["data"].items():
-        if data != b.results["data"][name] and "instruction" not in found:
+    found = _unlike_prompts(a, b) | a.saved.generation_differences(b.saved, ENGINE)
+    for subject, words in chain(
+        zip(found, in_words(found, _BOTH), strict=True), hidden_differences(a.results, b.results)
+    ):
+        yield subject, f"Between {both}, {words}."
+    for name, data in a.saved.data.items():
+        if data != b.saved.data[name] and "instruction" not in found:
             yield name, f"Between {both}, the problems of {name} differ in order, id or the wording around them."
-    if not found and a.results["data"] == b.results["data"] and a.results["first_prompt"] != b.results["first_prompt"]:
+    if not found and a.saved.data == b.saved.data and a.saved.first_prompt != b.saved.first_prompt:
         yield "first_prompt", f"Between {both}, first_prompt in settings.json differs, as with a date in the template."
     if same_arm and _same_weights(a, b):
         yield "weights", f"In {both} the weights are the same, so their spread is that of sampling, not of training."
@@ -177,30 +220,10 @@ def _ungraded(seed: Seed) -> Iterator[str]:
 
 
 def _same_weights(a: Seed, b: Seed) -> bool:
-    weights = a.results["model"]["weights"]
-    return bool(weights) and weights == b.results["model"]["weights"]
+    return bool(a.saved.model.weights) and a.saved.model.weights == b.saved.model.weights
 
 
-def _differences(a: Seed, b: Seed, names: Sequence[str]) -> dict[str, str]:
-    """A fact that only one of them records is not known to differ."""
-    first, second = a.settings, b.settings
-    return {
-        name: _in_words(name, first[name], second[name])
-        for name in names
-        if name in first and name in second and first[name] != second[name]
-    }
-
-
-def _in_words(name: str, first: object, second: object) -> str:
-    digests = {
-        JUDGE: "the judges differ in prompt or weights",
-        "judge_weights": "the judges' weights differ",
-        "chat_template_sha256": "the chat templates differ",
-    }
-    return digests.get(name) or f"{name} is {one_line(repr(first), 100)} and {one_line(repr(second), 100)}"
-
-
-def _refuse(a: Seed, b: Seed, done: str, differences: Mapping[str, str], advice: str) -> None:
+def _refuse(a: Seed, b: Seed, done: str, differences: Mapping[str, tuple[Any, Any]], advice: str) -> None:
     if differences:
-        listing = "".join(f"\n  {words}" for words in differences.values())
-        raise TinyVError(f"{a.folder} and {b.folder} were not {done} alike:{listing}\n{advice}")
+        lines = [f"{a.folder} and {b.folder} were not {done} alike:", *in_words(differences, _BOTH)]
+        raise TinyVError("\n  ".join(lines) + f"\n{advice}")

@@ -2,12 +2,15 @@
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Container, Sequence
+from glob import glob
 from itertools import count
 from pathlib import Path
+from typing import Any
 
-from tinyv.data.copies import copies_as_samples, first_problems
+from tinyv.data.copies import copies_as_samples, first_problems, problem_count
 from tinyv.data.files import glob_name, is_glob
 from tinyv.data.instruction import INSTRUCTION
 from tinyv.data.named_sets import GROUPS, NAMED_SETS
@@ -47,6 +50,14 @@ def load_benchmarks(
     return sets
 
 
+def benchmark_sources(names: Sequence[str], **own: str | None) -> list[dict[str, Any]]:
+    """Where `load_benchmarks` reads them, in a form that holds in another working directory."""
+    return [
+        {"name": name} if name in NAMED_SETS else {"name": os.path.abspath(name) if glob(name) else name, **own}
+        for name in benchmark_keys(names)
+    ]
+
+
 def benchmark_keys(names: Sequence[str]) -> dict[str, str]:
     """The key of each distinct benchmark, with groups expanded. Nothing is read."""
     listed = [names] if isinstance(names, str | Path) else names
@@ -60,12 +71,13 @@ def benchmark_keys(names: Sequence[str]) -> dict[str, str]:
     return keys
 
 
-def data_hash(problems: Sequence[Problem]) -> str:
-    """Of what is asked and what is expected, so a copy in another file format has the same."""
+def data_facts(problems: Sequence[Problem]) -> dict[str, Any]:
+    """The hash is of what is asked and what is expected, so a copy in another file format has the same."""
     digest = hashlib.sha256()
     for problem in problems:
         digest.update(json.dumps([problem.id, problem.source, problem.prompt, problem.reference]).encode())
-    return digest.hexdigest()
+    facts = {"problems": problem_count(problems), "sha256": digest.hexdigest()}
+    return facts if facts["problems"] == len(problems) else facts | {"rows": len(problems)}
 
 
 def _words(name: str) -> list[str]:

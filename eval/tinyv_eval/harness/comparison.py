@@ -1,16 +1,20 @@
 """`compare`: two evaluations, problem by problem."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from tinyv.records import last_evaluation
 from tinyv.types import TinyVError
-from tinyv_eval.harness.folder import last_evaluation, read_results, read_samples
+from tinyv_eval.harness.folder import read_results, read_samples
+from tinyv_eval.provenance import Provenance, in_words
 from tinyv_eval.statistics import average_interval, paired_interval
 from tinyv_eval.stats.scores import ProblemTally, tally
+from tinyv_eval.stats.tables import has_judge, token_range
 
 Pairs = dict[str, tuple[ProblemTally, ProblemTally]]
+Results = Mapping[str, Any]
 
 
 def compare(a: str | Path, b: str | Path) -> dict[str, Any]:
@@ -23,8 +27,7 @@ def compare(a: str | Path, b: str | Path) -> dict[str, Any]:
     folders = [last_evaluation(Path(folder)) for folder in (a, b)]
     first, second = (read_results(folder) for folder in folders)
     left, right = (tally(read_samples(folder)) for folder in folders)
-    judged = any(each["grading"]["verifier_setup"] != "rule_only" for each in (first, second))
-    measures = ["accuracy", "rule_accuracy"] if judged else ["accuracy"]
+    measures = ["accuracy", "rule_accuracy"] if has_judge(first) or has_judge(second) else ["accuracy"]
     notes = _settings_notes(first, second)
     benchmarks: dict[str, dict[str, Any]] = {}
     for name in first["benchmarks"] | second["benchmarks"]:
@@ -36,21 +39,39 @@ def compare(a: str | Path, b: str | Path) -> dict[str, Any]:
     if not benchmarks:
         raise TinyVError(f"{a} and {b} have no graded problem in common. {' '.join(notes)}")
     return {
-        "a": {"folder": str(folders[0]), "model": first["model"]["name"]},
-        "b": {"folder": str(folders[1]), "model": second["model"]["name"]},
+        **{
+            side: {"folder": str(folder), "model": Provenance.of(results).model.name, "judged": has_judge(results)}
+            for side, folder, results in zip("ab", folders, (first, second), strict=True)
+        },
         "benchmarks": benchmarks,
         "macro_average": {measure: _average([each[measure] for each in benchmarks.values()]) for measure in measures},
         "notes": notes,
     }
 
 
-def _settings_notes(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
-    notes = []
-    for part in ("generation", "grading"):
-        a, b = first[part], second[part]
-        different = [name for name in a if name in b and a[name] != b[name] and name != "url"]
-        notes += [f"{name} is {a[name]!r} in A and {b[name]!r} in B." for name in different]
-    return notes
+def unlike_grading(first: Results, second: Results) -> dict[str, tuple[Any, Any]]:
+    """How the graders differ. A decoy check that refused nothing gave the scores of a grader without one."""
+    found = Provenance.of(first).grader.differences(Provenance.of(second).grader)
+    if not any(each["macro_average"].get("decoy_refused") for each in (first, second)):
+        found.pop("verifier_decoy_check", None)
+    return found
+
+
+def hidden_differences(first: Results, second: Results) -> Iterator[tuple[str, str]]:
+    """What the same options can't rule out, in words, each with its subject."""
+    a, b = Provenance.of(first), Provenance.of(second)
+    if a.grader.release != b.grader.release:
+        releases = " and ".join(each.grader.release or "one before 0.3.0" for each in (a, b))
+        yield "release", f"the releases that graded differ ({releases}), and `tinyv regrade` would grade both alike"
+    if a.generation.max_tokens == b.generation.max_tokens and token_range(first) != token_range(second):
+        yield "room", f"the contexts left room for {token_range(first)} and {token_range(second)} tokens"
+
+
+def _settings_notes(first: Results, second: Results) -> list[str]:
+    found = Provenance.of(first).generation_differences(Provenance.of(second)) | unlike_grading(first, second)
+    found.pop("url", None)
+    notes = [f"{words}." for words in in_words(found, "{} is {} in A and {} in B")]
+    return notes + [f"Between A and B, {words}." for _, words in hidden_differences(first, second)]
 
 
 def _paired(name: str, left: Mapping[str, ProblemTally], right: Mapping[str, ProblemTally], notes: list[str]) -> Pairs:

@@ -4,9 +4,10 @@ import hashlib
 import json
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from functools import cache
+from dataclasses import replace
+from functools import cache, cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -18,32 +19,33 @@ from tinyv.data.copies import first_problems
 from tinyv.data.problems import Problem
 from tinyv.options import VerifierOptions
 from tinyv.prompting import Prompting
+from tinyv.records import RESULTS_FILE, SAMPLES_FILE, curve_folders, replace_log
+from tinyv.responses import as_opened
 from tinyv.runtime.declarations import from_keywords
-from tinyv.runtime.run_folder import checkpoints
-from tinyv.runtime.storage import locked, write_document
+from tinyv.runtime.engines import library_versions
+from tinyv.runtime.storage import locked
 from tinyv_eval.engines.jobs import Model, Request
-from tinyv_eval.engines.policy import ADAPTER_FILE
+from tinyv_eval.engines.policy import trained_length
 from tinyv_eval.engines.run_models import best_step, run_models
-from tinyv_eval.harness.benchmarks import benchmark_keys, load_benchmarks
+from tinyv_eval.harness.benchmarks import benchmark_keys, benchmark_sources, data_facts, load_benchmarks
 from tinyv_eval.harness.folder import (
     JOURNAL_FILE,
-    RESULTS_FILE,
-    SAMPLES_FILE,
-    SETTINGS_FILE,
-    curve_folders,
     prepare_to_resume,
-    read_settings,
-    saved_generations,
+    read_provenance,
+    read_samples,
+    write_curve,
+    write_results,
 )
-from tinyv_eval.harness.provenance import DECODING, check_same, describe, judge_facts
+from tinyv_eval.harness.reasoning import still_reasoning
 from tinyv_eval.harness.recorder import Recorder
-from tinyv_eval.harness.results import write_curve, write_results
-from tinyv_eval.samples import Key, Sample
+from tinyv_eval.harness.regrading import regrade_evaluation
+from tinyv_eval.harness.replay import Replay
+from tinyv_eval.harness.resuming import as_begun, check_folder, claim, warn_of_drift
+from tinyv_eval.provenance import Grader, Provenance
+from tinyv_eval.samples import Key, sample_of, with_verdicts
 from tinyv_eval.settings import EvalOptions
 
 logger = logging.getLogger(__name__)
-
-MODEL_FILES = ("config.json", ADAPTER_FILE)
 
 Benchmarks = Mapping[str, Sequence[Problem]]
 
@@ -70,74 +72,106 @@ def evaluate(
     if steps and settings.checkpoints != "all":
         step = max(steps) if settings.checkpoints == "last" else best_step(Path(str(name)), steps)
         name, steps = str(steps[step]), {}
-    _check_folder(out, is_curve=bool(steps))
-    with ExitStack() as stack:
-        # Started only if there is something to grade, and once for a whole curve.
-        verifier = cache(lambda: stack.enter_context(Verifier(**grading.keywords())))
-        harness = _Harness(benchmarks, settings, grading, verifier)
+    check_folder(out, is_curve=bool(steps))
+    settings, grading = as_begun(out, settings, grading)
+    if steps and not settings.max_tokens:
+        settings = replace(settings, max_tokens=trained_length(steps[max(steps)]))
+    with _Harness(benchmarks, settings, grading) as harness:
         return harness.curve(Path(str(name)), steps, out) if steps else harness.single(name, out)
 
 
-class _Harness:
-    def __init__(
-        self,
-        benchmarks: Sequence[str] | Benchmarks,
-        options: EvalOptions,
-        grading: VerifierOptions,
-        verifier: Callable[[], Verifier],
-    ) -> None:
+class _Harness(ExitStack):
+    def __init__(self, benchmarks: Sequence[str] | Benchmarks, options: EvalOptions, grading: VerifierOptions) -> None:
+        super().__init__()
         self._benchmarks = cache(lambda instruction: _load(benchmarks, instruction, options))
-        self._options = options
-        self._grading = grading
-        self._verifier = verifier
+        self._sources = None if isinstance(benchmarks, Mapping) else benchmark_sources(benchmarks, **_reading(options))
+        self._options, self._grading = options, grading
         self._prompts_shown = False
+
+    @cached_property
+    def _verifier(self) -> Verifier:
+        """Started only if there is something to grade, and once for a whole curve."""
+        return self.enter_context(Verifier(**self._grading.keywords()))
 
     def curve(self, run: Path, steps: dict[int, Path], out: Path) -> dict[str, Any]:
         for step, path in steps.items():
             logger.info("Step %d of %s", step, ", ".join(map(str, steps)))
-            self.single(str(path), out / f"checkpoint-{step}", run)
+            self.single(str(path), out / f"checkpoint-{step}", str(run.resolve()))
             results = write_curve(out)
         return results
 
-    def single(self, name: str | None, out: Path, run: Path | None = None) -> dict[str, Any]:
+    def single(self, name: str | None, out: Path, run: str | None = None) -> dict[str, Any]:
         model = _open_model(name, self._options)
         benchmarks = self._benchmarks(model.policy.prompting.instruction)
-        settings = describe(model, benchmarks, self._options, self._grading)
-        if run:
-            settings["run"] = str(run.resolve())
-            _check_curve(out, settings)
+        first = next(iter(benchmarks.values()))[0]
+        wanted = Provenance(
+            model.identity,
+            model.generation,
+            Grader.of(self._grading),
+            data={name: data_facts(problems) for name, problems in benchmarks.items()},
+            first_prompt=model.prompt_text(first),
+            versions=library_versions(),
+            data_sources=self._sources,
+            run=run,
+        )
         with locked(out):
-            settings = _claim(out, settings)
+            claim(out, wanted)
             graded, waiting = prepare_to_resume(out)
-            total = self._options.samples * sum(map(len, benchmarks.values()))
             if graded or waiting:
-                logger.info("%s has %d of %d generations already.", out, len(graded) + len(waiting), total)
-            if len(graded) < total:
+                logger.info("%s has %d of %d generations.", out, len(graded) + len(waiting), wanted.sample_count)
+            if len(graded) < wanted.sample_count:
+                # Which judge it is, and its own threshold, are known only once it has started.
+                started = wanted.grader.started_as(self._verifier)
+                claim(out, replace(wanted, grader=started, opens_reasoning=model.opens_reasoning(first)))
+                warn_of_drift(out, wanted)
+                self._grade_alike(list(curve_folders(out.parent).values()) if run else [out], started)
                 (out / RESULTS_FILE).unlink(missing_ok=True)
-                _note_judge(out, settings, self._verifier())
-                with Recorder(out, self._verifier(), len(waiting)) as recorder:
-                    self._generate(model, benchmarks, graded | waiting, recorder)
+                self._generate(model, benchmarks, out)
             (out / JOURNAL_FILE).unlink()
+            self._withdraw_reasoning(out)
             return write_results(out)
 
-    def _generate(self, model: Model, benchmarks: Benchmarks, saved: set[Key], recorder: Recorder) -> None:
-        samples, seed = self._options.samples, self._options.seed
-        wanted = list(_numbered(benchmarks, samples))
+    def _grade_alike(self, folders: Sequence[Path], grader: Grader) -> None:
+        """One score, or one curve, must not hold the verdicts of two releases' rules."""
+        for folder in folders:
+            if (before := read_provenance(folder).grader).release != grader.release:
+                logger.warning("%s was graded by another release, so what it holds is graded again.", folder)
+                with Replay(before, replace(grader, predates=before.predates), judge=self._verifier) as replay:
+                    regrade_evaluation(replay, folder, folder)
+
+    def _generate(self, model: Model, benchmarks: Benchmarks, out: Path) -> None:
+        graded, waiting = prepare_to_resume(out)
+        saved: set[Key] = graded | waiting
+        wanted = list(_numbered(benchmarks, self._options.samples))
         requests = [
-            Request(problem, _seed(seed, problem, number), (name, str(problem.id), number) not in saved)
+            Request(problem, _seed(self._options.seed, problem, number), (name, str(problem.id), number) not in saved)
             for name, problem, number in wanted
         ]
-        logger.info("Policy: %s", model.description)
+        logger.info("Policy: %s, up to %d tokens", model.description, model.policy.max_tokens)
         self._show_prompts(model, benchmarks)
-        with (
-            tqdm(desc="Generating", total=len(requests), initial=len(saved), unit="sample", mininterval=1) as progress,
-            closing(model.complete(requests)) as completions,
-        ):
-            for position, completion in completions if len(saved) < len(requests) else []:
-                recorder.add(Sample.of(*wanted[position], completion))
-                progress.update()
-        while not recorder.finish(seconds=10):
-            logger.info("%d samples are still to be graded.", recorder.backlog)
+        with Recorder(out, self._verifier, len(waiting)) as recorder:
+            with (
+                tqdm(
+                    desc="Generating", total=len(wanted), initial=len(saved), unit="sample", mininterval=1
+                ) as progress,
+                closing(model.complete(requests)) as completions,
+            ):
+                for position, completion in completions if len(saved) < len(requests) else []:
+                    recorder.add(sample_of(*wanted[position], completion))
+                    progress.update()
+            while not recorder.finish(seconds=10):
+                logger.info("%d samples are still to be graded.", recorder.backlog)
+
+    def _withdraw_reasoning(self, out: Path) -> None:
+        """A reply that turns out to be reasoning gets the opening marker, as a local model's has, and a new verdict."""
+        if is_reasoning := still_reasoning(read_provenance(out), read_samples(out)):
+            samples = (
+                with_verdicts(self._verifier, [replace(each, response=as_opened(each.response))])[0]
+                if is_reasoning(each)
+                else each
+                for each in read_samples(out)
+            )
+            replace_log(out / SAMPLES_FILE, samples)
 
     def _show_prompts(self, model: Model, benchmarks: Benchmarks) -> None:
         """Once for a curve, whose points share their prompt."""
@@ -168,11 +202,14 @@ def _open_model(name: str | None, options: EvalOptions) -> Model:
     return LocalModel(str(name), options)
 
 
+def _reading(options: EvalOptions) -> dict[str, Any]:
+    columns = {"question_column": options.question_column, "reference_column": options.reference_column}
+    return columns | {"split": options.split, "config": options.dataset_config}
+
+
 def _load(benchmarks: Sequence[str] | Benchmarks, instruction: str, options: EvalOptions) -> Benchmarks:
     if not isinstance(benchmarks, Mapping):
-        names = {"question_column": options.question_column, "reference_column": options.reference_column}
-        names |= {"split": options.split, "config": options.dataset_config}
-        return load_benchmarks(benchmarks, limit=options.limit, instruction=instruction, **names)
+        return load_benchmarks(benchmarks, limit=options.limit, instruction=instruction, **_reading(options))
     for name, problems in (benchmarks or {"benchmarks": []}).items():
         by_id = {problem.id: problem for problem in problems}
         if not problems or any(problem != by_id[problem.id] for problem in problems):
@@ -187,67 +224,3 @@ def _seed(seed: int, problem: Problem, number: int) -> int:
     """The same wherever the sample comes in the run. 31 bits, which every server takes."""
     content = json.dumps([seed, problem.id, problem.question, number]).encode()
     return int.from_bytes(hashlib.blake2b(content, digest_size=4).digest()) >> 1
-
-
-def _check_folder(out: Path, is_curve: bool) -> None:
-    if any((path / name).exists() for path in [out, *checkpoints(out).values()] for name in MODEL_FILES):
-        raise TinyVError(f"{out} holds a model. Give the evaluation a folder of its own, such as {out / 'eval'}.")
-    has_one, has_curve = (out / SETTINGS_FILE).is_file(), bool(curve_folders(out))
-    if has_one if is_curve else has_curve:
-        raise TinyVError(
-            f"{out} holds the evaluation of {'one model' if is_curve else 'a run'}. Choose another folder."
-        )
-    foreign = [name for name in (RESULTS_FILE, SAMPLES_FILE, JOURNAL_FILE) if (out / name).exists()]
-    if foreign and not (has_one or has_curve):
-        raise TinyVError(f"{out} has a {foreign[0]} that is no part of an evaluation. Choose another folder.")
-
-
-def _has_generations(folder: Path) -> bool:
-    return any(sample.generated for sample in saved_generations(folder))
-
-
-def _check_curve(out: Path, settings: dict[str, Any]) -> None:
-    """The points of a curve come from one run, and differ in nothing that the user chose."""
-    for point in filter(_has_generations, curve_folders(out.parent).values()):
-        saved = read_settings(point)
-        # A run that has moved is known by the weights of a checkpoint that was evaluated before.
-        if saved.get("run") != settings["run"] and not _has_generations(out):
-            raise TinyVError(f"{out.parent} holds the curve of another run, with {saved['model']['name']}.")
-        chosen = {*DECODING, "seed", "backend", "dtype", "system_prompt", "prompt_template", "stop_strings"}
-        old, new = (
-            each | {"generation": {name: value for name, value in each["generation"].items() if name in chosen}}
-            for each in (saved, settings)
-        )
-        check_same(out.parent, old, new, parts=["generation"])
-
-
-def _claim(out: Path, settings: dict[str, Any]) -> dict[str, Any]:
-    """A folder without a generation is free, so that a mistyped option can simply be corrected."""
-    saved = read_settings(out) if (out / SETTINGS_FILE).exists() else None
-    if not (saved and _has_generations(out)):
-        for name in (RESULTS_FILE, SAMPLES_FILE, JOURNAL_FILE):
-            (out / name).unlink(missing_ok=True)
-        write_document(out / SETTINGS_FILE, settings)
-        return settings
-    check_same(out, saved, settings)
-    if not saved["versions"].items() <= settings["versions"].items():
-        logger.warning("%s was begun with other library versions, which are the ones it records.", out)
-    if saved["first_prompt"] != settings["first_prompt"] and not (out / RESULTS_FILE).exists():
-        logger.warning("%s was begun with a prompt that now reads otherwise, such as in its date.", out)
-    if saved.get("run") != settings.get("run") and "run" in settings:
-        write_document(out / SETTINGS_FILE, saved := saved | {"run": settings["run"]})
-    return saved
-
-
-def _note_judge(out: Path, saved: dict[str, Any], verifier: Verifier) -> None:
-    """Which judge it is, and its own threshold, are known only once it has started. Both may have changed since."""
-    settings = saved | {"grading": saved["grading"] | judge_facts(verifier), "threshold": verifier.threshold}
-    check_same(out, saved, settings)
-    if "run" in settings:
-        _check_curve(out, settings)
-    if saved.get("threshold", verifier.threshold) != verifier.threshold:
-        raise TinyVError(
-            f"{out} was graded at the threshold {saved['threshold']}, and the judge's is now {verifier.threshold}. "
-            "Use `tinyv regrade` on it first."
-        )
-    write_document(out / SETTINGS_FILE, settings)

@@ -1,101 +1,134 @@
 """An evaluation's folder. Whenever it is killed, what it holds is consistent and can be carried on from."""
 
-from collections.abc import Iterable, Iterator
+import logging
+import shutil
+from collections.abc import Iterator
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from tinyv.runtime.run_folder import checkpoints
-from tinyv.runtime.storage import append_records, read_document, read_records, record_line, replacing
+from tinyv.records import (
+    REQUEST_FAILED,
+    RESULTS_FILE,
+    SAMPLES_FILE,
+    SETTINGS_FILE,
+    Record,
+    curve_folders,
+    read_log,
+    replace_log,
+)
+from tinyv.runtime.storage import read_document, replacing, write_document
 from tinyv.types import TinyVError
-from tinyv_eval.samples import REQUEST_FAILED, Key, Sample
+from tinyv_eval.provenance import Provenance
+from tinyv_eval.samples import Key, key_of
+from tinyv_eval.stats.scores import macro_average, score_problems, tally, token_limits
+from tinyv_eval.stats.tables import markdown, result_blocks
 
-SETTINGS_FILE = "settings.json"
-SAMPLES_FILE = "samples.jsonl"
+logger = logging.getLogger(__name__)
+
 # Generations go here the moment they finish, so that none waits unsaved for a slow judge.
 JOURNAL_FILE = "generated.jsonl"
-RESULTS_FILE = "results.json"
 MARKDOWN_FILE = "results.md"
+EARLIER_FOLDER = "earlier"
 
 
-def read_samples(folder: Path | str) -> Iterator[Sample]:
+def read_samples(folder: Path | str) -> Iterator[Record]:
     """The graded samples of an evaluation, one at a time, in the order in which they finished.
 
     Args:
         folder: One that `tinyv eval` wrote.
     """
-    read_settings(Path(folder))
-    return _samples_in(Path(folder) / SAMPLES_FILE)
+    read_provenance(Path(folder))
+    return read_log(Path(folder) / SAMPLES_FILE)
 
 
-def read_settings(folder: Path) -> dict[str, Any]:
+def read_provenance(folder: Path) -> Provenance:
     if not (folder / SETTINGS_FILE).is_file():
         if steps := curve_folders(folder):
             raise TinyVError(f"{folder} holds a curve. Name one of its evaluations, such as {steps[max(steps)]}.")
         raise TinyVError(f"{folder} is not the folder of an evaluation: it has no {SETTINGS_FILE}.")
-    settings = read_document(folder / SETTINGS_FILE)
-    if not {"model", "generation", "grading", "data"} <= settings.keys():
-        raise TinyVError(f"{folder / SETTINGS_FILE} was not written by `tinyv eval`.")
-    return settings
+    try:
+        return Provenance.of(read_document(folder / SETTINGS_FILE))
+    except (KeyError, TypeError):
+        raise TinyVError(f"{folder / SETTINGS_FILE} was not written by `tinyv eval`, or by a later release.") from None
+
+
+def write_provenance(folder: Path, provenance: Provenance) -> None:
+    write_document(folder / SETTINGS_FILE, provenance.document())
 
 
 def read_results(folder: Path) -> dict[str, Any]:
     if not (folder / RESULTS_FILE).is_file():
-        read_settings(folder)
+        read_provenance(folder)
         raise TinyVError(f"The evaluation in {folder} is unfinished. Run its `tinyv eval` command again.")
     return read_document(folder / RESULTS_FILE)
 
 
-def curve_folders(folder: Path) -> dict[int, Path]:
-    """The evaluations of a run's checkpoints, by step."""
-    return {step: path for step, path in checkpoints(folder).items() if (path / SETTINGS_FILE).is_file()}
+def write_results(folder: Path) -> dict[str, Any]:
+    saved, problems = read_provenance(folder), tally(read_samples(folder))
+    benchmarks = {name: score_problems(list(problems[name].values())) for name in saved.data}
+    limits = token_limits(read_samples(folder), saved.generation.max_tokens)
+    scores = {"benchmarks": benchmarks, "macro_average": macro_average(benchmarks), "token_limits": limits}
+    return _write(folder, scores | saved.document())
 
 
-def last_evaluation(folder: Path) -> Path:
-    """The folder itself or, of a curve, its last finished point."""
-    finished = [path for path in curve_folders(folder).values() if (path / RESULTS_FILE).is_file()]
-    return finished[-1] if finished else folder
+def write_curve(folder: Path) -> dict[str, Any]:
+    """The last checkpoint's results, with every checkpoint's scores as `curve`."""
+    points = {
+        step: read_results(path) for step, path in curve_folders(folder).items() if (path / RESULTS_FILE).is_file()
+    }
+    curve = [
+        {"step": step, "benchmarks": results["benchmarks"], "macro_average": results["macro_average"]}
+        for step, results in points.items()
+    ]
+    return _write(folder, points[max(points)] | {"curve": curve})
 
 
-def save(path: Path, samples: Iterable[Sample]) -> None:
-    append_records(path, (sample.record() for sample in samples))
+def _write(folder: Path, results: dict[str, Any]) -> dict[str, Any]:
+    with replacing(folder / MARKDOWN_FILE) as file:
+        file.write(markdown(result_blocks(results)))
+    write_document(folder / RESULTS_FILE, results)
+    return results
 
 
-def saved_generations(folder: Path) -> Iterator[Sample]:
+def saved_generations(folder: Path) -> Iterator[Record]:
     """Each once, graded or not."""
     seen: set[Key] = set()
-    for name in (SAMPLES_FILE, JOURNAL_FILE):
-        for sample in _samples_in(folder / name):
-            if sample.key not in seen:
-                seen.add(sample.key)
-                yield sample
+    for sample in chain(read_log(folder / SAMPLES_FILE), read_log(folder / JOURNAL_FILE)):
+        if key_of(sample) not in seen:
+            seen.add(key_of(sample))
+            yield sample
+
+
+def has_generations(folder: Path) -> bool:
+    return (folder / SETTINGS_FILE).is_file() and any(sample.generated for sample in saved_generations(folder))
+
+
+def is_settled(sample: Record) -> bool:
+    """A failed request is sent again, and a failed judgement asked for again."""
+    return sample.verdict.correct is not None if sample.generated else sample.finish_reason != REQUEST_FAILED
 
 
 def prepare_to_resume(folder: Path) -> tuple[set[Key], set[Key]]:
-    """Return what is graded and what waits to be, and leave just the latter in the journal.
-
-    A sample on which the judge failed goes back to the journal. A request that failed is forgotten, to be sent again.
-    """
+    """Return what is graded and what waits to be, and leave just the latter in the journal."""
     samples, journal = folder / SAMPLES_FILE, folder / JOURNAL_FILE
-    settled = {sample.key for sample in _samples_in(samples) if not _worth_retrying(sample)}
-    waiting: set[Key] = set()
-    with replacing(journal) as file:
-        for sample in saved_generations(folder):
-            if sample.key not in settled and sample.finish_reason != REQUEST_FAILED:
-                waiting.add(sample.key)
-                file.write(record_line(sample.record()))
-    if any(sample.key not in settled for sample in _samples_in(samples)):
-        with replacing(samples) as file:
-            file.writelines(record_line(sample.record()) for sample in _samples_in(samples) if sample.key in settled)
-    return settled, waiting
+    settled = {key_of(sample) for sample in read_log(samples) if is_settled(sample)}
+    unsettled = (sample for sample in saved_generations(folder) if key_of(sample) not in settled)
+    replace_log(journal, (sample for sample in unsettled if sample.finish_reason != REQUEST_FAILED))
+    replace_log(samples, filter(is_settled, read_log(samples)))
+    return settled, set(map(key_of, read_log(journal)))
 
 
-def _worth_retrying(sample: Sample) -> bool:
-    return sample.finish_reason == REQUEST_FAILED or (sample.generated and sample.verdict.correct is None)
+def set_aside(folder: Path) -> None:
+    """Keep the old grading as an evaluation of its own, and leave only ungraded generations here.
 
-
-def _samples_in(path: Path) -> Iterator[Sample]:
-    for number, record in enumerate(read_records(path) if path.is_file() else [], start=1):
-        try:
-            yield Sample.from_record(record)
-        except KeyError as error:
-            raise TinyVError(f"{path}: record {number} has no {error}.") from None
+    A kill at any point then leaves no verdict under another verifier's name.
+    """
+    earlier = next(path for number in count(1) if not (path := folder / EARLIER_FOLDER / str(number)).exists())
+    earlier.mkdir(parents=True)
+    shutil.copy(folder / SETTINGS_FILE, earlier)
+    replace_log(folder / JOURNAL_FILE, saved_generations(folder))
+    for name in (RESULTS_FILE, MARKDOWN_FILE, SAMPLES_FILE):
+        if (folder / name).exists():
+            (folder / name).replace(earlier / name)
+    logger.info("The earlier grading is now in %s", earlier)

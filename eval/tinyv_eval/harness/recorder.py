@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Self
 
 from tinyv import Verifier
-from tinyv.runtime.storage import read_records, record_line
-from tinyv_eval.harness.folder import JOURNAL_FILE, SAMPLES_FILE, save
-from tinyv_eval.samples import Sample, with_verdicts
+from tinyv.records import SAMPLES_FILE, Record, append_log, read_log
+from tinyv.runtime.storage import record_line
+from tinyv_eval.harness.folder import JOURNAL_FILE
+from tinyv_eval.samples import with_verdicts
 
 GRADED_AT_ONCE = 256
 
@@ -29,8 +30,8 @@ class Recorder:
         self._thread = threading.Thread(target=self._grade, daemon=True)
         self.backlog = backlog
 
-    def add(self, sample: Sample) -> None:
-        self._journal.write(record_line(sample.record()))
+    def add(self, sample: Record) -> None:
+        self._journal.write(record_line(sample.row()))
         self._journal.flush()
         with self._change:
             self.backlog += 1
@@ -60,13 +61,13 @@ class Recorder:
         self._journal.close()
 
     def _grade(self) -> None:
-        records = read_records(self._folder / JOURNAL_FILE)
+        records = read_log(self._folder / JOURNAL_FILE)
         try:
             while count := self._next_batch():
-                graded = with_verdicts(self._verifier, [Sample.from_record(each) for each in islice(records, count)])
+                graded = with_verdicts(self._verifier, list(islice(records, count)))
                 with self._change:
                     if not self._abandoned:
-                        save(self._folder / SAMPLES_FILE, graded)
+                        append_log(self._folder / SAMPLES_FILE, graded)
                         self.backlog -= count
         except Exception as error:
             self._error = error

@@ -1,143 +1,204 @@
-"""`regrade`: new verdicts for saved generations. The old ones are kept."""
+"""`regrade`: new verdicts for saved responses. The old ones are kept."""
 
 import logging
 import shutil
-from contextlib import nullcontext
-from itertools import count, islice
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from tqdm import tqdm
 
 from tinyv import TinyVError, Verifier
-from tinyv.options import VerifierOptions
-from tinyv.runtime.declarations import from_keywords
+from tinyv.options import WHEN_ABSENT, VerifierOptions
+from tinyv.records import (
+    RESULTS_FILE,
+    SAMPLES_FILE,
+    append_log,
+    curve_folders,
+    kind_of,
+    read_verdicts,
+)
+from tinyv.records.folders import VERDICTS_FOLDER, named_folder
+from tinyv.responses import as_opened
+from tinyv.runtime.declarations import check_names, declared, defaults
 from tinyv.runtime.engines import library_versions
-from tinyv.runtime.storage import LOCK_FILE, locked, read_document, record_line, replacing, write_document
+from tinyv.runtime.run_folder import RUN_FILE, run_record
+from tinyv.runtime.storage import LOCK_FILE, locked, read_document, write_document
 from tinyv.verifier import keeping_judgements
+from tinyv_eval.harness.flips import FLIPS_FILE, find_flips
 from tinyv_eval.harness.folder import (
     JOURNAL_FILE,
     MARKDOWN_FILE,
-    RESULTS_FILE,
-    SAMPLES_FILE,
-    SETTINGS_FILE,
-    curve_folders,
-    read_settings,
-    save,
+    read_provenance,
     saved_generations,
+    set_aside,
+    write_curve,
+    write_provenance,
+    write_results,
 )
-from tinyv_eval.harness.provenance import grading_settings, judge_facts
-from tinyv_eval.harness.recorder import GRADED_AT_ONCE
-from tinyv_eval.harness.results import write_curve, write_results
-from tinyv_eval.samples import with_verdicts
+from tinyv_eval.harness.reasoning import still_reasoning
+from tinyv_eval.harness.replay import NOT_JUDGED, Replay
+from tinyv_eval.provenance import Grader
+from tinyv_eval.samples import ungraded
 
 logger = logging.getLogger(__name__)
 
-EARLIER_FOLDER = "earlier"
 # These are there only while a regrading is unfinished.
-UNDER_WAY_FILE, JUDGEMENTS_FILE, SCRATCH_PREFIX = "regrading.json", "regrading.judgements", ".regrade-"
+UNDER_WAY_FILE, JUDGEMENTS_FILE, DRAFT_FILE = "regrading.json", "regrading.judgements", ".regrading.jsonl"
+_NAME_A_JUDGE = {"verifier_model", "verifier_url", "verifier_card"}
+_FOR_THE_JUDGE = {each.name for each in declared(VerifierOptions) if each.metadata["for_judge"]} - _NAME_A_JUDGE
 
 
 def regrade(folder: str | Path, out: str | Path | None = None, **options: Any) -> dict[str, Any]:
-    """Do what `tinyv regrade` does, and return the new results.
+    """Do what `tinyv regrade` does. Returns an evaluation's new results, and for anything else the verdicts that flip.
 
     Args:
-        folder: An evaluation or a curve.
-        out: A new folder. Without it, `folder` is updated and keeps its earlier grading.
+        folder: An evaluation, a curve, a run, an audit, or a file that `tinyv verify` wrote.
+        out: A new folder. Without it an evaluation is updated and keeps its earlier grading. The others never change.
         options: The `verifier_*` options.
     """
-    (grading,) = from_keywords(options, VerifierOptions)
-    folder = Path(folder)
-    target = folder if out is None or Path(out).resolve() == folder.resolve() else Path(out)
-    points = {path: target / path.name for path in curve_folders(folder).values()}
-    for source in points or [folder]:
-        read_settings(source)
-    if target != folder:
-        _check_is_free(target, folder)
-    with Verifier(**grading.keywords()) as verifier, locked(target):
-        if target != folder:
-            _claim(target, folder)
-        with keeping_judgements(verifier, target / JUDGEMENTS_FILE):
-            finished = []
-            for source, point in (points or {folder: target}).items():
-                with locked(point) if points else nullcontext():
-                    finished.append(_regrade_one(verifier, source, point))
-        if points and any(finished):
-            results = write_curve(target)
-        for name in (JUDGEMENTS_FILE, UNDER_WAY_FILE):
-            (target / name).unlink(missing_ok=True)
+    check_names(options, defaults(VerifierOptions))
+    given = {name: value for name, value in options.items() if value is not None}
+    source = named_folder(Path(folder).expanduser())
+    target = None if out is None or Path(out).resolve() == source.resolve() else Path(out)
+    if kind_of(source) is None:
+        raise TinyVError(f"{source} is not the folder of an evaluation, a run or an audit, nor a file of verdicts.")
+    if target:
+        _check_is_free(target, source)
+    if kind_of(source) == "evaluation":
+        return _regrade_evaluations(source, target, given)
+    if out and not target:
+        raise TinyVError(f"{source} is never changed. Name another folder as out, or none.")
+    before = _grader_of_run(source)
+    # Under another threshold alone, no flip should come from a rule that has changed since.
+    keeps_rule = bool(given) and given.keys() <= _FOR_THE_JUDGE
+    asks_judge = bool(given.keys() & _NAME_A_JUDGE)
+    with _replaying(before, _changed(before.options, given), asks_judge, source, target, keeps_rule) as replay:
+        return find_flips(replay, before, source, target)
+
+
+def _regrade_evaluations(source: Path, out: Path | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The verifier is the one that the options describe. If they only adjust a judge, it is the folder's."""
+    target = out or source
+    points = {path: target / path.name for path in curve_folders(source).values()}
+    graders = [read_provenance(point).grader for point in points or [source]]
+    before = graders[-1]
+    # A regrading that was killed may have left a curve's points with two judges.
+    if any(each.fingerprint != before.fingerprint for each in graders):
+        before = Grader(VerifierOptions(verifier_prompt_opens_reasoning=before.options.verifier_prompt_opens_reasoning))
+    kept = {"verifier_prompt_opens_reasoning": before.options.verifier_prompt_opens_reasoning}
+    asks_judge = VerifierOptions.of(given).uses_judge
+    if before.options.uses_judge and not asks_judge and given.keys() & {"verifier_threshold", "verifier_decoy_check"}:
+        kept = vars(before.options)
+    with _replaying(before, VerifierOptions.of(kept | given), asks_judge, source, target) as replay:
+        finished = []
+        for point, new_point in (points or {source: target}).items():
+            with locked(new_point) if points else nullcontext():
+                finished.append(regrade_evaluation(replay, point, new_point))
+        results = write_curve(target) if points and any(finished) else finished[0]
     if not all(finished):
         raise TinyVError(
-            f"What {folder} holds is graded again, but generations are missing. "
+            f"What {source} holds is graded again, but generations are missing. "
             f"To finish {target}, run its `tinyv eval` command with these verifier options."
         )
-    return results if points else finished[0]
+    if count := results["macro_average"]["reasons"].get(NOT_JUDGED):
+        logger.warning("%d samples need the judge. To ask it, name it with verifier_model or verifier_url.", count)
+    return results
+
+
+def regrade_evaluation(replay: Replay, source: Path, target: Path) -> dict[str, Any]:
+    """The new results, which are empty if the evaluation is unfinished."""
+    saved, samples = read_provenance(source), saved_generations(source)
+    if is_reasoning := still_reasoning(saved, saved_generations(source)):
+        samples = (replace(each, response=as_opened(each.response)) if is_reasoning(each) else each for each in samples)
+    pairs = tqdm(replay.of(samples), desc="Grading", total=saved.sample_count, unit="sample", mininterval=1)
+    graded = (
+        replace(new, verdict=ungraded(new.verdict, NOT_JUDGED)) if replay.lacks_decoy(new.verdict) else new
+        for _, new in pairs
+    )
+    (target / DRAFT_FILE).unlink(missing_ok=True)
+    append_log(target / DRAFT_FILE, graded)
+    if target == source:
+        set_aside(source)
+    write_provenance(target, replace(saved, grader=replay.after, regraded_with=library_versions()))
+    (target / DRAFT_FILE).replace(target / SAMPLES_FILE)
+    (target / JOURNAL_FILE).unlink(missing_ok=True)
+    return write_results(target) if sum(1 for _ in saved_generations(target)) == saved.sample_count else {}
+
+
+def _grader_of_run(source: Path) -> Grader:
+    """A stock trainer's log, an audit and a file don't record the options, and are taken to have the usual ones."""
+    recorded = run_record(source) if source.is_dir() else {}
+    recorded |= read_document(source / RUN_FILE).get("verifier", {}) if (source / RUN_FILE).is_file() else {}
+    options = VerifierOptions.of(WHEN_ABSENT | recorded if recorded else {})
+    if not options.verifier_setup:
+        is_judged = any(
+            each.threshold is not None or each.verdict.decided_by == "judge" for each in read_verdicts(source)
+        )
+        options.verifier_setup = "addon" if is_judged else "rule_only"
+    return Grader(options, fingerprint=recorded.get("judge"))
+
+
+def _changed(options: VerifierOptions, given: Mapping[str, Any]) -> VerifierOptions:
+    """A run's options with the user's over them, and without those that went with what the user has replaced."""
+    dependent = {
+        "verifier_model": ("verifier_url", "verifier_backend", "verifier_card", "verifier_threshold"),
+        "verifier_url": ("verifier_backend",),
+        "verifier_rule": ("verifier_tolerance",),
+    }
+    dropped = {each for name in given if given[name] != getattr(options, name) for each in dependent.get(name, ())}
+    if not options.uses_judge and given.keys() & _NAME_A_JUDGE:
+        dropped.add("verifier_setup")
+    elif not options.uses_judge and (adjusted := given.keys() & _FOR_THE_JUDGE):
+        raise TinyVError(f"No judge graded these, so {min(adjusted)} changes nothing. Name one with verifier_model.")
+    return VerifierOptions.of({name: each for name, each in vars(options).items() if name not in dropped} | dict(given))
+
+
+@contextmanager
+def _replaying(
+    before: Grader,
+    options: VerifierOptions,
+    asks_judge: bool,
+    source: Path,
+    target: Path | None,
+    keeps_rule: bool = False,
+) -> Iterator[Replay]:
+    options.check_verifier_options()
+    with ExitStack() as stack:
+        judge = stack.enter_context(Verifier(**options.keywords())) if asks_judge else None
+        after = Grader.of(options).started_as(judge) if judge else Grader.of(options)
+        if options.uses_judge and not judge:
+            threshold = before.threshold if options.verifier_threshold is None else options.verifier_threshold
+            after = replace(before, options=options, threshold=threshold, release=after.release, predates={})
+        replay = stack.enter_context(Replay(before, after, judge, keeps_rule))
+        if target:
+            stack.enter_context(_writing(target, source, judge))
+        yield replay
+
+
+@contextmanager
+def _writing(target: Path, source: Path, judge: Verifier | None) -> Iterator[None]:
+    """An attempt that was killed may have had another verifier, so none of its verdicts stay. Its judgements do."""
+    with locked(target):
+        if target != source:
+            _check_is_free(target, source)
+            write_document(target / UNDER_WAY_FILE, {"of": str(source.resolve())})
+            shutil.rmtree(target / VERDICTS_FOLDER, ignore_errors=True)
+            for folder in (target, *curve_folders(target).values()):
+                for name in (RESULTS_FILE, MARKDOWN_FILE, SAMPLES_FILE, FLIPS_FILE):
+                    (folder / name).unlink(missing_ok=True)
+        with keeping_judgements(judge, target / JUDGEMENTS_FILE) if judge else nullcontext():
+            yield
+        for name in (JUDGEMENTS_FILE, UNDER_WAY_FILE):
+            (target / name).unlink(missing_ok=True)
 
 
 def _check_is_free(target: Path, source: Path) -> None:
-    """It is if it holds only what a regrading of the same folder left when it was killed."""
+    """It is if it holds only what a regrading of the same source left when it was killed."""
     if (target / UNDER_WAY_FILE).is_file():
         if (other := read_document(target / UNDER_WAY_FILE).get("of")) != str(source.resolve()):
             raise TinyVError(f"{target} holds an unfinished regrading of {other}. Choose another folder.")
-    elif target.exists() and not all(map(_is_left_over, target.iterdir())):
+    elif target.is_file() or any(path.name != LOCK_FILE and path.suffix != ".partial" for path in target.glob("*")):
         raise TinyVError(f"{target} is not empty. Choose another folder for the new grading.")
-
-
-def _is_left_over(path: Path) -> bool:
-    if path.is_dir() and path.match("checkpoint-*"):
-        return all(map(_is_left_over, path.iterdir()))
-    return any(map(path.match, (LOCK_FILE, f"{SCRATCH_PREFIX}*", f".{UNDER_WAY_FILE}.*.partial")))
-
-
-def _claim(target: Path, source: Path) -> None:
-    """The attempt before may have had another verifier, so none of its scores may stand beside the new ones."""
-    _check_is_free(target, source)
-    write_document(target / UNDER_WAY_FILE, {"of": str(source.resolve())})
-    for folder in (target, *curve_folders(target).values()):
-        for name in (RESULTS_FILE, MARKDOWN_FILE, SAMPLES_FILE):
-            (folder / name).unlink(missing_ok=True)
-
-
-def _regrade_one(verifier: Verifier, source: Path, target: Path) -> dict[str, Any]:
-    """The new results, which are empty if the evaluation is unfinished."""
-    for left_by_a_kill in target.glob(f"{SCRATCH_PREFIX}*"):
-        shutil.rmtree(left_by_a_kill)
-    with TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=target) as scratch:
-        settings = read_settings(source)
-        rows = sum(each.get("rows", each["problems"]) for each in settings["data"].values())
-        expected = settings["generation"]["samples"] * rows
-        draft, graded = Path(scratch) / SAMPLES_FILE, 0
-        draft.touch()
-        samples = saved_generations(source)
-        with tqdm(desc="Grading", total=expected, unit="sample", mininterval=1) as progress:
-            while batch := list(islice(samples, GRADED_AT_ONCE)):
-                save(draft, with_verdicts(verifier, batch))
-                graded += len(batch)
-                progress.update(len(batch))
-        if target == source:
-            _set_aside(source)
-        grading = {
-            "grading": grading_settings(verifier.options) | judge_facts(verifier),
-            "threshold": verifier.threshold,
-        }
-        write_document(target / SETTINGS_FILE, settings | grading | {"regraded_with": library_versions()})
-        draft.replace(target / SAMPLES_FILE)
-        (target / JOURNAL_FILE).unlink(missing_ok=True)
-        return write_results(target) if graded == expected else {}
-
-
-def _set_aside(folder: Path) -> None:
-    """Keep the old grading as an evaluation of its own, and leave only ungraded generations here.
-
-    A kill at any point then leaves no verdict under another verifier's name.
-    """
-    earlier = next(path for number in count(1) if not (path := folder / EARLIER_FOLDER / str(number)).exists())
-    earlier.mkdir(parents=True)
-    shutil.copy(folder / SETTINGS_FILE, earlier)
-    with replacing(folder / JOURNAL_FILE) as file:
-        file.writelines(record_line(sample.record()) for sample in saved_generations(folder))
-    for name in (RESULTS_FILE, MARKDOWN_FILE, SAMPLES_FILE):
-        if (folder / name).exists():
-            (folder / name).replace(earlier / name)
-    logger.info("The earlier grading is now in %s", earlier)

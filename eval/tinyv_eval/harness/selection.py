@@ -1,23 +1,72 @@
-"""From an evaluation with several samples: the problems worth training on, and the references worth doubting."""
+"""`select`: each problem's pass rate from saved verdicts, and the training file of those that are worth it."""
 
-from collections.abc import Sequence
+import logging
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
+from tinyv.data.escapes import repair_controls
+from tinyv.data.named_sets import BENCHMARKS
+from tinyv.data.problems import Problem, Reading
+from tinyv.records import Record, kind_of, last_evaluation, read_verdicts
+from tinyv.runtime.declarations import NOT_NEGATIVE, SHARE, Options, Range, option
+from tinyv.runtime.storage import record_line, replacing
 from tinyv.types import TinyVError
-from tinyv_eval.harness.folder import read_results, read_samples
-from tinyv_eval.stats.scores import ProblemTally, tally
-from tinyv_eval.stats.voting import equivalent_answers
+from tinyv_eval.harness.folder import read_results
+from tinyv_eval.harness.own_rows import OwnData, OwnRow
+from tinyv_eval.stats.scores import ProblemTally
 
-# Two samples agree by chance too often.
-LEAST_AGREEING = 3
+logger = logging.getLogger(__name__)
+
+ProblemKey = tuple[str, str]
+# A problem's new reference, or None to drop it.
+Corrections = dict[ProblemKey, str | None]
 
 
-@dataclass(frozen=True)
-class SampledProblem:
-    benchmark: str
-    id: str
+@dataclass
+class Selecting(Options):
+    """What is selected and listed."""
+
+    pass_rate: list[float] = option(
+        [0.01, 0.99], "The lowest and highest share of right samples, both included.", metavar="RATE"
+    )
+    keep_unrated: bool = option(False, "Also keep the problems that have fewer than 2 graded samples.")
+    steps: list[int] | None = option(None, "Of a run, count only from the first step to the second.", metavar="STEP")
+    agreement: float = option(
+        0.8,
+        "The share of samples that must agree on another answer for a reference to be listed.",
+        Range(lambda share: 0.5 < share <= 1, "more than 0.5 and at most 1"),
+    )
+    show: int = option(20, "Suspect references to print.", NOT_NEGATIVE, metavar="N")
+    data: list[str] | None = option(None, "The problems with your columns. Default: those that DIR names.")
+    question_column: str | None = option(None, "The column of questions in the data, if it is not found.")
+    reference_column: str | None = option(None, "The column of references in the data, if it is not found.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, example in (("pass_rate", "0.1 0.9"), ("steps", "100 200")):
+            if (ends := getattr(self, name)) is not None and (len(ends) != 2 or ends[0] > ends[1]):
+                raise TinyVError(f"{name} is {ends}, and must be LOW HIGH, such as {example}.")
+        for rate in self.pass_rate:
+            SHARE.check("pass_rate", rate)
+
+    def selects(self, rate: float | None) -> bool:
+        return self.keep_unrated if rate is None else self.pass_rate[0] <= rate <= self.pass_rate[1]
+
+    def counts(self, record: Record) -> bool:
+        return not self.steps or (record.step is not None and self.steps[0] <= record.step <= self.steps[1])
+
+
+def problem_key(question: str, reference: str) -> ProblemKey:
+    """By content, as ids are often only positions. The same in a run, its data file and a spreadsheet."""
+    return " ".join(repair_controls(question).split()), " ".join(repair_controls(reference).split())
+
+
+class Sampled(NamedTuple):
+    benchmark: str | None
+    id: str | None
     tally: ProblemTally
 
     @property
@@ -29,60 +78,83 @@ class SampledProblem:
         """A sample on which the judge failed is not a wrong one, and one sample gives no rate."""
         return self.tally.counts["accuracy"] / self.graded if self.graded > 1 else None
 
-    def record(self) -> dict[str, Any]:
-        """A row of a training file."""
-        return {
-            "id": self.id,
-            "question": self.tally.question,
-            "reference": self.tally.reference,
-            "data_source": self.tally.source or self.benchmark,
-            "pass_rate": self.pass_rate,
-        }
+    def bare_problem(self) -> Problem:
+        source = self.tally.source or self.benchmark or ""
+        return Problem(self.id or "", self.tally.question, self.tally.reference, source, [])
 
 
-@dataclass(frozen=True)
-class Suspect:
-    problem: SampledProblem
-    answer: str
-    agreeing: int
+class Selection:
+    """The user's rows in their own order, or else the bare problems that the verdicts hold."""
 
-    def record(self) -> dict[str, Any]:
-        return self.problem.record() | {
-            "agreed_answer": self.answer,
-            "agreeing": self.agreeing,
-            "samples": self.problem.graded,
-        }
+    def __init__(self, source: Path, options: Selecting, outputs: Sequence[Path]) -> None:
+        sizes = read_results(last_evaluation(source))["macro_average"] if kind_of(source) == "evaluation" else None
+        data = OwnData(source, options.data, options.question_column, options.reference_column)
+        for path in filter(data.would_lose, outputs):
+            raise TinyVError(f"{path} holds the problems or their verdicts. Name a file of its own.")
+        self._options = options
+        self.sampled = _sampled_problems(filter(options.counts, read_verdicts(source)))
+        # A set's few duplicates would otherwise pass for problems with two samples.
+        has_one_each = sizes is not None and sizes["samples"] == sizes["problems"]
+        if has_one_each or all(each.pass_rate is None for each in self.sampled.values()):
+            raise TinyVError(
+                f"No problem of {source} has 2 graded samples{' in those steps' * bool(options.steps)}, so there is no "
+                "pass rate. Name a run, or evaluate with several samples, such as --samples 8 --temperature 1."
+            )
+        self._rows = [(problem_key(row.problem.question, row.problem.reference), row) for row in data.rows()]
+        if not self._rows:
+            logger.warning("%s does not say where its problems are. To keep their columns, give --data.", source)
+            self._rows = [(key, OwnRow(each.bare_problem(), Reading())) for key, each in self.sampled.items()]
+        self.keys = {key for key, _ in self._rows}
+        if (lost := len(self.sampled.keys() - self.keys)) == len(self.sampled):
+            raise TinyVError(f"The data has none of the problems of {source}. Name them with --data.")
+        if lost:
+            logger.warning("%d of the problems of %s are no longer in the data, and are left out.", lost, source)
+
+    def counts(self, corrections: Corrections) -> str:
+        low, high = self._options.pass_rate
+        rates = [self._rate(key) for key, _ in self._rows if key not in corrections]
+        places = Counter(None if rate is None else (rate > high) - (rate < low) for rate in rates)
+        sentences = [
+            f"Of {len(self._rows):,} problems, {places[0]:,} have a pass rate from {low:g} to {high:g}, "
+            f"{places[-1]:,} a lower one and {places[1]:,} a higher one."
+        ]
+        if places[None]:
+            fate = "kept" if self._options.keep_unrated else "left out. --keep_unrated keeps them"
+            sentences.append(f"{places[None]:,} have fewer than 2 graded samples, and are {fate}.")
+        if changed := [corrections[key] for key, _ in self._rows if key in corrections]:
+            dropped = changed.count(None)
+            sentences.append(f"The sheet drops {dropped:,}, and corrects {len(changed) - dropped:,}, which are kept.")
+        return "\n".join(sentences)
+
+    def write(self, path: Path, corrections: Corrections) -> int:
+        """A corrected problem is kept whatever its pass rate, which was for the old reference. Returns the count."""
+        rows, ids_clash = [], len({row.problem.id for _, row in self._rows}) < len(self._rows)
+        for key, row in self._rows:
+            rate, sampled = None if key in corrections else self._rate(key), self.sampled.get(key)
+            reference = corrections.get(key, row.problem.reference if self._options.selects(rate) else None)
+            if reference is not None:
+                own, problem = row.written(reference), row.problem
+                own_id = f"{problem.source}/{problem.id}" if ids_clash else own.get("id", problem.id)
+                # A run's mixture may have given it another source.
+                source = (sampled and not sampled.benchmark and sampled.tally.source) or problem.source or None
+                rows.append(own | {"id": own_id, "data_source": source, "pass_rate": rate})
+        if not rows:
+            low, high = self._options.pass_rate
+            raise TinyVError(f"No problem has a pass rate from {low:g} to {high:g}, so {path} was not written.")
+        with replacing(path) as file:
+            file.writelines(map(record_line, rows))
+        for name in sorted({each.benchmark or "" for each in self.sampled.values()} & set(BENCHMARKS)):
+            logger.warning("%s is a benchmark. A model that trains on this file can no longer be scored on it.", name)
+        return len(rows)
+
+    def _rate(self, key: ProblemKey) -> float | None:
+        return self.sampled[key].pass_rate if key in self.sampled else None
 
 
-def sampled_problems(folder: Path) -> list[SampledProblem]:
-    """Of a finished evaluation. With several benchmarks, an id starts with its benchmark's name."""
-    read_results(folder)
-    benchmarks = tally(read_samples(folder))
-    if all(counted.samples < 2 for problems in benchmarks.values() for counted in problems.values()):
-        raise TinyVError(
-            f"{folder} has one sample of each problem, which gives no pass rate. "
-            "Evaluate with several, such as --samples 8 --temperature 1."
-        )
-    return [
-        SampledProblem(name, f"{name}/{own_id}" if len(benchmarks) > 1 else own_id, counted)
-        for name, problems in sorted(benchmarks.items())
-        for own_id, counted in problems.items()
-    ]
-
-
-def suspect_references(problems: Sequence[SampledProblem], agreement: float) -> list[Suspect]:
-    """Where at least this share of the samples give one answer, in any spelling, and it was graded wrong."""
-
-    def enough(samples: int, problem: SampledProblem) -> bool:
-        return samples >= LEAST_AGREEING and samples / problem.graded >= agreement
-
-    candidates = [each for each in problems if enough(each.tally.wrong.total(), each)]
-    spellings = equivalent_answers(
-        [each.tally.question for each in candidates], [each.tally.wrong for each in candidates]
-    )
-    suspects = []
-    for problem, groups in zip(candidates, spellings, strict=True):
-        agreeing, answer = max((sum(problem.tally.wrong[each] for each in group), group[0]) for group in groups)
-        if enough(agreeing, problem):
-            suspects.append(Suspect(problem, answer, agreeing))
-    return sorted(suspects, key=lambda suspect: -suspect.agreeing / suspect.problem.graded)
+def _sampled_problems(records: Iterable[Record]) -> dict[ProblemKey, Sampled]:
+    problems: dict[ProblemKey, Sampled] = {}
+    for record in records:
+        if (key := problem_key(*record.problem)) not in problems:
+            problems[key] = Sampled(record.benchmark, record.id, ProblemTally(*record.problem, record.data_source))
+        problems[key].tally.add(record)
+    return dict(sorted(problems.items(), key=lambda entry: (entry[1].id or "", entry[0])))

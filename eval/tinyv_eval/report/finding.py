@@ -7,7 +7,7 @@ from pathlib import Path
 from tinyv.records import curve_folders, kind_of
 from tinyv.records.folders import SUPERSEDED_FOLDER, named_folder
 from tinyv.types import TinyVError
-from tinyv_eval.harness.folder import read_settings
+from tinyv_eval.harness.folder import read_provenance
 
 SOURCE_KINDS = ("run", "evaluation", "audit", "file")
 MOST_FOLDERS = 40
@@ -58,6 +58,6 @@ def _place(folder: Path, name: str) -> tuple[bool, int, str, str]:
     """Differences are taken from the first evaluation, so the baseline leads, and then the least trained model."""
     step = 0
     if kind_of(folder) == "evaluation":
-        step = max(curve) if (curve := curve_folders(folder)) else read_settings(folder)["model"].get("step") or 0
+        step = max(curve) if (curve := curve_folders(folder)) else read_provenance(folder).model.step or 0
     is_baseline = bool(_BASELINE.search(Path(name).name)) and not step
     return not is_baseline, step, re.sub(r"\d+", lambda number: number[0].zfill(20), name), name

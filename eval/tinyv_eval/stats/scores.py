@@ -7,14 +7,14 @@ from statistics import fmean
 from typing import Any
 
 from tinyv.extraction import exceeds_limits
+from tinyv.records import Record
 from tinyv.types import TinyVError
-from tinyv_eval.samples import Sample
 from tinyv_eval.statistics import average_interval, majority_at_k, mean_interval, pass_at_k
 from tinyv_eval.stats.voting import equivalent_answers
 
 # Past this, maj@k is given for all the samples only, as the work to average over subsets grows fast.
 LARGEST_SUBSET_VOTE = 64
-SHARES = ("accuracy_at_most", "rescued", "cut_off", "no_answer", "timed_out", "ungraded")
+SHARES = ("accuracy_at_most", "rescued", "decoy_refused", "cut_off", "no_answer", "timed_out", "ungraded")
 
 
 @dataclass
@@ -23,12 +23,13 @@ class ProblemTally:
     reference: str
     source: str | None = None
     counts: Counter[str] = field(default_factory=Counter)
+    reasons: Counter[str] = field(default_factory=Counter)
     answers: Counter[str] = field(default_factory=Counter)
     wrong: Counter[str] = field(default_factory=Counter)
     # By (measure, answer): how often the answer was graded right.
     right: Counter[tuple[str, str]] = field(default_factory=Counter)
 
-    def add(self, sample: Sample) -> None:
+    def add(self, sample: Record) -> None:
         verdict = sample.verdict
         outcomes = {
             "samples": True,
@@ -37,7 +38,8 @@ class ProblemTally:
             "accuracy_at_most": verdict.correct is not False,
             "rule_accuracy_at_most": verdict.rule == "equal" or not sample.generated,
             "rescued": verdict.rescued,
-            "cut_off": sample.finish_reason == "length",
+            "decoy_refused": verdict.reason == "decoy",
+            "cut_off": sample.cut_off,
             "no_answer": verdict.decided_by == "no_answer",
             "timed_out": verdict.timed_out,
             "ungraded": verdict.correct is None,
@@ -45,6 +47,7 @@ class ProblemTally:
             "with_tokens": sample.tokens is not None,
         }
         self.counts.update({name: int(value) for name, value in outcomes.items() if value})
+        self.reasons[(verdict.reason if sample.generated else sample.finish_reason) or "unknown"] += 1
         if verdict.answer and verdict.decided_by != "no_answer" and not exceeds_limits(verdict.answer):
             self.answers[verdict.answer] += 1
             self.wrong.update([verdict.answer] if verdict.correct is False else [])
@@ -58,18 +61,18 @@ class ProblemTally:
         return self.counts[name] / self.samples
 
 
-def tally(samples: Iterable[Sample]) -> dict[str, dict[str, ProblemTally]]:
+def tally(samples: Iterable[Record]) -> dict[str, dict[str, ProblemTally]]:
     """By benchmark, then by problem id."""
     benchmarks: dict[str, dict[str, ProblemTally]] = {}
     for sample in samples:
-        problems = benchmarks.setdefault(sample.benchmark, {})
-        if sample.id not in problems:
-            problems[sample.id] = ProblemTally(sample.question, sample.reference, sample.data_source)
-        problems[sample.id].add(sample)
+        problems, own_id = benchmarks.setdefault(sample.benchmark or "", {}), sample.id or sample.question
+        if own_id not in problems:
+            problems[own_id] = ProblemTally(sample.question, sample.reference, sample.data_source)
+        problems[own_id].add(sample)
     return {name: dict(sorted(problems.items())) for name, problems in benchmarks.items()}
 
 
-def score(samples: Iterable[Sample]) -> dict[str, Any]:
+def score(samples: Iterable[Record]) -> dict[str, Any]:
     """The scores of one benchmark's samples, as fractions. Every problem weighs the same.
 
     An ungraded sample stays in the denominator: only answers that the rule rejected can meet a failing judge,
@@ -96,6 +99,7 @@ def score_problems(problems: Sequence[ProblemTally]) -> dict[str, Any]:
         **{name: fmean(values) for name, values in measures.items()},
         **{name: fmean(problem.share(name) for problem in problems) for name in SHARES},
         "ungraded_samples": totals["ungraded"],
+        "reasons": _commonest_first(problem.reasons for problem in problems),
         "mean_tokens": totals["tokens"] / totals["with_tokens"] if totals["with_tokens"] else None,
         "intervals": {name: list(mean_interval(values, sizes)) for name, values in measures.items()},
     }
@@ -108,11 +112,27 @@ def macro_average(benchmarks: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]
     return {
         **{name: sum(each[name] for each in scores) for name in ("problems", "samples", "ungraded_samples")},
         **{name: fmean(each[name] for each in scores) for name in [*measures, *SHARES]},
+        "reasons": _commonest_first(each["reasons"] for each in scores),
         "intervals": {
             name: list(average_interval([each[name] for each in scores], [each["intervals"][name] for each in scores]))
             for name in measures
         },
     }
+
+
+def token_limits(samples: Iterable[Record], asked: int) -> list[int]:
+    """The lowest and the highest limit that a response had. A server may cut one off early without a word."""
+    limits = {
+        min(asked, sample.extra.get("max_tokens") or asked, (sample.cut_off and sample.tokens) or asked)
+        for sample in samples
+        if sample.generated
+    }
+    return [min(limits, default=asked), max(limits, default=asked)]
+
+
+def _commonest_first(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:
+    total = sum(map(Counter, counts), Counter[str]())
+    return dict(sorted(total.items(), key=lambda entry: (-entry[1], entry[0])))
 
 
 def _measures_at_k(problems: Sequence[ProblemTally], samples: int) -> dict[str, list[float]]:

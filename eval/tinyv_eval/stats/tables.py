@@ -4,6 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tinyv.options import VerifierOptions
+from tinyv_eval.provenance import Provenance
+
 # A sentence, or a table whose first row is its header.
 Block = str | list[list[str]]
 
@@ -12,15 +15,17 @@ JUDGED_MEASURES = {"rule_accuracy": "Rule only", "accuracy": "With judge"}
 
 
 def result_blocks(results: Mapping[str, Any]) -> list[Block]:
-    rows = with_average(results)
-    judged = has_judge(results)
-    blocks: list[Block] = [summary(results), _scores_table(rows, results["generation"]["samples"], judged)]
+    saved, rows, judged = Provenance.of(results), with_average(results), has_judge(results)
+    heading = f"{saved.model.name}: {settings_in_words(results)}. Percentages, with 95% intervals."
+    blocks: list[Block] = [heading, _scores_table(rows, saved.generation.samples, judged)]
     for prefix, who in [("rule_", "Rule only"), ("", "With judge")] if judged else [("", "Benchmark")]:
         for kind in ("pass", "maj"):
             if names := [name for name in results["macro_average"] if name.startswith(f"{prefix}{kind}@")]:
                 header = [who, *(name.removeprefix(prefix) for name in names)]
                 blocks.append([header, *([key, *(percent(row[name]) for name in names)] for key, row in rows.items())])
-    for name, data in results.get("data", {}).items():
+    if reasons := results["macro_average"].get("reasons"):
+        blocks.append(f"Samples by reason: {', '.join(f'{count:,} {reason}' for reason, count in reasons.items())}.")
+    for name, data in saved.data.items():
         if "rows" in data:
             each = results["benchmarks"][name]["samples"] / data["problems"]
             blocks.append(f"{name} repeats its rows: it is {data['problems']} problems with {each:.4g} samples each.")
@@ -39,38 +44,54 @@ def with_average(results: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def has_judge(results: Mapping[str, Any]) -> bool:
-    return results["grading"]["verifier_setup"] != "rule_only"
-
-
-def summary(results: Mapping[str, Any]) -> str:
-    return f"{results['model']['name']}: {settings_in_words(results)}. Percentages, with 95% intervals."
+    return Provenance.of(results).grader.options.uses_judge
 
 
 def settings_in_words(results: Mapping[str, Any], of_one_model: bool = True) -> str:
     """The seed and the engine may differ between the models of a table."""
-    generation, grading = results["generation"], results["grading"]
+    saved = Provenance.of(results)
+    generation, options = saved.generation, saved.grader.options
     parts = ["greedy"]
-    if generation["temperature"]:
-        parts = ["{samples} per problem at temperature {temperature:g}, top-p {top_p:g}".format(**generation)]
-        parts += [f"seed {generation['seed']}"] if of_one_model else []
-    parts.append(f"up to {generation['max_tokens']} tokens")
-    parts += [generation["backend"]] if of_one_model else []
-    parts += [f"first {generation['limit']} problems only"] if generation["limit"] else []
-    parts.append(f"rule {grading['verifier_rule']}")
-    parts += [f"tolerance {tolerance:g}"] if (tolerance := grading.get("verifier_tolerance")) else []
-    if has_judge(results):
-        judge = grading["verifier_model"] or grading["verifier_url"]
-        parts.append(f"judge {judge} ({grading['verifier_setup']}, threshold {results['threshold']:g})")
+    if generation.temperature:
+        parts = [f"{generation.samples} per problem at temperature {generation.temperature:g}"]
+        parts += [f"top-p {generation.top_p:g}"]
+        parts += [f"top-k {generation.top_k}"] if generation.top_k else []
+        parts += [f"min-p {generation.min_p:g}"] if generation.min_p else []
+        parts += [f"seed {generation.seed}"] if of_one_model else []
+    lowered = token_range(results) != str(generation.max_tokens)
+    parts.append(f"up to {token_range(results)} tokens" + f" (no room for {generation.max_tokens})" * lowered)
+    parts += [generation.backend] if of_one_model else []
+    parts += [f"first {generation.limit} problems only"] if generation.limit else []
+    return ", ".join([*parts, grader_in_words(options, saved.grader.threshold)])
+
+
+def grader_in_words(options: VerifierOptions, threshold: float | None) -> str:
+    parts = [f"rule {options.verifier_rule}"]
+    parts += [f"tolerance {options.verifier_tolerance:g}"] if options.verifier_tolerance else []
+    if options.uses_judge:
+        details = [options.effective_setup, *([] if threshold is None else [f"threshold {threshold:g}"])]
+        details += [] if options.verifier_decoy_check else ["no decoy check"]
+        details += [] if options.verifier_sources == "*" else [f"sources {options.verifier_sources} only"]
+        judge = " ".join(filter(None, ["judge", options.verifier_model or options.verifier_url]))
+        parts.append(f"{judge} ({', '.join(details)})")
     return ", ".join(parts)
 
 
+def token_range(results: Mapping[str, Any]) -> str:
+    limits = results.get("token_limits") or [Provenance.of(results).generation.max_tokens]
+    return "–".join(map(str, dict.fromkeys(limits)))
+
+
 def difference_tables(comparison: Mapping[str, Any]) -> list[Block]:
-    rows = with_average(comparison)
-    measures = JUDGED_MEASURES if "rule_accuracy" in comparison["macro_average"] else {"accuracy": "Benchmark"}
+    """What a judge adds to one side alone says nothing of the models."""
+    judged = [side.upper() for side in "ab" if comparison[side]["judged"]]
+    titles = JUDGED_MEASURES if judged else {"accuracy": "Benchmark"}
+    one_sided = {"accuracy": f"Only {judged[0]} judged"} if len(judged) == 1 else {}
     header = ["Problems", "A", "B", "B − A (95% interval)", "Finding"]
+    rows = with_average(comparison).items()
     return [
-        [[title, *header], *(_difference_row(name, row, measure) for name, row in rows.items())]
-        for measure, title in measures.items()
+        [[title, *header], *(_difference_row(name, row, measure, measure not in one_sided) for name, row in rows)]
+        for measure, title in (titles | one_sided).items()
     ]
 
 
@@ -125,9 +146,8 @@ def _scores_table(rows: Mapping[str, Any], samples: int, judged: bool) -> Block:
     at = f" (avg@{samples})" if samples > 1 else ""
     measures = JUDGED_MEASURES if judged else {"accuracy": "Accuracy"}
     shares = {"cut_off": "Cut off", "no_answer": "No answer"}
-    # Two columns that are nearly always zero.
-    rare = {"timed_out": "Rule timed out", "ungraded": "Ungraded"}
-    shares |= {name: title for name, title in rare.items() if any(row[name] for row in rows.values())}
+    rare = {"decoy_refused": "Refused by decoy", "timed_out": "Rule timed out", "ungraded": "Ungraded"}
+    shares |= {name: title for name, title in rare.items() if any(row.get(name) for row in rows.values())}
     table = [["Benchmark", "Problems", *(title + at for title in measures.values()), *shares.values()]]
     for name, row in rows.items():
         scores = [with_interval(row, measure) for measure in measures]
@@ -150,10 +170,11 @@ def _curve_tables(curve: Sequence[Mapping[str, Any]], judged: bool) -> list[Bloc
     return tables
 
 
-def _difference_row(name: str, row: Mapping[str, Any], measure: str) -> list[str]:
+def _difference_row(name: str, row: Mapping[str, Any], measure: str, graded_alike: bool) -> list[str]:
     scores = row[measure]
     change, low, high = (f"{100 * value:+.1f}" for value in (scores["difference"], *scores["interval"]))
     finding = "within noise" if scores["within_noise"] else "B is better" if scores["difference"] > 0 else "B is worse"
+    finding = finding if graded_alike else "not graded alike"
     shares = [percent(scores["a"]), percent(scores["b"])]
     return [name, str(row.get("problems", "")), *shares, f"{change} ({low} to {high})", finding]
 

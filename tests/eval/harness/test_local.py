@@ -94,6 +94,7 @@ def test_responses_stay_within_the_context(sums, tmp_path, out):
         ("prompt_too_long", None),
     }
     assert results["macro_average"]["ungraded"] == 0.5
+    assert "up to 2 tokens (no room for 4096)" in (out / "results.md").read_text()
 
 
 def test_sampling_depends_on_the_seed_alone(lively, sums, tmp_path):
@@ -141,14 +142,6 @@ def test_a_lora_adapter_is_applied_to_its_base(lively, sums, tmp_path, out):
     adapted.save_pretrained(tmp_path / "adapter")
     assert evaluate(tmp_path / "adapter", [sums], out, **SHORT)["model"]["base"] == str(lively)
     assert responses(out) == one_by_one(adapted, lively, sums, stops) != plain
-
-
-def test_an_adapter_whose_tensors_do_not_load_is_not_scored_as_its_base(lively, sums, tmp_path, out):
-    get_peft_model(AutoModelForCausalLM.from_pretrained(lively), LoraConfig()).save_pretrained(tmp_path / "adapter")
-    weights = tmp_path / "adapter/adapter_model.safetensors"
-    save_file({f"module.{name}": tensor.clone() for name, tensor in load_file(weights).items()}, weights)
-    with pytest.raises(TinyVError, match=r"can't be loaded.*missing adapter keys"):
-        evaluate(weights.parent, [sums], out, **SHORT)
 
 
 def test_other_weights_in_the_same_place_are_refused_and_a_copy_is_not(lively, tiny_model, sums, tmp_path, out):

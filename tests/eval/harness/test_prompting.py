@@ -10,9 +10,9 @@ from support.stand_in import right_below
 from support.tiny_models import CHAT_TEMPLATE, tiny_tokenizer
 from tinyv import TinyVError
 from tinyv.data.instruction import INSTRUCTION
-from tinyv.runtime.run_folder import METRICS_FILE, POLICY_FILE
+from tinyv.runtime.run_folder import METRICS_FILE, POLICY_FILE, RECIPE_FILE
 from tinyv.runtime.storage import append_records, read_document, write_document
-from tinyv_eval import evaluate, load_benchmarks
+from tinyv_eval import evaluate, load_benchmarks, read_samples
 from tinyv_eval.engines.local import LocalModel
 from tinyv_eval.engines.run_models import best_step
 from tinyv_eval.engines.transformers_engine import choose_tokens
@@ -61,6 +61,23 @@ def test_samples_of_another_prompt_are_not_mixed_in(tiny_model, sums, out, other
         evaluate(tiny_model, [sums], out, max_tokens=1, limit=1, **other)
 
 
+@pytest.mark.parametrize("release", ["this", "earlier"])
+def test_a_run_is_evaluated_at_its_own_completion_length(tiny_model, chat_server, sums, tmp_path, release):
+    run, length = tmp_path / "run", {"max_completion_length": 3}
+    checkpoint = shutil.copytree(tiny_model, run / "checkpoint-2")
+    write_document(checkpoint / POLICY_FILE, {"step": 2} | ({"run": length} if release == "this" else {}))
+    (run / RECIPE_FILE).write_text("max_completion_length: 3" if release == "earlier" else "{}")
+
+    def limit(model, name, **options):
+        return evaluate(model, [sums], tmp_path / name, limit=1, **options)["generation"]["max_tokens"]
+
+    assert limit(run, "curve") == limit(checkpoint, "one") == 3
+    assert max(sample.tokens for sample in read_samples(tmp_path / "one")) == 3
+    assert limit(checkpoint, "served", url=chat_server(right_below(1)).url) == 3
+    # A folder that was begun with another limit is carried on with it.
+    assert limit(run, "chosen", max_tokens=2) == limit(run, "chosen") == 2
+
+
 def refusing(condition):
     guard = f"{{% if {condition} %}}{{{{ raise_exception('Not so') }}}}{{% endif %}}"
     return guard + CHAT_TEMPLATE.replace("<|im_end|>", "<|endoftext|>")
@@ -88,14 +105,12 @@ def test_a_template_that_refuses_the_prompt_is_named_with_its_reason(tiny_model,
 
 
 def test_a_folder_that_was_begun_with_another_date_says_so(tiny_model, sums, out, caplog):
-    for begun_with in (None, "25 December"):
-        evaluate(tiny_model, [sums], out, max_tokens=1, limit=1)
-        (out / "results.json").unlink()
-        if begun_with:
-            write_document(out / "settings.json", read_document(out / "settings.json") | {"first_prompt": begun_with})
-    assert "reads otherwise" not in caplog.text
-    evaluate(tiny_model, [sums], out, max_tokens=1, limit=1)
-    assert "reads otherwise" in caplog.text
+    evaluate(tiny_model, [sums], out, max_tokens=1, limit=2)
+    for changed in ({}, {"first_prompt": "25 December"}):
+        write_document(out / "settings.json", read_document(out / "settings.json") | changed)
+        (out / "samples.jsonl").write_text((out / "samples.jsonl").read_text().splitlines(True)[0])
+        evaluate(tiny_model, [sums], out, max_tokens=1, limit=2)
+        assert ("reads otherwise" in caplog.text) == bool(changed)
 
 
 def test_a_server_gets_the_prompt_and_the_sampling(trained, chat_server, sums, tmp_path):

@@ -36,6 +36,35 @@ def test_regrading_in_place_keeps_the_earlier_grading(chat_server, sums, out):
     assert (again["benchmarks"]["sums"], len(policy.requests)) == (scores, 20)
 
 
+def test_a_score_without_a_judge_is_not_headed_with_judge(evaluated, chat_server, capsys):
+    plain = evaluated("a", five_ways, 20, verifier_rule=PLAIN_RULE)
+    judged = evaluated("b", five_ways, 20, verifier_rule=PLAIN_RULE, verifier_url=chat_server(same_digits).url)
+    for pair, title in [((plain, judged), "Only B judged"), ((judged, plain), "Only A judged")]:
+        assert main(["compare", *map(str, pair)]) == 0
+        printed = capsys.readouterr().out
+        assert title in printed and "not graded alike" in printed and "With judge" not in printed
+    assert main(["compare", str(judged), str(judged)]) == 0
+    assert "With judge" in capsys.readouterr().out
+
+
+def test_another_threshold_needs_no_judge_but_for_a_decoy_that_was_never_asked(evaluated, chat_server, caplog):
+    judge = chat_server(same_digits)
+    folder = evaluated("m", five_ways, 5, verifier_rule=PLAIN_RULE, verifier_url=judge.url, verifier_threshold=0.6)
+    judge.requests.clear()
+    results = regrade(folder, verifier_threshold=0.95)
+    assert (results["threshold"], results["macro_average"]["accuracy"]) == (0.95, 0.2)
+    scores = regrade(folder, verifier_threshold=0.6)["macro_average"]
+    assert (scores["accuracy"], scores["ungraded_samples"], judge.requests) == (0.2, 1, [])
+    assert "1 samples need the judge" in caplog.text
+    assert regrade(folder, verifier_rule=PLAIN_RULE, verifier_url=judge.url)["macro_average"]["accuracy"] == 0.4
+
+
+def test_regrading_remembers_that_the_prompt_opened_reasoning(evaluated):
+    folder = evaluated("m", right_below(2), 2, verifier_prompt_opens_reasoning=True)
+    assert regrade(folder)["macro_average"]["accuracy"] == 0
+    assert regrade(folder, verifier_prompt_opens_reasoning=False)["macro_average"]["accuracy"] == 1
+
+
 def test_regrading_to_another_folder_leaves_the_first_alone(evaluated, out):
     folder = evaluated("m", lambda message, request: f"\\boxed{{{2 * number(message)}.0}}", 5, verifier_rule=PLAIN_RULE)
     before = {path: path.read_bytes() for path in folder.iterdir()}
@@ -56,6 +85,7 @@ def test_a_regrading_that_was_killed_is_run_again_without_paying_twice(evaluated
 
     server, journal = chat_server(judge), out / "regrading.judgements"
     flags = ["--verifier_url", server.url, "--verifier_self_test", "false", "--verifier_skip_settled", "false"]
+    flags += ["--verifier_decoy_check", "false"]
     command = ["regrade", str(folder), "--out", str(out), *flags]
     with interrupted(command, signal.SIGKILL):
         wait_until(lambda: len(server.requests) == 5 and journal.exists() and journal.read_text().count("\n") == 4, 60)
@@ -70,9 +100,6 @@ def test_a_regrading_that_was_killed_is_run_again_without_paying_twice(evaluated
 def test_a_curve_that_was_regraded_in_part_gets_one_grading(evaluated, tmp_path, out, monkeypatch):
     for step in (1, 2):
         evaluated(f"curve/checkpoint-{step}", right_below(step), 2)
-    # What a kill left in release 0.1.0.
-    (out / "checkpoint-1/.regrade-abc").mkdir(parents=True)
-    (out / "checkpoint-1/.lock").touch()
 
     def interrupt(folder):
         raise KeyboardInterrupt

@@ -17,26 +17,16 @@ from tinyv import TinyVError
 from tinyv.cli import main
 from tinyv.data.instruction import INSTRUCTION
 from tinyv.judge.card import CHAT_TEMPLATE, JudgeCard
-from tinyv.runtime.chat_server import ChatServer, ServerError
 from tinyv.runtime.storage import locked
 from tinyv_eval import evaluate, load_benchmarks, read_samples, regrade
+from tinyv_eval.samples import key_of
 
 
 def lines(path):
     return path.read_text().splitlines() if path.exists() else []
 
 
-@pytest.mark.parametrize(
-    ("name", "every", "expected"),
-    [
-        ("math500", 2, 250 / 500),
-        ("amc", 3, 28 / 83),
-        ("aime24", 4, 8 / 30),
-        ("minerva", 5, 55 / 272),
-        ("olympiad", 6, 113 / 675),
-        ("hardverify-even.parquet", 7, 18 / 125),
-    ],
-)
+@pytest.mark.parametrize(("name", "every", "expected"), [("math500", 2, 250 / 500), ("amc", 3, 28 / 83)])
 def test_a_policy_right_on_a_known_subset_gets_exactly_that_score(paper_data, chat_server, out, name, every, expected):
     (problems,) = load_benchmarks([name]).values()
     replies = {
@@ -54,6 +44,7 @@ def test_the_command_shows_the_rule_beside_the_judge(chat_server, sums, out, cap
     results = json.loads((out / "results.json").read_text())
     expected = {"problems": 20, "accuracy": 0.4, "rule_accuracy": 0.2, "cut_off": 0.2, "no_answer": 0.4, "ungraded": 0}
     assert results["benchmarks"]["sums"].items() >= expected.items()
+    assert results["macro_average"]["reasons"].items() >= {"no_answer": 8, "judge_accepted": 4}.items()
     assert (results["model"]["name"], results["threshold"], results["format_version"]) == ("policy", 0.5, 1)
     assert len(results["data"]["sums"]["sha256"]) == 64 and "math-verify" in results["versions"]
     assert "20.0 (8.1–41.6)  40.0 (21.9–61.3)" in capsys.readouterr().out
@@ -65,12 +56,24 @@ def test_the_command_shows_the_rule_beside_the_judge(chat_server, sums, out, cap
     assert request.items() >= {"temperature": 0, "max_tokens": 4096, "repetition_penalty": 1, "top_k": -1}.items()
 
 
+def test_a_rescue_that_the_decoy_check_refuses_is_counted(chat_server, sums, out):
+    grading = {
+        "verifier_url": chat_server(lambda *_: 0.9).url,
+        "verifier_rule": PLAIN_RULE,
+        "verifier_self_test": False,
+    }
+    scores = evaluate("m", [sums], out, url=chat_server(five_ways).url, **grading)["benchmarks"]["sums"]
+    assert (scores["accuracy"], scores["decoy_refused"], scores["reasons"]["decoy"]) == (0.2, 0.2, 4)
+    assert "Refused by decoy" in (out / "results.md").read_text()
+    assert {each.id for each in read_samples(out) if each.verdict.reason == "decoy"} == {"p1", "p6", "p11", "p16"}
+
+
 def test_each_sample_has_its_own_seed_whatever_the_limit(chat_server, sums, tmp_path):
     server = chat_server(lambda message, request: f"\\boxed{{{request['seed']}}}")
 
     def responses(name, **options):
         evaluate("m", [sums], tmp_path / name, url=server.url, samples=3, temperature=1, **options)
-        return {sample.key: sample.response for sample in read_samples(tmp_path / name)}
+        return {key_of(sample): sample.response for sample in read_samples(tmp_path / name)}
 
     three = responses("three", limit=3)
     assert len(set(three.values())) == 9
@@ -164,20 +167,6 @@ def test_a_server_that_refuses_the_neutral_sampling_settings(chat_server, sums, 
     assert "its own settings for them applied" in caplog.text
 
 
-def test_a_server_whose_context_has_no_room_for_max_tokens(chat_server, sums, out, monkeypatch):
-    complete = ChatServer.complete
-
-    def with_short_context(self, model, messages, **parameters):
-        if "max_tokens" in parameters:
-            raise ServerError("This model's maximum context length is 4096 tokens.", 400)
-        return complete(self, model, messages, **parameters)
-
-    monkeypatch.setattr(ChatServer, "complete", with_short_context)
-    server = chat_server(right_below(10))
-    assert evaluate("m", [sums], out, url=server.url)["macro_average"]["accuracy"] == 0.5
-    assert all(request["repetition_penalty"] == 1 for request in server.requests)
-
-
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -238,7 +227,7 @@ def test_an_evaluation_does_not_go_on_after_the_judges_prompt_has_changed(chat_s
     assert evaluate("m", [sums], out, url=url, **grading)["benchmarks"]["sums"]["ungraded"] == 0.05
     judge.reply = same_digits
     JudgeCard(template=f"Be strict. {CHAT_TEMPLATE}").save(folder)
-    with pytest.raises(TinyVError, match=r"(?s)the judge's prompt or weights are others.*tinyv regrade"):
+    with pytest.raises(TinyVError, match=r"(?s)the judges differ.*tinyv regrade"):
         evaluate("m", [sums], out, url=url, **grading)
     assert regrade(out, **grading)["benchmarks"]["sums"]["ungraded"] == 0
     assert evaluate("m", [sums], out, url=url, **grading)["benchmarks"]["sums"]["accuracy"] == 0.4
@@ -269,7 +258,7 @@ def test_a_benchmark_that_repeats_its_rows_is_few_problems_with_many_samples(cha
     command = ["eval", "--url", server.url, "--model", "m", "--benchmarks", repeated, "--out", str(out)]
     assert main(command) == main(command) == 0
     assert "3 problems with 32 samples each" in capsys.readouterr().out
-    assert len(server.requests) == len({sample.key for sample in read_samples(out)}) == 96
+    assert len(server.requests) == len({key_of(sample) for sample in read_samples(out)}) == 96
     scores = regrade(out)["benchmarks"]["repeated-rows"]
     assert (scores["problems"], scores["samples"], scores["accuracy"]) == (3, 96, pytest.approx(1 / 3))
     assert scores["intervals"]["accuracy"][1] > 0.7

@@ -134,6 +134,17 @@ def test_every_folder_needs_the_same_rule_and_judge(evaluated, table, chat_serve
         assert message in table("--arm", "A", judged, "--arm", "B", moved, status=1)
 
 
+def test_the_decoy_check_sets_graders_apart_only_where_it_refused_something(evaluated, table, chat_server):
+    judged = {"verifier_rule": PLAIN_RULE, "verifier_self_test": False}
+    for name, judge in {"sound": same_digits, "lenient": lambda *_: 0.9}.items():
+        for check in (True, False):
+            evaluated(
+                f"{name}{check}", five_ways, verifier_url=chat_server(judge).url, verifier_decoy_check=check, **judged
+            )
+    assert "no decoy check" in table("--arm", "A", "soundTrue", "soundFalse")
+    assert "verifier_decoy_check is True and False" in table("--arm", "A", "lenientTrue", "lenientFalse", status=1)
+
+
 def test_a_prompt_may_differ_between_arms_but_not_between_seeds(evaluated, table):
     a, b = evaluated("a"), evaluated("b", instruction="Be brief.")
     assert "were not prompted alike: instruction is" in table("--arm", "A", a, b, status=1)

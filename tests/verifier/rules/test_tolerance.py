@@ -4,8 +4,6 @@ import pytest
 
 from support.math_rule import rule
 from tinyv import TinyVError, Verifier
-from tinyv.options import VerifierOptions
-from tinyv_eval.harness.provenance import differences, grading_settings
 
 
 @pytest.mark.parametrize(
@@ -57,10 +55,3 @@ def test_a_rule_that_cannot_apply_it_is_refused(name):
 def test_it_must_be_a_fraction(tolerance):
     with pytest.raises(TinyVError, match="verifier_tolerance"):
         Verifier(tolerance=tolerance)
-
-
-def test_an_evaluation_records_it_and_one_without_it_is_unchanged():
-    plain, tolerant = ({"grading": grading_settings(VerifierOptions(verifier_tolerance=each))} for each in (None, 0.01))
-    old = {"grading": {name: value for name, value in plain["grading"].items() if name != "verifier_tolerance"}}
-    assert differences(old, plain, "grading") == []
-    assert differences(old, tolerant, "grading") == ["verifier_tolerance was None, and is now 0.01"]

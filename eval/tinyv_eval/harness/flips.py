@@ -1,0 +1,146 @@
+"""Which of a run's verdicts another rule, threshold or judge would have changed, and at which steps."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from tinyv.records import Record, VerdictLog, read_verdicts
+from tinyv.runtime.run_folder import complete_checkpoints, fork_command
+from tinyv.runtime.storage import record_line, replacing
+from tinyv_eval.harness.replay import NOT_JUDGED, Replay
+from tinyv_eval.provenance import Grader
+from tinyv_eval.stats.tables import Block, grader_in_words, one_line, percent
+
+FLIPS_FILE = "flips.jsonl"
+MOST_STEP_ROWS = 40
+COUNTS = ("samples", "now_rejected", "now_accepted", "not_judged", "without_decoy")
+# They followed from the old reward.
+_OUTDATED = ("rewards", "total_reward", "advantage")
+
+
+def find_flips(replay: Replay, before: Grader, source: Path, out: Path | None) -> dict[str, Any]:
+    """`steps` has the counts of each step, and `flips` each step's distinct answers that flip.
+
+    With `out`, all the new verdicts are saved there as a run's are.
+    """
+    counts: defaultdict[int | None, Counter[str]] = defaultdict(Counter)
+    flips: dict[tuple[object, ...], dict[str, Any]] = {}
+    thresholds = set()
+    pairs = tqdm(replay.of(read_verdicts(source)), desc="Grading", unit="sample", mininterval=1)
+
+    def counted(old: Record, new: Record) -> Record:
+        was, now = old.verdict.correct, new.verdict.correct
+        counts[old.step].update(samples=1, not_judged=int(was is not None and new.verdict.reason == NOT_JUDGED))
+        thresholds.add(old.threshold)
+        if None not in (was, now) and was != now:
+            counts[old.step]["now_accepted" if now else "now_rejected"] += 1
+            counts[old.step]["without_decoy"] += replay.lacks_decoy(new.verdict)
+            flips.setdefault((old.step, old.problem, old.verdict.answer), _flip(old, new))["count"] += 1
+        extra = {name: value for name, value in old.extra.items() if name not in _OUTDATED}
+        return replace(
+            new, threshold=old.threshold if replay.after.threshold is None else replay.after.threshold, extra=extra
+        )
+
+    for _, same_step in groupby((counted(*pair) for pair in pairs), lambda record: record.step):
+        if out:
+            VerdictLog(out).write(same_step)
+    if out:
+        with replacing(out / FLIPS_FILE) as file:
+            file.writelines(map(record_line, flips.values()))
+    threshold = thresholds.pop() if len(thresholds) == 1 else None
+    return {
+        "source": str(source),
+        "before": grader_in_words(before.options, threshold),
+        "after": grader_in_words(
+            replay.after.options, threshold if replay.after.threshold is None else replay.after.threshold
+        ),
+        **{name: sum(each[name] for each in counts.values()) for name in COUNTS},
+        "steps": [{"step": step, **{name: each[name] for name in COUNTS}} for step, each in counts.items()],
+        "flips": list(flips.values()),
+    }
+
+
+def _flip(old: Record, new: Record) -> dict[str, Any]:
+    return {
+        "step": old.step,
+        "id": old.id,
+        "question": old.question,
+        "reference": old.reference,
+        "answer": new.verdict.answer or old.verdict.answer,
+        "now_accepted": new.verdict.correct,
+        "reason_before": old.verdict.reason,
+        "reason": new.verdict.reason,
+        "judge_probability": new.verdict.judge_probability or old.verdict.judge_probability,
+        "label": old.label,
+        "count": 0,
+    }
+
+
+def flip_blocks(found: Mapping[str, Any], shown: int, changes: Mapping[str, Any]) -> list[Block]:
+    """`changes` are the options that a fork would take."""
+    flips, source = found["flips"], Path(found["source"])
+    blocks: list[Block] = [
+        f"Before: {found['before']}\nNow:    {found['after']}",
+        f"Of {found['samples']:,} verdicts in {source}, {found['now_rejected']:,} that were accepted are now rejected, "
+        f"and {found['now_accepted']:,} that were rejected are now accepted.",
+    ]
+    ask = "To ask the judge, name it with --verifier_model or --verifier_url."
+    if count := found["not_judged"]:
+        blocks.append(f"{count:,} more now need the judge, and have no saved probability. {ask}")
+    if count := found["without_decoy"]:
+        blocks.append(f"{count:,} of those now accepted have not met the decoy check, which may refuse them. {ask}")
+    steps = sorted((each for each in found["steps"] if each["step"] is not None), key=lambda each: each["step"])
+    if flips and steps:
+        blocks.append(_step_table(steps))
+    if flips[:shown]:
+        header = ["Step", "Now", "Reason", "P(True)", "Samples", "Reference", "Answer", "Question"]
+        blocks.append([header, *map(_flip_row, flips[:shown])])
+    if len(flips) > shown:
+        blocks.append(f"{len(flips) - shown:,} more are not shown. --out DIR saves them all in {FLIPS_FILE}.")
+    if flips and steps and (saved := complete_checkpoints(source)):
+        blocks += _checkpoint_blocks(saved, steps, changes)
+    return blocks
+
+
+def _step_table(steps: Sequence[Mapping[str, int]]) -> Block:
+    size = -(-len(steps) // MOST_STEP_ROWS)
+    table = [["Step", "Samples", "Now rejected", "Now accepted", "Flipped"]]
+    for part in (steps[start : start + size] for start in range(0, len(steps), size)):
+        samples, *flipped = (sum(each[name] for each in part) for name in COUNTS[:3])
+        span = "–".join(map(str, dict.fromkeys([part[0]["step"], part[-1]["step"]])))
+        table.append([span, *(f"{count:,}" for count in (samples, *flipped)), f"{percent(sum(flipped) / samples)}%"])
+    return table
+
+
+def _flip_row(flip: Mapping[str, Any]) -> list[str]:
+    step, probability = flip["step"], flip["judge_probability"]
+    return [
+        "" if step is None else str(step),
+        "accepted" if flip["now_accepted"] else "rejected",
+        one_line(flip["reason"], 20),
+        "" if probability is None else f"{probability:.4f}",
+        str(flip["count"]),
+        *(one_line(flip[name] or "", width) for name, width in (("reference", 20), ("answer", 24), ("question", 40))),
+    ]
+
+
+def _checkpoint_blocks(
+    saved: Mapping[int, Path], steps: Sequence[Mapping[str, int]], changes: Mapping[str, Any]
+) -> list[Block]:
+    """The checkpoint of step N has learnt from the verdicts of the steps before N."""
+    learnt = {at: [sum(each[name] for each in steps if each["step"] < at) for name in COUNTS[1:3]] for at in saved}
+    rows = ([saved[at].name, *(f"{count:,}" for count in counts)] for at, counts in learnt.items())
+    clean = [at for at, (rejected, _) in learnt.items() if not rejected]
+    chosen = saved[max(clean, default=min(saved))]
+    finding = (
+        f"{chosen.name} is the last that was paid for no answer which is now rejected. To go on from it:"
+        if clean
+        else "Every checkpoint was paid for answers that are now rejected. Start again, or go on from the first:"
+    )
+    header = ["Checkpoint", "Trained on: now rejected", "Now accepted"]
+    return [[header, *rows], f"{finding}\n  {fork_command(chosen, **changes)}"]

@@ -1,0 +1,99 @@
+"""References that are probably wrong: finding them, the sheet that they go to, and the corrections that come back."""
+
+import logging
+from collections.abc import Container, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tinyv.data.cells import answer_text
+from tinyv.data.references import reference_text
+from tinyv.data.rows import Row
+from tinyv.data.sheet import fits, restored, write_sheet
+from tinyv.data.spreadsheets import spreadsheet_damage
+from tinyv.data.tables import read_rows
+from tinyv.runtime.storage import record_line, replacing
+from tinyv.types import TinyVError
+from tinyv_eval.harness.selection import Corrections, ProblemKey, Sampled, problem_key
+from tinyv_eval.stats.voting import equivalent_answers
+
+logger = logging.getLogger(__name__)
+
+# Two samples agree by chance too often.
+LEAST_AGREEING = 3
+SHEET_COLUMNS = ("id", "question", "reference", "answer", "agreeing", "correction")
+# What a correction may say in place of a new reference.
+KEEP, DROP, ANSWER = "keep", "drop", "answer"
+
+
+class Suspect(NamedTuple):
+    problem: Sampled
+    answer: str
+    agreeing: int
+
+
+def suspect_references(problems: Iterable[Sampled], agreement: float) -> list[Suspect]:
+    """Where at least this share of the samples give one answer, in any spelling, and it was graded wrong."""
+
+    def enough(samples: int, problem: Sampled) -> bool:
+        return samples >= LEAST_AGREEING and samples / problem.graded >= agreement
+
+    candidates = [each for each in problems if enough(each.tally.wrong.total(), each)]
+    spellings = equivalent_answers(
+        [each.tally.question for each in candidates], [each.tally.wrong for each in candidates]
+    )
+    suspects = []
+    for problem, groups in zip(candidates, spellings, strict=True):
+        agreeing, answer = max((sum(problem.tally.wrong[each] for each in group), group[0]) for group in groups)
+        if enough(agreeing, problem):
+            suspects.append(Suspect(problem, answer, agreeing))
+    return sorted(suspects, key=lambda suspect: -suspect.agreeing / suspect.problem.graded)
+
+
+def write_suspects(path: Path, suspects: Sequence[Suspect]) -> int:
+    """A sheet or, by its suffix, JSON Lines. Returns their number."""
+    if path.suffix == ".jsonl":
+        with replacing(path) as file:
+            for problem, answer, agreeing in suspects:
+                texts = {"question": problem.tally.question, "reference": problem.tally.reference}
+                row = {"id": problem.id, **texts, "data_source": problem.tally.source, "pass_rate": problem.pass_rate}
+                file.write(
+                    record_line(row | {"agreed_answer": answer, "agreeing": agreeing, "samples": problem.graded})
+                )
+        return len(suspects)
+    if path.exists() and any(row.first_text("correction") or not row.has("correction") for row in read_rows(path)):
+        raise TinyVError(f"{path} holds your corrections or other data, and is left as it is. Name another file.")
+    rows = [
+        (problem.id, problem.tally.question, problem.tally.reference, answer, f"{agreeing} of {problem.graded}", None)
+        for problem, answer, agreeing in suspects
+    ]
+    fitting = [dict(zip(SHEET_COLUMNS, row, strict=True)) for row in rows if fits(*row[1:4])]
+    if len(fitting) < len(rows):
+        logger.warning("%d are too long for a spreadsheet. A .jsonl file takes them all.", len(rows) - len(fitting))
+    write_sheet(path, SHEET_COLUMNS, fitting)
+    return len(fitting)
+
+
+def read_corrections(path: Path, problems: Container[ProblemKey]) -> Corrections:
+    corrections: Corrections = {}
+    for saved in read_rows(path):
+        row = Row(restored(saved).fields, saved.where, saved.csv_delimiter)
+        if not row.has("correction"):
+            raise row.error("there is no column correction. Fill in the sheet that --suspects FILE.csv wrote.")
+        if (word := (row.first_text("correction") or KEEP).lower()) == KEEP:
+            continue
+        key = problem_key(str(row.get("question")), str(row.get("reference")))
+        if key not in problems:
+            raise row.error("no problem has this question and reference. Is the sheet of other data?")
+        reference = None if word == DROP else reference_text(row.get(ANSWER) if word == ANSWER else _typed(row))
+        if corrections.setdefault(key, reference) != reference:
+            raise row.error("an earlier row corrects this problem in another way.")
+    if not corrections:
+        logger.warning("%s corrects nothing. In its column correction, write answer, drop or a reference.", path)
+    return corrections
+
+
+def _typed(row: Row) -> str:
+    reference = answer_text(row, "correction", "correction")
+    if damage := spreadsheet_damage(reference, str(row.get("question")), in_csv=True):
+        raise row.error(damage)
+    return reference
