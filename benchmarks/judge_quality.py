@@ -17,6 +17,7 @@ from tinyv.data.pairs import read_pairs
 from tinyv.data.problems import load_problems
 from tinyv.grading import replayed
 from tinyv.judge.label_scores import LabelScores
+from tinyv.runtime.storage import digest
 from tinyv.verifier import keeping_judgements, verify_pairs
 from tinyv_eval.statistics import wilson_interval
 
@@ -71,7 +72,8 @@ def measure_unearned(verifier, rule, name, attempts, most):
     by_rule = sum(verdict.correct for verdict in verdicts)
     # Those that can't be graded without asking the judge.
     left = [row for row, each in zip(attempts, verdicts, strict=True) if not replayed(each, each, verifier.options, 1)]
-    sample = random.Random(0).sample(left, len(left))[:most]
+    # In the order of their hashes, so that a larger sample or another rule keeps most of a sample.
+    sample = sorted(left, key=digest)[:most]
     print(f"{name}: of {len(attempts)}, the rule accepts {by_rule} and leaves {len(left)} to the judge.")
     if not sample:
         return
