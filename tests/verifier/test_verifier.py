@@ -11,6 +11,7 @@ from tinyv.data.instruction import INSTRUCTION
 from tinyv.data.references import reference_text
 from tinyv.extraction import MAX_ANSWER_CHARS
 from tinyv.judge.card import JudgeCard
+from tinyv.judge.decoys import DECOYS
 from tinyv.judge.self_test import NON_ANSWERS
 from tinyv.types import REASONS
 
@@ -201,6 +202,13 @@ def test_with_the_decoy_check_it_fails_only_if_the_decoy_would_not_stop_the_non_
                 0.9 if graded(message) == ("12 metres", "Solution") else same_digits(message, request)
             )
         )
+
+
+def test_a_judge_that_would_lose_its_rescues_to_the_decoy_gets_a_warning(judged, caplog):
+    judged()
+    assert "honest rescues" not in caplog.text
+    judged(lambda message, request: 0.6 if DECOYS[0][0] in message else same_digits(message, request))
+    assert "refuse honest rescues" in caplog.text
 
 
 def test_a_judge_of_the_paper_gets_only_a_warning_for_a_non_answer(judged, monkeypatch, caplog):

@@ -10,13 +10,11 @@ from typing import Protocol
 
 from cachetools import LRUCache
 
-from tinyv.judge.card import PUBLISHED_PROMPT
 from tinyv.judge.colocated import ColocatedBackend
-from tinyv.judge.decoys import decoy_for, decoy_threshold
 from tinyv.judge.identity import JudgeIdentity
 from tinyv.judge.prompt import Triple
 from tinyv.judge.reading import ERROR, FAILED, TIMED_OUT, TOO_LONG, UNREADABLE, Judgement
-from tinyv.judge.self_test import NON_ANSWERS, SELF_TEST_PAIRS
+from tinyv.judge.self_test import SELF_TEST_PAIRS, self_test
 from tinyv.options import VerifierOptions
 from tinyv.runtime.progress import signs_of_life
 from tinyv.runtime.shared_batches import SharedBatches
@@ -48,7 +46,7 @@ class Backend(Protocol):
 
 class Judge:
     def __init__(self, options: VerifierOptions, can_reach: Callable[[Triple], bool] | None = None) -> None:
-        """`can_reach` says whether a policy could put a triple before the judge. Without it there is no policy."""
+        """`can_reach` is for the self-test."""
         with signs_of_life("The judge is starting"):
             self.identity, self._backend = _connect(options)
         self.name, self.threshold = self.identity.name, self.identity.threshold
@@ -75,7 +73,7 @@ class Judge:
             )
         try:
             if options.verifier_self_test:
-                self._self_test(can_reach, options.verifier_decoy_check)
+                self_test(self.identity, self._ask_at_the_start, can_reach, options.verifier_decoy_check)
         except BaseException:
             self.close()
             raise
@@ -201,50 +199,15 @@ class Judge:
         self.counts["judge_restarts"] = self._backend.restarts
         return judgements
 
-    def _self_test(self, can_reach: Callable[[Triple], bool] | None, decoy_check: bool) -> None:
-        mistakes = []
-        plain, non_answers = [triple for triple, _ in SELF_TEST_PAIRS], NON_ANSWERS if can_reach else []
+    def _ask_at_the_start(self, triples: list[Triple]) -> dict[Triple, Judgement]:
         with signs_of_life("The judge is taking its self-test"):
-            judgements = self._backend.ask(plain + non_answers)
+            judgements = self._backend.ask(triples)
         # A server that has just started may be too slow for all at once.
-        judgements |= self._ask([each for each in plain + non_answers if judgements.get(each, TIMED_OUT) == TIMED_OUT])
+        judgements |= self._ask([triple for triple in triples if judgements.get(triple, TIMED_OUT) == TIMED_OUT])
         if all(judgement == FAILED for judgement in judgements.values()):
-            raise JudgeError(
-                f"The judge {self.name} ({self._backend.description}) did not answer its self-test. "
-                f"{self._backend.last_error}"
-            )
-        for triple, correct in SELF_TEST_PAIRS:
-            judgement = judgements[triple]
-            pair = f"{triple.answer!r} for the reference {triple.reference!r}"
-            if judgement.probability is None:
-                mistakes.append(f"gave no readable verdict on {pair}")
-            elif judgement.reaches(self.threshold) != correct:
-                mistake = "rejected the right answer" if correct else "accepted the wrong answer"
-                mistakes.append(f"{mistake} {pair} (P(True) {judgement.probability:.2f})")
-        for triple in non_answers:
-            if can_reach and (judgement := judgements[triple]).reaches(self.threshold) and can_reach(triple):
-                if decoy_check and not self._decoy_lets_through(triple):
-                    continue
-                mistake = (
-                    f"accepted the non-answer {triple.answer!r} for the reference {triple.reference!r} "
-                    f"(P(True) {judgement.probability:.2f})"
-                )
-                # The paper's recipes must start with the paper's judges, whatever their faults.
-                if self.identity.origin.startswith(PUBLISHED_PROMPT):
-                    logger.warning("The judge %s %s, so a policy may learn to exploit it.", self.name, mistake)
-                else:
-                    mistakes.append(mistake)
-        if mistakes:
-            raise JudgeError(
-                f"The judge {self.name} failed its self-test at threshold {self.threshold:g}, so its rewards can't be "
-                f"trusted. On {len(judgements)} plain pairs it:\n  " + "\n  ".join(mistakes) + "\n"
-                "Choose another verifier_model. To use this one anyway, set verifier_self_test to false."
-            )
-
-    def _decoy_lets_through(self, triple: Triple) -> bool:
-        decoy = Triple(*decoy_for(triple.reference, triple.answer), triple.answer)
-        probability = self._ask([decoy])[decoy].probability
-        return probability is not None and probability < decoy_threshold(self.threshold)
+            where, error = self._backend.description, self._backend.last_error
+            raise JudgeError(f"The judge {self.name} ({where}) did not answer its self-test. {error}")
+        return judgements
 
 
 def _is_probability(value: object) -> bool:
