@@ -25,6 +25,7 @@ COMMANDS = {
     "train": ("tinyv_trl.commands.train", "Train a policy with GRPO from a recipe"),
     "download": ("tinyv_trl.commands.download", "Fetch all that a recipe needs, for nodes without internet"),
     "verify": ("tinyv.commands.verify", "Grade a file of questions, references and responses"),
+    "serve": ("tinyv.commands.serve", "Serve the verifier over HTTP, for OpenRLHF, slime or any other trainer"),
     "eval": ("tinyv_eval.commands.evaluate", "Evaluate a model on benchmarks"),
     "regrade": ("tinyv_eval.commands.regrade", "Grade an evaluation's generations with another rule or judge"),
     "compare": ("tinyv_eval.commands.compare", "Compare two evaluations, problem by problem"),

@@ -103,7 +103,7 @@ def after_reasoning(response: str) -> str | None:
 
 
 def has_markers(response: str) -> bool:
-    return bool(_first_marker(response)) or BOX_TOKENS[0] in response
+    return bool(_first_marker(response) or _END_TOKEN.search(response)) or BOX_TOKENS[0] in response
 
 
 def lacks_opening(response: str) -> bool:

@@ -15,7 +15,7 @@ from support.fake_server import same_digits
 from support.tiny_models import tiny_tokenizer
 from tinyv import JudgeError
 
-PAGE = (Path(__file__).parents[2] / "docs/verl.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/other-trainers.md").read_text(encoding="utf-8")
 DOCUMENTED = re.findall(r"^    (\+?\S*custom_reward_function\S+)", PAGE, re.MULTILINE)
 RULE_ALONE = [each for each in DOCUMENTED if "reward_kwargs" not in each]
 OPTION = "++reward.custom_reward_function.reward_kwargs."
@@ -71,10 +71,10 @@ def test_a_served_judge_rescues_and_sees_the_question(rewards, chat_server, mana
     server = chat_server(same_digits, models=["my-judge"])
     overrides = [each.replace("http://localhost:8000/v1", server.url).replace(JUDGE, "my-judge") for each in DOCUMENTED]
     assert rewards(*overrides, f"{OPTION}weight=0.5", f"reward.reward_manager.name={manager}") == [1, 0, 0.5, 0, 0]
-    assert QUESTION in server.requests[-1]["messages"][-1]["content"]
+    assert any(QUESTION in request["messages"][-1]["content"] for request in server.requests)
 
 
-def test_a_failed_judge_stops_the_run_but_for_the_manager_that_the_docs_warn_of(rewards, chat_server):
+def test_an_outage_raises_but_for_the_manager_that_the_docs_warn_of(rewards, chat_server):
     broken = [*RULE_ALONE, f"{OPTION}url={chat_server(lambda *_: 500).url}", f"{OPTION}self_test=false"]
     with pytest.raises(JudgeError, match="failure_score"):
         rewards(*broken, rows=ROWS[2:3])

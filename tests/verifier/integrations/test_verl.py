@@ -47,6 +47,33 @@ def test_a_failed_judge_is_not_a_wrong_answer(rewards, chat_server):
     assert rewards.compute_score(**ROW, **options, failure_score=0.25) == 0.25
 
 
+def test_an_answer_on_which_a_working_judge_fails_is_wrong(rewards, chat_server):
+    server = chat_server(lambda message, request: 500 if "Eggs?" in message else same_digits(message, request))
+    assert rewards.compute_score(**ROW, url=server.url, skip_settled=False, failure_score=0.25) == 0
+
+
+def test_a_judge_that_keeps_failing_fails_every_row_until_it_is_back(rewards, chat_server):
+    """verl only drops the samples that raise, and stops when a batch has none left."""
+    server = chat_server(same_digits)
+    options = {"url": server.url, "skip_settled": False, "failure_score": 0}
+    judged_before, right = ROW | {"solution_str": r"\boxed{11}"}, ROW | {"solution_str": r"\boxed{12}"}
+    assert rewards.compute_score(**judged_before, **options) == 0
+    server.reply = lambda message, request: 500
+    with pytest.raises(JudgeError, match="max_failure_share"):
+        rewards.compute_score_batch(["a"] * 8, [r"\boxed{13}"] * 8, ["12"] * 8, **options)
+    for row in (judged_before, right):
+        with pytest.raises(JudgeError, match="max_failure_share"):
+            rewards.compute_score(**row, **options)
+    server.reply = same_digits
+    assert [rewards.compute_score(**row, **options) for row in (ROW, right)] == [0, 1]
+
+
+def test_a_prompt_in_extra_info_shows_that_the_template_opens_reasoning(rewards):
+    info = {"prompt": "<|im_start|>user\nEggs?<|im_end|>\n<|im_start|>assistant\n<think>\n"}
+    responses = [r"Maybe \boxed{12}. Let me", r"Hm.</think>\boxed{12}"]
+    assert rewards.compute_score_batch(["a"] * 2, responses, ["12"] * 2, [info] * 2) == [0, 1]
+
+
 def test_columns_are_read_by_position(rewards):
     references = pd.Series(["1", "2"], index=[1, 0])
     assert rewards.compute_score_batch(["a", "a"], ["\\boxed{1}", "\\boxed{2}"], references) == [1.0, 1.0]
