@@ -9,6 +9,7 @@ examples:
 import argparse
 from pathlib import Path
 
+from tinyv_eval.harness.arms import add_arm_flag, named_folders
 from tinyv_eval.report import write_report
 
 
@@ -20,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="A run, evaluation or audit, a folder that holds some, or a file that `tinyv verify` wrote.",
     )
+    add_arm_flag(parser)
     parser.add_argument(
         "--out",
         type=Path,
@@ -29,4 +31,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    print(f"Report: {write_report(args.folders, args.out)}")
+    print(f"Report: {write_report(args.folders, args.out, named_folders(args.arm or []))}")

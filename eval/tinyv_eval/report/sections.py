@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from tinyv.types import TinyVError
 from tinyv_eval.audit.summary import rate_tables
+from tinyv_eval.harness.arms import arm_tables
 from tinyv_eval.harness.comparison import compare
 from tinyv_eval.report.charts import Chart, line_chart
 from tinyv_eval.report.sampling import KINDS
@@ -139,14 +140,19 @@ def score_panels(evaluations: Sequence[Source]) -> dict[str, list[Estimate]]:
 def differences(evaluations: Sequence[Source]) -> Iterator[tuple[str, list[Block]]]:
     """Each finished evaluation against the first or, where there are seeds, each arm against the first."""
     finished = [source for source in evaluations if source.document]
-    for other in finished[1:]:
-        title = f"Paired difference: {other.name} (B) against {finished[0].name} (A)"
+    named = {arm[0].arm: [seed.folder for seed in arm] for arm in arms(finished)}
+    has_seeds = len(named) < len(finished)
+    for other in finished[1:2] if has_seeds else finished[1:]:
+        title = "Arms" if has_seeds else f"Paired difference: {other.arm} (B) against {finished[0].arm} (A)"
         try:
-            comparison = compare(finished[0].folder, other.folder)
+            yield title, arm_tables(named).blocks if has_seeds else _paired(finished[0], other)
         except TinyVError as error:
             yield title, [str(error)]
-        else:
-            yield title, [*difference_tables(comparison), *comparison["notes"]]
+
+
+def _paired(first: Source, second: Source) -> list[Block]:
+    comparison = compare(first.folder, second.folder)
+    return [*difference_tables(comparison), *comparison["notes"]]
 
 
 def audit_panels(audits: Sequence[Source]) -> dict[str, list[Estimate]]:

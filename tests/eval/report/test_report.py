@@ -96,6 +96,21 @@ def test_evaluations_show_the_rule_beside_the_judge_and_their_difference(chat_se
     assert "b (B) against a (A)" in text and "B is better" in text and "unfinished is unfinished" in text
 
 
+def test_arms_are_compared_and_not_one_seed_with_another(chat_server, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    sums = write_sums(tmp_path / "sums.jsonl")
+    for name, right in {"a1": 2, "a2": 4, "b1": 16, "b2": 18}.items():
+        write_run(tmp_path / name, [[verdict_row(0, n, "rescued" if n < right else "accepted") for n in range(20)]])
+        evaluate(name, [sums], f"{name}/eval", url=chat_server(right_below(right)).url, verifier_rule=PLAIN_RULE)
+    assert main(["report", "--arm", "weak", "a1", "a2", "--arm", "strong", "b1", "b2"]) == 0
+    text = words(tmp_path / "report.html")
+    assert "strong 2 seeds. The judge's share of the reward is 85.0% (80.0% to 90.0%)" in text
+    assert "weak, rule-accepted, step 0: 85.0% (80.0% to 90.0% over 2 seeds)" in text
+    assert re.search(r"Arms .*weak 2 15\.0 .*strong 2 85\.0 .*\+70\.0", text) and "Paired difference:" not in text
+    assert main(["report", "--arm", "weak", "a1", "--arm", "strong", "a1"]) == 1
+    assert "is in two arms" in capsys.readouterr().err
+
+
 def test_averages_of_different_benchmarks_stand_apart(chat_server, tmp_path):
     files = [write_sums(tmp_path / f"{name}.jsonl") for name in "abc"]
     options = {"url": chat_server(right_below(18)).url, "verifier_rule": PLAIN_RULE}
