@@ -6,7 +6,7 @@ VERL := .venv-verl
 # Imports take minutes without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: quickstart test test-engines test-gpu test-verl lint judge
+.PHONY: quickstart test test-engines test-gpu test-matrix test-verl lint judge
 
 quickstart: $(VENV)/installed
 	$(VENV)/bin/tinyv quickstart
@@ -16,6 +16,10 @@ test: $(VENV)/installed
 
 test-engines: $(ENGINES)/installed
 	PATH="$(CURDIR)/$(ENGINES)/bin:$$PATH" $(ENGINES)/bin/pytest tests/engines tests/gpu --durations 10 $(ARGS)
+
+# Every combination of the distributed settings, of which test-engines has every pair. Run it when a pin changes.
+test-matrix: $(ENGINES)/installed
+	TINYV_TEST_MATRIX=1 PATH="$(CURDIR)/$(ENGINES)/bin:$$PATH" $(ENGINES)/bin/pytest tests/engines/test_distributed.py $(ARGS)
 
 # In the environment that is active, from this checkout: a node with GPUs may have no network to install from.
 test-gpu:

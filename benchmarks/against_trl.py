@@ -8,6 +8,7 @@ useful group, half of them get a wrong last answer. The update is all of a step 
 """
 
 import argparse
+import gc
 import itertools
 import tempfile
 import time
@@ -26,13 +27,18 @@ from reward_share import make_tokenizer, random_model
 from transformers import TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
 from trl.rewards import accuracy_reward
+from trl.trainer.utils import pad
 
 from tinyv import Verifier
 from tinyv.data.pairs import read_pairs
 from tinyv_trl import TinyVGRPOConfig, TinyVGRPOTrainer
 
 # In the order of reward_share.SHAPE. The real size is Qwen2.5-1.5B's.
-SIZES = {"small": (64, 192, 2, 4, 1, 2048), "real": (1536, 8960, 28, 12, 2, 151936)}
+SIZES = {
+    "small": (64, 192, 2, 4, 1, 2048),
+    "medium": (256, 768, 2, 4, 2, 2048),
+    "real": (1536, 8960, 28, 12, 2, 151936),
+}
 PROMPTS, SAMPLES, LONGEST = 10, 8, 640
 ARMS = ("TRL", "Ours")
 SHARES = (0.1, 0.5, 1.0)
@@ -43,6 +49,9 @@ class StockTrainer(GRPOTrainer):
     def _send_telemetry(self):
         pass
 
+    def time_reward(self, watch):
+        self.reward_funcs[0] = watch.timed("reward", self.reward_funcs[0])
+
 
 @cache
 def shared_verifier():
@@ -51,8 +60,12 @@ def shared_verifier():
 
 
 class OurTrainer(TinyVGRPOTrainer):
-    def _start_verifier(self, args):
+    def _start_verifier(self):
         return shared_verifier()
+
+    def time_reward(self, watch):
+        grader = self.producer.grader
+        grader.grade = watch.timed("reward", grader.grade)
 
 
 def now():
@@ -105,17 +118,19 @@ def agreed_groups(pairs, tokenizer, count):
 
 def completions(groups, share, tokenizer):
     texts = [
-        pair.response.replace(r"\boxed{", r"\boxed{977+") if place < share * PROMPTS and sample % 2 else pair.response
+        pair.response.replace(r"\boxed{", r"\boxed{977+")
+        if place < round(share * PROMPTS) and sample % 2
+        else pair.response
         for place, group in enumerate(groups)
         for sample, pair in enumerate(group)
     ]
-    ids = [torch.tensor(each) for each in tokenizer([text + tokenizer.eos_token for text in texts])["input_ids"]]
-    return torch.nn.utils.rnn.pad_sequence(ids, True, tokenizer.eos_token_id)
+    return tokenizer([text + tokenizer.eos_token for text in texts])["input_ids"]
 
 
 def steered(generate, wanted, really):
     def call(input_ids, **keywords):
-        tokens = wanted.to(input_ids.device)
+        # What follows a row's end is not used.
+        tokens = pad([torch.tensor(ids) for ids in wanted], wanted[0][-1]).to(input_ids.device)
 
         def force(ids, scores):
             return scores.scatter(1, tokens[:, ids.size(1) - input_ids.size(1), None], 1e4)
@@ -127,8 +142,24 @@ def steered(generate, wanted, really):
     return call
 
 
+def steered_vllm(llm, wanted):
+    """It samples as many tokens as each response has, and the response then takes their place."""
+
+    def call(prompts, sampling_params, **keywords):
+        each = [sampling_params.clone() for _ in wanted]
+        for params, ids in zip(each, wanted, strict=True):
+            params.max_tokens, params.ignore_eos, params.stop_token_ids = len(ids), True, []
+        requests = type(llm).generate(llm, prompts, each, **keywords)
+        for request, ids in zip(requests, wanted, strict=True):
+            assert len(request.outputs[0].token_ids) == len(ids)
+            request.outputs[0].token_ids = ids
+        return requests
+
+    return call
+
+
 @contextmanager
-def make_trainer(arm, groups, share, tokenizer, args, generating=True):
+def make_trainer(arm, groups, share, tokenizer, args, generating=True, shared_changes=(), our_changes=()):
     torch.manual_seed(0)
     model, watch = random_model(SIZES[args.sizes], tokenizer), Stopwatch()
     rows = [{"prompt": [{"role": "user", "content": pair.question}], "solution": pair.reference} for pair, *_ in groups]
@@ -148,17 +179,25 @@ def make_trainer(arm, groups, share, tokenizer, args, generating=True):
             "per_device_train_batch_size": 2,
             "gradient_accumulation_steps": PROMPTS * SAMPLES // 2 // args.updates,
             "max_completion_length": LONGEST,
+            **dict(shared_changes),
         }
+        if settings.get("use_vllm"):
+            model.name_or_path = model.config.name_or_path = f"{scratch}/model"
+            for each in (model, tokenizer):
+                each.save_pretrained(model.name_or_path)
         if arm == "TRL":
             trainer = StockTrainer(model, accuracy_reward, GRPOConfig(**settings), **shared)
         else:
             # Grading in the background would hide its time in the update's.
             ours = {"verifier_setup": "rule_only", "verifier_overlap": False, "reference_column": "solution"}
-            trainer = OurTrainer(model, args=TinyVGRPOConfig(**settings, **ours), **shared)
-        model.generate = watch.timed(
-            "generation", steered(model.generate, completions(groups, share, tokenizer), generating)
-        )
-        trainer.reward_funcs[0] = watch.timed("reward", trainer.reward_funcs[0])
+            trainer = OurTrainer(model, args=TinyVGRPOConfig(**settings, **ours, **dict(our_changes)), **shared)
+        wanted = completions(groups, share, tokenizer)
+        if trainer.use_vllm:
+            llm = trainer.vllm_generation.llm
+            llm.generate = watch.timed("generation", steered_vllm(llm, wanted))
+        else:
+            model.generate = watch.timed("generation", steered(model.generate, wanted, generating))
+        trainer.time_reward(watch)
         yield trainer, watch
     assert abs(1 - trainer.state.log_history[0]["frac_reward_zero_std"] - share) < 1e-6
 
@@ -205,6 +244,8 @@ def main():
     lengths = [len(tokenizer.encode(pair.response)) for group in groups for pair in group]
     print(f"Completions of {min(lengths)} to {max(lengths)} tokens, {fmean(lengths):.0f} on average", flush=True)
 
+    # A full collection goes through all that was imported, and would fall into one trainer's time by chance.
+    gc.freeze()
     # This also warms up what the timed runs use.
     for share, arm in [(1.0, "TRL"), *((share, "Ours") for share in SHARES)]:
         with make_trainer(arm, groups[:PROMPTS], share, tokenizer, args, generating=False) as (trainer, _):

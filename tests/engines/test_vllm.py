@@ -1,5 +1,6 @@
 """Real vLLM, for the policy's rollouts and for the judge."""
 
+import random
 import re
 import subprocess
 import sys
@@ -12,11 +13,13 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from support.dead_groups import UPDATE, coloured
 from support.launching import ROOT, assert_finished, job, launch, reports
 from support.tiny_models import save_tiny_model
-from support.toy_task import SETTINGS, logged, problems, save_policy, save_problems
+from support.toy_task import BLUE, SETTINGS, logged, problems, save_policy, save_problems, verdicts
 from tinyv import Verifier
 from tinyv.judge.card import JudgeCard
 from tinyv.judge.self_test import SELF_TEST_PAIRS
-from tinyv.runtime.run_folder import checkpoints, read_verdicts
+from tinyv.runtime.run_folder import checkpoints
+from tinyv.stop_strings import StopStrings
+from tinyv_trl.rollout.stopping import Stopping
 
 GAP = "sampling/sampling_logp_difference/max"
 
@@ -36,10 +39,11 @@ def log_probabilities(folder, prompt, response):
 
 
 def assert_sound_engine(run, generations=None):
-    """It slept whenever anything else needed the memory, and always generated with the trainer's weights."""
+    """It got the trainer's weights once for each rollout, and slept whenever the trainer needed the memory."""
     for report in reports(run):
         events, errors = " ".join(report["engine"]["events"]), report["engine"]["weight_errors"]
-        assert re.fullmatch(r"sleep( wake:weights sync wake:kv_cache generate sleep( grade( train)?)?)+", events)
+        rounds = "(generate grade )*(generate )?sleep( grade)?"
+        assert re.fullmatch(rf"sleep( wake:weights sync wake:kv_cache {rounds}( train)?)+", events)
         assert errors == [0] * (generations or len(errors))
 
 
@@ -56,6 +60,8 @@ def test_the_smoke_recipe_on_the_papers_engine_with_a_judge_on_vllm(policy, toy_
         "verifier_backend": "vllm",
         "verifier_kv_cache_gib": 0.1,
         "verifier_self_test": False,
+        # The toy judge goes by the answer alone.
+        "verifier_decoy_check": False,
         "max_prompt_length": 150,
         "max_completion_length": 10,
         "learning_rate": 1e-3,
@@ -72,7 +78,7 @@ def test_the_smoke_recipe_on_the_papers_engine_with_a_judge_on_vllm(policy, toy_
     assert "vllm on the CPU" in (tmp_path / "log").read_text()
 
     # Killing the judge lost nothing.
-    rows = list(read_verdicts(run))
+    rows = verdicts(run)
     assert len(rows) == 4 * 16
     assert {row["step"] for row in rows if row["decided_by"] == "judge"} == {0, 1, 2, 3}
     assert all(row["reward"] is not None for row in rows)
@@ -99,7 +105,13 @@ def lora_runs(toy_policy, tmp_path_factory):
     settings = {"config": "recipes/recommended/1-gpu-24gb.yaml"} | SETTINGS
     settings |= {"model_name_or_path": toy_policy, "dataset_name": data, "validation_benchmarks": data}
     settings |= {"use_vllm": True, "verifier_setup": "rule_only", "verifier_model": None, "learning_rate": 1e-3}
-    settings |= {"max_prompt_length": 50, "vllm_max_model_length": 64, "eval_steps": 2, "save_steps": 2}
+    settings |= {
+        "max_prompt_length": 50,
+        "vllm_max_model_length": 64,
+        "decontaminate": False,
+        "eval_steps": 2,
+        "save_steps": 2,
+    }
     # No answer is green, so the first checkpoint stays the best.
     best = {"validation_benchmarks": save_problems(folder / "green.jsonl", coloured("g")), "seed": 2}
     # An engine that does not sleep keeps its weights.
@@ -110,10 +122,49 @@ def lora_runs(toy_policy, tmp_path_factory):
         job(settings | {"output_dir": folder / "resumed"}),
         job(settings | best | {"output_dir": folder / "best"}, validate_afterwards=True),
     ]
-    launch("single_gpu", 1, [each | {"vllm_dtype": "bfloat16"} for each in jobs], folder / "log")
-    for name in ("whole", "resumed", "best"):
+    jobs = [each | {"vllm_dtype": "bfloat16"} for each in jobs]
+
+    # In the same launch, with the plain settings and in float32.
+    plain = SETTINGS | {"use_vllm": True, "verifier_setup": "rule_only", "dataset_name": data, "max_steps": 2}
+    filtered = plain | {"model_name_or_path": toy_policy, "top_k": 10, "top_p": 0.9, "min_p": 0.01, "temperature": 2}
+    filtered |= {"validation_benchmarks": data, "decontaminate": False, "validation_max_completion_length": 4}
+    lessons = [(row["problem"], reply) for row in coloured("bb") for reply in (BLUE, "so" * 70)]
+    looping = plain | {"model_name_or_path": save_tiny_model(folder / "looping", lessons=lessons, steps=80)}
+    looping |= {"stop_repetition": True, "max_completion_length": 130, "temperature": 0.5, "shuffle_dataset": False}
+    jobs += [
+        job(filtered | {"output_dir": folder / "greedy"}),
+        job(filtered | {"output_dir": folder / "sampled", "validation_temperature": 1, "validation_samples": 2}),
+        job(filtered | {"output_dir": folder / "unused"}, command="check", output_dir=str(folder / "checked")),
+        job(looping | {"output_dir": folder / "looped"}),
+    ]
+    launch("single_gpu", 1, jobs, folder / "log")
+    for name in ("whole", "resumed", "best", "greedy", "sampled", "checked", "looped"):
         assert_finished(folder / name, 1, folder / "log")
     return folder
+
+
+@pytest.mark.parametrize("name", ["greedy", "sampled"])
+def test_validation_works_on_an_engine_that_filters_its_samples_and_has_its_own_limit(lora_runs, name):
+    assert logged(lora_runs / name, "eval_rows_cut_off") == {2: 1}
+    assert max(row["tokens"] for row in verdicts(lora_runs / name)) > 4
+    # Over the whole vocabulary, the trainer's log-probabilities would be far lower than vLLM's.
+    assert max(logged(lora_runs / name, GAP).values()) < 0.05
+
+
+def test_vllm_ends_a_loop_where_our_rule_does(lora_runs):
+    rows = verdicts(lora_runs / "looped")
+    looped = [row for row in rows if row["response"] == "so" * 50]
+    assert looped and all(row["cut_off"] and row["tokens"] == 100 for row in looped)
+    assert logged(lora_runs / "looped", "tinyv/looped") == {1: len(looped) / len(rows)}
+
+    from vllm.sampling_params import RepetitionDetectionParams
+    from vllm.v1.core.sched.utils import check_sequence_repetition
+
+    draws, ours = random.Random(0), Stopping({0}, StopStrings([], None), copies=3)
+    texts = [draws.choices([1, 2], k=draws.randint(1, 220)) * 5 for _ in range(300)]
+    texts = [[3, *ids[: draws.randint(1, len(ids))]] for ids in texts]
+    theirs = [check_sequence_repetition(ids, RepetitionDetectionParams(**ours.loops_for_vllm())) for ids in texts]
+    assert list(map(ours.in_loop, texts)) == theirs and 30 < sum(theirs) < 270
 
 
 def test_an_adapter_reaches_vllm_rounded_once_and_the_loss_corrects_for_it(lora_runs):
@@ -130,12 +181,10 @@ def test_an_adapter_reaches_vllm_rounded_once_and_the_loss_corrects_for_it(lora_
 
 def test_the_seed_reaches_vllm_and_a_resume_is_exact(lora_runs):
     whole, resumed, other_seed = (lora_runs / name for name in ("whole", "resumed", "best"))
-    assert list(read_verdicts(resumed)) == list(read_verdicts(whole))
+    assert verdicts(resumed) == verdicts(whole)
     assert (resumed / "adapter_model.safetensors").read_bytes() == (whole / "adapter_model.safetensors").read_bytes()
     assert_sound_engine(resumed, generations=1 + 2)
-    first_rollouts = [
-        [row["response"] for row in read_verdicts(run) if row["step"] == 0] for run in (whole, other_seed)
-    ]
+    first_rollouts = [[row["response"] for row in verdicts(run) if row["step"] == 0] for run in (whole, other_seed)]
     assert first_rollouts[0] != first_rollouts[1]
 
 
@@ -166,12 +215,14 @@ def test_training_validation_and_evaluation_give_vllm_the_same_tokens(tmp_path):
     assert (tmp_path / "base/eval/results.json").is_file()
 
 
-def test_dynamic_sampling_on_two_ranks_survives_a_kill(toy_policy, tmp_path):
+def test_dynamic_and_adaptive_sampling_on_two_ranks_survive_a_kill(toy_policy, tmp_path):
     settings = SETTINGS | UPDATE | {"use_vllm": True, "use_cpu": False, "bf16": False, "dynamic_sampling": True}
     settings |= {
         "model_name_or_path": toy_policy,
         "dataset_name": save_problems(tmp_path / "rows.jsonl", coloured("bggg bggg bgg")),
         "shuffle_dataset": True,
+        "adaptive_sampling": True,
+        "max_tokens_per_micro_batch": 100,
         "vllm_enable_sleep_mode": True,
         # An odd number of groups, so that one is split between the ranks.
         "prompts_per_rollout": 3,
@@ -186,12 +237,15 @@ def test_dynamic_sampling_on_two_ranks_survives_a_kill(toy_policy, tmp_path):
     assert list(checkpoints(killed)) == [2], (tmp_path / "log").read_text()[-4000:]
     launch("zero2", 2, [job(settings | {"output_dir": killed})], tmp_path / "log")
 
-    assert list(read_verdicts(killed)) == list(read_verdicts(whole))
+    assert verdicts(killed) == verdicts(whole)
     assert (killed / "model.safetensors").read_bytes() == (whole / "model.safetensors").read_bytes()
-    assert min(logged(killed, "tinyv/sampling_rounds").values()) > 1
-    trained = [row for row in read_verdicts(killed) if row["advantage"] is not None]
+    assert max(logged(killed, "tinyv/sampling_rounds").values()) > 1
+    trained = [row for row in verdicts(killed) if row["advantage"] or (row.get("carried") and row["step"] < 3)]
     assert len(trained) == 4 * 12
-    assert all(row["reference"] == "blue" and row["advantage"] for row in trained)
-    # The rows reached other ranks with their own log-probabilities.
-    assert max(logged(killed, GAP).values()) < 0.01
+    assert all(row["reference"] == "blue" for row in trained)
+    # The rows reached other ranks with their own log-probabilities, and the checkpoint held some that had aged.
+    gaps, carried = logged(killed, GAP), logged(killed, "tinyv/groups_carried")
+    assert carried[2] > 0
+    assert gaps[1] < 1e-3 < gaps[3] < 1
+    assert reports(killed)[0]["engine"]["most_sequences"] == 4 * 12 // 2
     assert_sound_engine(killed)

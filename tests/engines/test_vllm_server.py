@@ -10,10 +10,9 @@ import requests
 from support.dead_groups import UPDATE, coloured
 from support.launching import ROOT, assert_finished, free_port, job, launch
 from support.processes import wait_until
-from support.toy_task import SETTINGS, logged, save_problems
+from support.toy_task import SETTINGS, logged, save_problems, verdicts
 from tinyv import Verifier
 from tinyv.runtime.chat_server import ChatServer, ServerError
-from tinyv.runtime.run_folder import read_verdicts
 from tinyv.runtime.storage import append_records
 from tinyv_eval import evaluate, read_samples
 from tinyv_eval.audit import audit
@@ -108,7 +107,9 @@ def test_server_mode_trains_validates_and_resumes_on_two_ranks(rollout_server, t
         "validation_benchmarks": list(map(str, validation)),
         "eval_steps": 2,
         "eval_on_start": True,
+        "decontaminate": False,
         "stop_strings": ["}"],
+        "stop_repetition": True,
         "dynamic_sampling": True,
         # An odd number of groups, so that one is split between the ranks.
         "prompts_per_rollout": 3,
@@ -124,6 +125,6 @@ def test_server_mode_trains_validates_and_resumes_on_two_ranks(rollout_server, t
     assert list(gaps) == [1, 2, 3, 4] and max(gaps.values()) < 0.01
     assert logged(run, "eval_colours_accuracy") == pytest.approx({0: 1 / 3, 2: 1 / 3, 4: 1 / 3})
     assert logged(run, "eval_long_cut_off") == {0: 1, 2: 1, 4: 1}
-    trained = [row for row in read_verdicts(run) if row["advantage"] is not None]
+    trained = [row for row in verdicts(run) if row["advantage"] is not None]
     assert trained and all(row["reference"] == "blue" for row in trained)
     assert all(row["response"].endswith("}") and not row["cut_off"] for row in trained if row["correct"])

@@ -5,8 +5,7 @@ import torch
 from safetensors.torch import load_file
 
 from support.toy_task import logged
-from tinyv.runtime.run_folder import read_verdicts
-from tinyv_trl.config.recipes import CHOICES
+from tinyv.records import read_verdicts
 
 
 def coloured(pattern):
@@ -32,13 +31,11 @@ UPDATE = {
     "adam_epsilon": 1e-3,
     "save_strategy": "no",
 }
-LOSSES = {name: {"loss_type": name} for name in CHOICES["loss_type"]}
-LOSSES["luspo"] |= {"importance_sampling_level": "sequence"}
 
 
 def assert_same_update(skipping, plain):
     """Of two finished runs."""
-    responses = [[row["response"] for row in read_verdicts(run)] for run in (skipping, plain)]
+    responses = [[row.response for row in read_verdicts(run)] for run in (skipping, plain)]
     assert responses[0] == responses[1]
     for name in ("loss", "grad_norm", "learning_rate"):
         assert logged(skipping, name) == pytest.approx(logged(plain, name), rel=1e-3, abs=1e-5), name

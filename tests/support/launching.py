@@ -38,8 +38,9 @@ def start(config, ranks, jobs, log, *launcher_flags):
             ROOT / f"accelerate_configs/{config}.yaml",
         ),
         *("--num_processes", ranks, "--main_process_ip", "127.0.0.1", "--main_process_port", free_port()),
-        *(*launcher_flags, "-m", "support.rank", json.dumps(jobs)),
+        *(*launcher_flags, "-m", "support.rank", log.with_suffix(".jobs")),
     ]
+    log.with_suffix(".jobs").write_text(json.dumps(jobs))
     with log.open("w") as file:
         paths = [str(ROOT / folder) for folder in ("tests", ".", "trainer", "eval")]
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
@@ -48,7 +49,7 @@ def start(config, ranks, jobs, log, *launcher_flags):
 
 def finish(launcher, log, *, succeeds=True):
     try:
-        launcher.wait(900)
+        launcher.wait(3600 if os.environ.get("TINYV_TEST_MATRIX") else 900)
     finally:
         if launcher.poll() is None:
             for process in [*psutil.Process(launcher.pid).children(recursive=True), launcher]:

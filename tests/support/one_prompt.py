@@ -13,9 +13,8 @@ from tokenizers.processors import TemplateProcessing
 from transformers import AutoTokenizer, Qwen2ForCausalLM
 
 from support.tiny_models import tiny_network, tiny_tokenizer
-from support.toy_task import SETTINGS, as_flags, save_problems
+from support.toy_task import SETTINGS, as_flags, save_problems, verdicts
 from tinyv.cli import main
-from tinyv.runtime.run_folder import read_verdicts
 from tinyv_eval import read_samples
 from tinyv_eval.engines import transformers_engine
 
@@ -77,7 +76,7 @@ def check(folder, case, backend):
     assert validation == evaluated and len(evaluated[1]) < MOST_TOKENS
     [sample] = read_samples(folder / "eval")
     assert sample.finish_reason == "stop"
-    rows = list(read_verdicts(folder / "run"))
+    rows = verdicts(folder / "run")
     assert not any(row["cut_off"] for row in rows) and len({row["tokens"] for row in rows}) > 1
     assert max(row["tokens"] for row in rows) == max(len(completion) for _, completion in training)
     for response in [sample.response, *(row["response"] for row in rows)]:

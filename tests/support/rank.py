@@ -2,8 +2,10 @@
 
 A fault is `name: step`, and strikes the last rank as that step begins. `die` strikes every rank.
 The other keys of a job are `vllm_dtype`, `validate_afterwards`, `uneven_gradients` and `default_accumulation`.
+A job with `on_fixed_samples` is a call of `support.stock.train`.
 """
 
+import gc
 import json
 import os
 import signal
@@ -18,6 +20,7 @@ from accelerate import DistributedType, PartialState
 from accelerate.state import AcceleratorState
 from transformers import TrainerCallback
 
+from support import stock
 from support.processes import judge_processes
 from tinyv.cli import main
 from tinyv.judge.reading import FAILED
@@ -63,6 +66,11 @@ def uneven_loss(trainer, model, inputs):
 
 
 def run(job):
+    # Each `train()` collects garbage, and going through all that was imported takes longer than a tiny run.
+    gc.freeze()
+    if "on_fixed_samples" in job:
+        stock.train(*job["on_fixed_samples"], ranks=int(os.environ["WORLD_SIZE"]))
+        return
     report = {"judge_calls": []}
     patches, watch = ExitStack(), None
     if "--use_vllm=True" in job["flags"]:
@@ -73,8 +81,13 @@ def run(job):
         report["engine"] = watch.report
         patches.enter_context(watch.sleeping())
     if job.get("default_accumulation"):
-        patches.enter_context(patch("tinyv_trl.trl_hooks.base.accumulate_in_float32"))
-    real_train, real_on_rewards = TinyVGRPOTrainer.train, TinyVGRPOTrainer._on_rewards
+        patches.enter_context(patch("tinyv_trl.trainer.accumulate_in_float32"))
+    real_train = TinyVGRPOTrainer.train
+
+    def count_judge_calls(trainer, then, rollout):
+        counts = trainer.producer.grader.grading.graded.counts
+        report["judge_calls"].append(counts["judge_calls"] + counts["cache_hits"])
+        then(rollout)
 
     def train(trainer):
         trainer.add_callback(Faults(job, trainer))
@@ -84,6 +97,7 @@ def run(job):
             patches.enter_context(watch.watching(trainer))
         if job.get("uneven_gradients"):
             trainer._compute_loss = partial(uneven_loss, trainer)
+        trainer.on_rollout = partial(count_judge_calls, trainer, trainer.on_rollout)
         output = real_train(trainer)
         if job.get("validate_afterwards"):
             trainer.evaluate()
@@ -99,14 +113,9 @@ def run(job):
             }
         return output
 
-    def on_rewards(trainer, *arguments):
-        counts = trainer._grading.graded.counts
-        report["judge_calls"].append(counts["judge_calls"] + counts["cache_hits"])
-        return real_on_rewards(trainer, *arguments)
-
     with (
         patches,
-        patch.multiple(TinyVGRPOTrainer, train=train, _on_rewards=on_rewards),
+        patch.object(TinyVGRPOTrainer, "train", train),
         # DeepSpeed can do bf16 on a CPU, which transformers does not expect.
         patch("transformers.training_args.is_torch_bf16_gpu_available", return_value=True),
     ):
@@ -131,7 +140,7 @@ def let_fsdp_run_on_a_cpu():
 
 
 if __name__ == "__main__":
-    jobs = json.loads(sys.argv[1])
+    jobs = json.loads(Path(sys.argv[1]).read_text())
     if os.environ.get("ACCELERATE_USE_FSDP") == "true":
         let_fsdp_run_on_a_cpu()
     # The process group must outlive each job but the last.

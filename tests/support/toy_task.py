@@ -7,6 +7,7 @@ import string
 from support.fake_server import graded, same_digits
 from support.tiny_models import save_tiny_model
 from tinyv.judge.card import JudgeCard
+from tinyv.records import read_verdicts
 from tinyv.runtime.run_folder import METRICS_FILE
 from tinyv.runtime.storage import read_records
 
@@ -77,3 +78,8 @@ def as_flags(settings):
 def logged(run, name):
     """A metric's values by step."""
     return {record["step"]: record[name] for record in read_records(run / METRICS_FILE) if name in record}
+
+
+def verdicts(run):
+    """As the flat rows that were saved."""
+    return [record.row() for record in read_verdicts(run)]

@@ -4,6 +4,7 @@ import tempfile
 import zlib
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -34,11 +35,34 @@ def _send_as_file(client, metadata, weights):
         client._post(f"{client.base_url}/collective_rpc", json={"method": "load_file", "args": [file.name]})
 
 
-def let_vllm_train(dtype="float32"):
-    import trl.generation.vllm_generation as generation
+def _engine(return_sampling_mask=False, **settings):
+    """Only vLLM's runner for GPUs returns each token's candidates. Here they are its likeliest that a filter left."""
     from vllm import LLM
 
-    generation.LLM = partial(LLM, dtype=dtype, enforce_eager=True)
+    llm = LLM(enforce_eager=True, **settings)
+    real = llm.generate
+
+    def generate(prompts, sampling_params, **keywords):
+        sampling_params.logprobs = 20
+        requests = real(prompts, sampling_params, **keywords)
+        for [output] in (request.outputs for request in requests):
+            tops = list(zip(output.token_ids, output.logprobs, strict=True))
+            candidates = [[token for token, each in top.items() if each.logprob > -1000] for _, top in tops]
+            output.sampling_mask = SimpleNamespace(token_ids=candidates)
+            output.logprobs = [{token: top[token]} for token, top in tops]
+        return requests
+
+    if return_sampling_mask:
+        # vLLM then checks each request as such an engine does.
+        llm.llm_engine.input_processor.model_config.return_sampling_mask = True
+        llm.generate = generate
+    return llm
+
+
+def let_vllm_train(dtype="float32"):
+    import trl.generation.vllm_generation as generation
+
+    generation.LLM = partial(_engine, dtype=dtype)
     generation.VLLMClient.init_communicator = lambda client, device: None
     generation.VLLMClient.update_named_params = _send_as_file
     type(current_platform).is_sleep_mode_available = lambda _: True
@@ -67,6 +91,8 @@ class EngineWatch:
         llm = trainer.vllm_generation.llm
         served = llm.llm_engine.model_executor.driver_worker.model_runner.model
 
+        self.report["most_sequences"] = llm.llm_engine.vllm_config.scheduler_config.max_num_seqs
+
         def before_generating():
             self.note("generate")
             ours = served.get_submodule(WATCHED)
@@ -81,7 +107,7 @@ class EngineWatch:
             for owner, name, action in [
                 (llm, "generate", before_generating),
                 (served, "load_weights", partial(self.note, "sync")),
-                (trainer, "_on_generated", partial(self.note, "grade")),
+                (trainer.producer.grader.grading, "start", partial(self.note, "grade")),
                 (trainer, "_get_per_token_logps_and_entropies", partial(self.note, "train")),
             ]:
                 spies.enter_context(patch.object(owner, name, _after(action, getattr(owner, name))))

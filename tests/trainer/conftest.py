@@ -1,8 +1,16 @@
+import gc
+
 import pytest
 from datasets import Dataset
 
 from support.toy_task import SETTINGS, blue_is_right, problems
 from tinyv_trl import TinyVGRPOConfig, TinyVGRPOTrainer
+
+
+@pytest.fixture(scope="session", autouse=True)
+def libraries_are_no_garbage():
+    """Each `train()` collects garbage, and going through all that was imported takes longer than a tiny run."""
+    gc.freeze()
 
 
 @pytest.fixture

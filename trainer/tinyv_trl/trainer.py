@@ -1,44 +1,71 @@
-import logging
-from copy import deepcopy
+"""The one user of TRL's and transformers' private names, which `tests/trainer/test_private_names.py` lists.
+
+transformers' loop calls `training_step` once for each slot of TRL's layout. Here a slot takes as many passes as the
+rollout's packing gave it, which may be none. TRL keeps the loss, the optimizer, distribution and the weight sync.
+"""
+
+import copy
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
-from accelerate.utils import gather_object
-from transformers.trainer_utils import TrainOutput
+from accelerate.utils import gather_object, send_to_device
+from transformers import GenerationConfig, Trainer
+from transformers.integrations.deepspeed import deepspeed_load_checkpoint
+from transformers.trainer_utils import TrainOutput, rotate_checkpoints
+from trl import GRPOTrainer
+from trl.chat_template_utils import parse_response
+from trl.models import unwrap_model_for_generation
+from trl.models.utils import disable_gradient_checkpointing
+from trl.trainer.utils import redact_secrets, use_adapter
 
+from tinyv.chat_templates import FIXED_DATE
+from tinyv.judge.failures import FailureBudget
 from tinyv.options import VerifierOptions
+from tinyv.responses import message_text
 from tinyv.runtime.engines import use_vllm_defaults
-from tinyv.runtime.run_folder import POLICY_FILE
-from tinyv.runtime.storage import read_document
+from tinyv.stop_strings import StopStrings
 from tinyv.types import JudgeError, TinyVError
-from tinyv.verifier import COUNTS, Verifier
+from tinyv.verifier import Verifier
+from tinyv_trl.config.accumulation import accumulate_in_float32
 from tinyv_trl.config.grpo import TinyVGRPOConfig
 from tinyv_trl.config.libraries import missing_libraries
-from tinyv_trl.data.training_data import PROBLEM_COLUMN, prepare_data
+from tinyv_trl.config.skipping import LOSS_DIVISORS
+from tinyv_trl.data.training_data import prepare_data
 from tinyv_trl.rewards.reward_columns import OwnColumns
 from tinyv_trl.rewards.reward_list import RewardList
-from tinyv_trl.rollout.grading import Graded, Grading
-from tinyv_trl.rollout.metrics import FailureBudget, metrics_by_source, rollout_metrics
-from tinyv_trl.rollout.validation import Validation
-from tinyv_trl.run.boundaries import RolloutBoundaries
+from tinyv_trl.rollout.advantages import Advantages, rewards_of
+from tinyv_trl.rollout.checkpoint import RolloutState, rewarded_by
+from tinyv_trl.rollout.choices import check_rollouts, engine_rounds, packing_for, producer_for, skips_rows
+from tinyv_trl.rollout.engines import Engine, Generated, Ids, TransformersEngine, VllmEngine, changed
+from tinyv_trl.rollout.grading import Grader, Grading
+from tinyv_trl.rollout.groups import Rollout, Sample, Tensors, samples_of, share_of
+from tinyv_trl.rollout.log import RolloutLog
+from tinyv_trl.rollout.metrics import length_metrics, reward_metrics
+from tinyv_trl.rollout.sampler import FunctionSampler, Sampler, samples_from
+from tinyv_trl.rollout.stopping import Stopping
+from tinyv_trl.rollout.updates import Updates
+from tinyv_trl.rollout.validation import validate
+from tinyv_trl.run.boundaries import DrawnEpochs, RolloutBoundaries
 from tinyv_trl.run.checkpoints import defect
 from tinyv_trl.run.folder import RunFolder
 from tinyv_trl.run.identity import Origin, keep_earlier_defaults
 from tinyv_trl.run.ranks import on_every_rank
-from tinyv_trl.run.run_log import GAVE_UP, row_scores
+from tinyv_trl.run.run_log import GAVE_UP
 from tinyv_trl.run.saving import explaining_a_refused_repository
-from tinyv_trl.trl_hooks import DynamicSamplingTrainer
-
-logger = logging.getLogger(__name__)
 
 
 class TooManyFailures(JudgeError):
     """Raised on all ranks at once, before the rollout is trained on."""
 
 
-class TinyVGRPOTrainer(DynamicSamplingTrainer):
+class TinyVGRPOTrainer(GRPOTrainer):
     """TRL's `GRPOTrainer`, whose first reward is TinyV's.
 
     Args:
@@ -73,81 +100,409 @@ class TinyVGRPOTrainer(DynamicSamplingTrainer):
             raise TinyVError(" ".join(missing))
         keep_earlier_defaults(args)
         # PEFT fills in the config that it is given, which would be another adapter to the next trainer.
-        keywords["peft_config"] = deepcopy(keywords.get("peft_config"))
-        self._grading = Grading()
-        rewards = RewardList(reward_funcs, vars(args), self._grading)
-        self._data = data = prepare_data(args, model, train_dataset, eval_dataset, processing_class)
-        self._validation, self._sources = Validation(args, data), data.sources
-
-        # The judge comes first: a bad one is found before the policy loads, and vLLM sizes the policy's engine
-        # by a measurement that fails if another engine starts meanwhile.
+        keywords["peft_config"] = copy.deepcopy(keywords.get("peft_config"))
+        grading = Grading()
+        rewards = RewardList(reward_funcs, args, grading)
+        self.data = data = prepare_data(args, model, train_dataset, eval_dataset, processing_class)
+        self._verifier_options = VerifierOptions.of(args)
         self._verifier: Verifier | None = None
         use_vllm_defaults()
         try:
-            verifier = on_every_rank(lambda: self._start_verifier(args))
-            self.run = RunFolder(args, data, verifier, model, rewards, origin, keywords)
-            super().__init__(
-                model=model,
-                reward_funcs=rewards.functions,
-                args=args,
-                train_dataset=self._data.dataset,
-                eval_dataset=data.validation.sets or None,
-                processing_class=data.tokenizer if args.chat_template else processing_class,
-                reward_processing_classes=rewards.processing_classes(reward_processing_classes),
-                end_of_turn=data.end_of_turn,
-                **keywords,
-            )
+            # The judge comes first: a bad one is found before the policy loads, and vLLM sizes the policy's engine
+            # by a measurement that fails if another engine starts meanwhile.
+            self.run = RunFolder(args, data, on_every_rank(self._start_verifier), model, rewards, origin, keywords)
+            # TRL reads `steps_per_generation` here only for the sequences that vLLM may hold at once.
+            with changed(args, steps_per_generation=args.steps_per_generation * engine_rounds(args)):
+                super().__init__(
+                    model=model,
+                    reward_funcs=rewards.functions,
+                    args=args,
+                    # Without prompts, from which TRL would choose an end of turn to stop at.
+                    train_dataset=data.dataset.remove_columns("prompt"),
+                    eval_dataset=data.validation.sets or None,
+                    processing_class=data.tokenizer if args.chat_template else processing_class,
+                    reward_processing_classes=rewards.processing_classes(reward_processing_classes),
+                    **keywords,
+                )
+            self.train_dataset = data.dataset
+            self.reward_weights[: len(rewards.weights)] = torch.tensor(rewards.weights)
+            # Not in `args`, which are saved.
+            self.chat_template_kwargs: dict[str, Any] = FIXED_DATE | (args.chat_template_kwargs or {})
+            self._stop_also_at(data.end_of_turn)
+            accumulate_in_float32(self)
+            self.run.attach(self, write_weights=partial(super().save_model, _internal_call=True))
+            self._assemble(args, grading)
         except BaseException:
             self.close()
             raise
-        self.reward_weights[: len(rewards.weights)] = torch.tensor(rewards.weights)
-        self._columns = OwnColumns(self._data.problems)
-        self.reward_names = self._reward_names()
-        self.run.attach(self, write_weights=partial(super().save_model, _internal_call=True))
-        self._boundaries = RolloutBoundaries(self._at_rollout_boundary, self._log_reward_share)
-        self._reward_seconds = self._seconds_waited = 0.0
-        self._rounds: list[Graded] = []
+
+    def _stop_also_at(self, token: int | None) -> None:
+        config = self.model.generation_config
+        declared = [config.eos_token_id] if isinstance(config.eos_token_id, int) else list(config.eos_token_id or [])
+        if token is not None and token not in declared:
+            config.eos_token_id = [*declared, token]
+        if token is not None and token not in self.eos_token_ids:
+            # In place, as TRL's generators hold this very list.
+            self.eos_token_ids.append(token)
+
+    def _assemble(self, args: TinyVGRPOConfig, grading: Grading) -> None:
+        data, rank, pad_id = self.data, args.process_index, self._tokenizer.pad_token_id
+        has_images = {"image", "images"} & set(data.dataset.column_names)
+        splits_layers = getattr(args.parallelism_config, "tp_enabled", False)
+        self._left_to_trl = bool(self.tools or self.environment_factories or has_images or splits_layers)
+        router_loss = self.router_aux_loss_coef if self.aux_loss_enabled else 0
+        check_rollouts(args, self._left_to_trl, router_loss)
+        kind = type(self)
+        own_loss = (kind.compute_loss, kind._compute_loss) != (GRPOTrainer.compute_loss, GRPOTrainer._compute_loss)
+        skips = skips_rows(args, self.model, self._left_to_trl, router_loss, kind.__name__ if own_loss else None)
+
+        strings = StopStrings(args.stop_strings or [], self._tokenizer)
+        stopping = Stopping(
+            {*self.eos_token_ids}, strings, args.stop_repetition_count if args.stop_repetition else None
+        )
+        self.sampler = Sampler(self._engine(), lambda prompts: self._tokenize_prompts(prompts)[0], stopping)
+        sampler = FunctionSampler(self._call_rollout_func, stopping) if self.rollout_func else self.sampler
+        self._columns = OwnColumns(data.problems)
+        failures = FailureBudget(args.verifier_max_failure_share)
+        sizes = args.num_generations, rank, args.world_size
+        grader = Grader(grading, self._start_verifier, data.problems, self._score, failures, *sizes)
+        self.producer = producer_for(args, data, sampler, grader)
+        self._advantages = Advantages(
+            self.reward_weights.tolist(), args.scale_rewards, args.multi_objective_aggregation
+        )
+        self.updates = Updates(
+            *(packing_for(args), rank, pad_id, LOSS_DIVISORS.get(args.loss_type, "rollout"), skips),
+            has_other_terms=bool(args.beta or args.entropy_coef or args.use_adaptive_entropy),
+            policy=self.log_probabilities,
+            reference=self._reference_log_probabilities if args.beta else None,
+        )
+        rewards = rewarded_by(args, self._start_verifier(), self.reward_names)
+        self._rollout_state = RolloutState(self.producer, self.updates.packing, data.problems, rewards)
+        self._state_before: tuple[int, dict[str, Any]] | None = None
+        # For the check's probes, which look at a rollout before it is trained on.
+        self.on_rollout: Callable[[Rollout], None] = lambda _: None
+
+        names = data.problems, data.sources, self.reward_names
+        self._rollout_log = RolloutLog(Path(args.output_dir), self.producer, *names, self._advantages)
+        self._boundaries = RolloutBoundaries(self._at_rollout_boundary, self._log_times)
+        self.add_callback(self._rollout_log)
         self.add_callback(self._boundaries)
+        self._epochs = DrawnEpochs(self.producer.scheduler, self._at_rollout_boundary, self.callback_handler)
+        if args.dynamic_sampling:
+            self.callback_handler.callbacks.insert(0, self._epochs)
+
+    def _engine(self) -> Engine:
+        if self.use_vllm:
+            return VllmEngine(self.vllm_generation, self.num_generations)
+        in_batches = self._generate_in_batches if self.use_transformers_continuous_batching else None
+        return TransformersEngine(self._unwrapped, self.generation_config, self.pad_to_multiple_of, in_batches)
+
+    @property
+    def reward_names(self) -> list[str]:
+        """TRL's, made distinct, as every lambda has one name."""
+        names = self.reward_func_names
+        return [f"{name}_{place}" if name in names[:place] else name for place, name in enumerate(names)]
 
     @property
     def stopped_by_signal(self) -> bool:
         """Whether SIGTERM ended the last `train()` early, after a checkpoint."""
         return self._boundaries.stopped_by_signal
 
-    def train(self, resume_from_checkpoint: str | bool | None = None, **keywords: Any) -> TrainOutput:
-        """Goes on from the last complete checkpoint in `output_dir`, if there is one and no other is named."""
-        asked = self.args.resume_from_checkpoint if resume_from_checkpoint is None else resume_from_checkpoint
-        self._failures = FailureBudget(self.args.verifier_max_failure_share)
-        try:
-            verifier = on_every_rank(lambda: self._start_verifier(self.args))
-            with self.run.training(asked, verifier, skips=self._skips) as checkpoint:
-                return self._train_from(checkpoint, **keywords)
-        finally:
-            self.close()
-
-    def _train_from(self, checkpoint: Path | None, **keywords: Any) -> TrainOutput:
-        self._rounds = []
-        is_ours = checkpoint and (checkpoint / POLICY_FILE).is_file()
-        self._draw_from(
-            read_document(checkpoint / POLICY_FILE).get("problems_drawn") if checkpoint and is_ours else None
-        )
-        try:
-            with self._boundaries.catching_sigterm():
-                return super().train(resume_from_checkpoint=checkpoint and str(checkpoint), **keywords)
-        except TooManyFailures as error:
-            self.log({GAVE_UP: 1})
-            folder = Path(self.args.output_dir) / f"checkpoint-{self.state.global_step}"
-            if any(gather_object([defect(folder)])):
-                self._save_now()
-            raise JudgeError(
-                f"{error} That rollout was not trained on, and the run is saved in {folder}. "
-                "The warnings above give the cause. When it is mended, the same command goes on from there."
-            ) from None
-
     @property
     def model_step(self) -> int:
         """The step of the weights, which after `load_best_model_at_end` is not the last."""
         return self.run.saving.model_step
+
+    def train(self, resume_from_checkpoint: str | bool | None = None, **keywords: Any) -> TrainOutput:
+        """Goes on from the last complete checkpoint in `output_dir`, if there is one and no other is named."""
+        asked = self.args.resume_from_checkpoint if resume_from_checkpoint is None else resume_from_checkpoint
+        self.producer.grader.failures = FailureBudget(self.args.verifier_max_failure_share)
+        self._state_before = None
+        with (
+            closing(self),
+            self.run.training(asked, on_every_rank(self._start_verifier), skips=self.updates.skips) as checkpoint,
+            self._boundaries.catching_sigterm(),
+        ):
+            self._first_step = on_every_rank(lambda: self._rollout_state.load(checkpoint))
+            try:
+                return super().train(resume_from_checkpoint=checkpoint and str(checkpoint), **keywords)
+            except TooManyFailures as error:
+                raise self._give_up(error) from None
+
+    def evaluate(
+        self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
+    ) -> dict[str, float]:
+        """The accuracy on each validation set, from the live weights."""
+        sets = self.data.validation.sets if eval_dataset is None else self.data.validation.read(eval_dataset)
+        verifier = on_every_rank(self._start_verifier)
+        self.model.eval()
+        with self.producer.seeds.aside(self.state.global_step, self.accelerator.device):
+            scores = validate(sets, self.args, self.data, self.sampler, verifier)
+        metrics = {f"{metric_key_prefix}_{name}": value for name, value in scores.items()}
+        # Without TRL's pending training metrics and table of completions.
+        Trainer.log(self, dict(metrics))
+        self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
+        return metrics
+
+    def close(self) -> None:
+        """End the judge and the rule's workers. `train()` does so itself, and they start again when needed."""
+        verifier, self._verifier = self._verifier, None
+        if verifier is not None:
+            verifier.close()
+
+    def _start_verifier(self) -> Verifier:
+        self._verifier = self._verifier or Verifier(**self._verifier_options.keywords())
+        return self._verifier
+
+    def _send_telemetry(self) -> None:
+        """Nothing is reported unless the user asks."""
+
+    # The loop
+
+    def set_initial_training_values(self, args: TinyVGRPOConfig, dataloader: Any) -> tuple[int, ...]:
+        epochs, per_epoch, examples, samples, rows, slots, steps = super().set_initial_training_values(args, dataloader)
+        if args.dynamic_sampling:
+            epochs, per_epoch, slots = 1, steps, steps * args.gradient_accumulation_steps
+        # transformers takes a step before it looks at max_steps, so resuming a finished run would lengthen it.
+        is_finished = self._first_step >= steps or (args.dynamic_sampling and self._epochs.are_done(args))
+        return 0 if is_finished else epochs, per_epoch, examples, samples, rows, slots, steps
+
+    def get_batch_samples(self, epoch_iterator: Any, num_batches: int, device: Any) -> tuple[list[Any], None]:
+        """An update begins. The scheduler draws the problems, so TRL's data loader gives only the epoch's length."""
+        self._step = self.state.global_step * self.args.gradient_accumulation_steps
+        return [{}] * num_batches, None
+
+    def training_step(self, model: Any, inputs: Any, num_items_in_batch: Any = None) -> torch.Tensor:
+        model.train()
+        # A run that max_steps ended inside a rollout samples that rollout again.
+        if self._at_rollout_boundary() or self._state_before is None:
+            self._next_rollout()
+        slot, step = self._step % self.args.steps_per_generation, partial(Trainer.training_step, self, model)
+        loss = step(self._buffered_inputs[slot]) if self._left_to_trl else self._train_on_slot(slot, model, step)
+        self._step += 1
+        return loss
+
+    def _train_on_slot(self, slot: int, model: Any, step: Callable[[Tensors], torch.Tensor]) -> torch.Tensor:
+        batches, ends_update = self.updates.batches(slot), self.accelerator.sync_gradients
+        loss = torch.zeros((), device=self.args.device)
+        for batch in batches:
+            # DeepSpeed takes the optimizer's step in the backward pass for which this is true.
+            self.accelerator.sync_gradients = ends_update and batch is batches[-1]
+            loss += self.updates.train_on(batch, model, step)
+        if ends_update and not batches:
+            # One token's entropy would be logged as the step's.
+            with changed(self, _metrics={"train": defaultdict(list)}):
+                self.updates.train_on(self.updates.idle(), model, step)
+        return loss
+
+    def _prepare_inputs(self, inputs: Any) -> Any:
+        # Not as transformers does it, which under DeepSpeed would round the log-probabilities to 16 bits.
+        return send_to_device(inputs, self.accelerator.device)
+
+    def _at_rollout_boundary(self) -> bool:
+        return self._step % (self.args.steps_per_generation * self.num_iterations) == 0
+
+    def _next_rollout(self) -> None:
+        step, number = self.state.global_step, self._step // (self.args.steps_per_generation * self.num_iterations)
+        if self._state_before is None or self._state_before[0] != step:
+            self._state_before = step, self.producer.state_dict()
+        if callable(to_training := getattr(self.optimizer, "train", None)):
+            # An optimizer without a schedule has other weights for training than for validation.
+            to_training()
+        rollout = self._rollout_by_trl(number) if self._left_to_trl else self._produce(number)
+        self._record(rollout)
+        if rollout.failure:
+            raise TooManyFailures(rollout.failure)
+        self.on_rollout(rollout)
+
+    def _produce(self, number: int) -> Rollout:
+        overlaps = self.args.verifier_overlap and not (self.updates.skips or self.args.dynamic_sampling)
+        rollout = self.producer.produce(number, self.updates.lay_out if overlaps else None)
+        advantages = self._advantages.of(rollout.kept)
+        if not (overlaps or rollout.failure):
+            self.updates.lay_out(samples_of(rollout.kept), advantages)
+        self.updates.set_advantages(advantages)
+        return rollout
+
+    # Generation and rewards
+
+    @contextmanager
+    def _unwrapped(self) -> Iterator[tuple[Any, torch.device]]:
+        settings = {
+            "gather_deepspeed3_params": self.args.ds3_gather_for_generation,
+            "gradient_checkpointing_kwargs": self.args.gradient_checkpointing_kwargs,
+        }
+        with (
+            unwrap_model_for_generation(self.model_wrapped, self.accelerator, **settings) as model,
+            self._dist.summon_full_params(self.model_wrapped, recurse=False),
+        ):
+            yield model, self.accelerator.device
+
+    def _generate_in_batches(self, prompts: Ids, config: GenerationConfig) -> Ids:
+        with changed(self, generation_config=config):
+            return self._generate_single_turn(prompts, None, {}, 1)[0]
+
+    def _call_rollout_func(self, prompts: list[Any]) -> dict[str, Any]:
+        if self.use_vllm:
+            self.vllm_generation.sync_weights()
+        return self.rollout_func(copy.deepcopy(prompts), self)
+
+    def _rows(self, problems: list[int]) -> list[dict[str, Any]]:
+        """With the columns that the reward functions get."""
+        rows = {each: self._columns.added(self.train_dataset[each], self.data.problems[each]) for each in {*problems}}
+        return [rows[each] for each in problems]
+
+    def _score(self, problems: list[int], samples: list[Sample]) -> tuple[list[list[float]], list[dict[str, Any]]]:
+        rows = [row | sample.columns for row, sample in zip(self._rows(problems), samples, strict=True)]
+        prompts, tokens = [row["prompt"] for row in rows], [sample.tokens or {} for sample in samples]
+        ids = [each["completion_ids"].tolist() for each in tokens]
+        completions = [
+            self._as_completion(prompt, each["prompt_ids"].tolist(), row)
+            for prompt, each, row in zip(prompts, tokens, ids, strict=True)
+        ]
+        rewards = super()._calculate_rewards(rows, prompts, completions, ids).tolist()
+        extra, self._pending_extra_logs = self._pending_extra_logs, defaultdict(list)
+        if not self.log_completions:
+            return rewards, []
+        table = [
+            {"prompt": prompt, "completion": completion, "extra": {name: its[row] for name, its in extra.items()}}
+            for row, (prompt, completion) in enumerate(zip(prompts, completions, strict=True))
+        ]
+        return rewards, gather_object(redact_secrets(table))
+
+    def _as_completion(self, prompt: Any, prompt_ids: list[int], ids: list[int]) -> Any:
+        """As TRL gives it to a reward function."""
+        parses = any(getattr(self._tokenizer, name, None) for name in ("response_template", "response_schema"))
+        if parses and not isinstance(prompt, str):
+            return [parse_response(self._tokenizer, ids, prefix=prompt_ids, tools=[])]
+        text = self._tokenizer.decode(ids, skip_special_tokens=True)
+        return text if isinstance(prompt, str) else [{"role": "assistant", "content": text}]
+
+    def log_probabilities(self, inputs: Tensors, model: Any = None) -> torch.Tensor:
+        """Of the completions' tokens, without a gradient. Every rank must call it."""
+        inputs = self._prepare_inputs(inputs)
+        with torch.no_grad(), disable_gradient_checkpointing(self.model, self.args.gradient_checkpointing_kwargs):
+            return self._get_per_token_logps_and_entropies(
+                self.model if model is None else model,
+                torch.cat([inputs["prompt_ids"], inputs["completion_ids"]], dim=1),
+                torch.cat([inputs["prompt_mask"], inputs["completion_mask"]], dim=1),
+                inputs["completion_ids"].size(1),
+                sampling_mask=inputs.get("sampling_mask"),
+            )[0]
+
+    def _reference_log_probabilities(self, inputs: Tensors) -> torch.Tensor:
+        model = self.accelerator.unwrap_model(self.model)
+        # With an adapter, the reference is the model without it, or with TRL's copy of it as it was at the start.
+        as_at_first = self.ref_model is None and use_adapter(model, "ref" if "ref" in model.peft_config else None)
+        with as_at_first or nullcontext():
+            return self.log_probabilities(inputs, self.ref_model)
+
+    # Tools and images, for which TRL samples, lays out and logs a rollout itself
+
+    def _rollout_by_trl(self, number: int) -> Rollout:
+        producer, grader = self.producer, self.producer.grader
+        self._drawn = producer.scheduler.draw(producer.wanted)
+        producer.seeds.start_round(number, 0)
+        # Validation may have put vLLM to sleep, so the weights are sent whatever the step.
+        self._last_loaded_step, self._buffered_inputs = -1, None
+        rows = [self.train_dataset[each] for each in share_of(self._drawn, grader.size, grader.rank, grader.ranks)]
+        with changed(self, _step=self._step):
+            super()._prepare_inputs(rows)
+        failure = producer.account_for(self._graded)
+        return Rollout(self._graded, [] if failure else self._graded, failure=failure)
+
+    def _calculate_rewards(self, rows: list[Any], prompts: list[Any], turns: list[Any], ids: Ids) -> torch.Tensor:
+        samples = samples_from(self.sampler.stopping, self._tokenize_prompts(prompts)[0], Generated(ids))
+        if self.tools:
+            # What a tool printed is not the policy's answer.
+            texts = [message_text(each[-1]) if each[-1]["role"] == "assistant" else "" for each in turns]
+            samples = [replace(sample, text=text) for sample, text in zip(samples, texts, strict=True)]
+
+        def score(problems: list[int], _: list[Sample]) -> tuple[list[list[float]], list[dict[str, Any]]]:
+            whole = [own | row for own, row in zip(self._rows(problems), rows, strict=True)]
+            return GRPOTrainer._calculate_rewards(self, whole, prompts, turns, ids).tolist(), []
+
+        self._graded = replace(self.producer.grader, score=score).grade(self._drawn, samples)
+        return rewards_of(self._graded).flatten(0, 1).to(self.accelerator.device)
+
+    # Logs
+
+    def _record(self, rollout: Rollout) -> None:
+        self._add_metrics(self._rollout_log.metrics(rollout))
+        if not self._left_to_trl:
+            self._record_for_trl(rollout)
+        # Totals, which are not averaged over the steps of a log.
+        self._metrics["train"]["num_tokens"] = [self.state.num_input_tokens_seen]
+        self._metrics["train"]["tinyv/generated_tokens"] = [self.producer.generated_tokens]
+        if self.is_world_process_zero():
+            self._rollout_log.write(rollout, self.state.global_step)
+
+    def _record_for_trl(self, rollout: Rollout) -> None:
+        if self.updates.skips and not rollout.failure:
+            self._add_metrics({"tinyv/rows_trained": self.updates.rows_trained / self.args.generation_batch_size})
+        if not (groups := rollout.sampled):
+            return
+        self.state.num_input_tokens_seen += sum(each.prompt_length + each.own_length for each in samples_of(groups))
+        self._add_metrics(length_metrics(groups) | reward_metrics(groups, self.reward_names, self._advantages))
+        of_ranks, self._pending_metrics = gather_object([self._pending_metrics]), defaultdict(list)
+        names = sorted({name for pending in of_ranks for name in pending})
+        self._add_metrics({name: fmean(value for pending in of_ranks for value in pending[name]) for name in names})
+        if self.log_completions:
+            self._logs |= self._rollout_log.table(rollout)
+
+    def _log_times(self, step_seconds: float, rollout_seconds: float | None) -> None:
+        self._add_metrics({"step_time": step_seconds})
+        if rollout_seconds:
+            self._add_metrics(self._rollout_log.shares_of(rollout_seconds))
+
+    def _add_metrics(self, metrics: dict[str, float]) -> None:
+        for name, value in metrics.items():
+            self._metrics["train"][name].append(value)
+
+    # Checkpoints and the saved model
+
+    def _give_up(self, error: TooManyFailures) -> JudgeError:
+        self.log({GAVE_UP: 1})
+        folder = Path(self.args.output_dir) / f"checkpoint-{self.state.global_step}"
+        if any(gather_object([defect(folder)])):
+            with changed(self.args, save_only_model=False):
+                self.save_checkpoint()
+        return JudgeError(
+            f"{error} That rollout was not trained on, and the run is saved in {folder}. "
+            "The warnings above give the cause. When it is mended, the same command goes on from there."
+        )
+
+    def save_checkpoint(self) -> None:
+        self._save_checkpoint(self.model_wrapped, None)
+
+    def _save_checkpoint(self, model: Any, trial: Any) -> None:
+        # Older ones are deleted only once this one is complete. After SIGTERM it is one to go on from.
+        only_model = self.args.save_only_model and not self.stopped_by_signal
+        with changed(self.args, save_total_limit=None, save_only_model=only_model):
+            super()._save_checkpoint(model, trial)
+        run = Path(self._get_output_dir(trial))
+        folder, state = run / f"checkpoint-{self.state.global_step}", self.producer.state_dict()
+        if self._state_before and (self._state_before[0] == self.state.global_step or not self._at_rollout_boundary()):
+            # What was drawn for an update that was given up, or a rollout that is not used up, is drawn again.
+            state = self._state_before[1]
+        on_every_rank(lambda: self._rollout_state.save(folder, state) if self.args.should_save else None)
+        self.run.seal(folder, self._start_verifier())
+        if self.args.should_save:
+            rotate_checkpoints(str(run), self.args.save_total_limit, self.state.best_model_checkpoint, use_mtime=True)
+
+    def load_checkpoint(self, checkpoint: Path) -> None:
+        """With the calls of a resume, but in place, for the check: a second trainer would not fit beside this one."""
+        folder = str(checkpoint)
+        if self.is_deepspeed_enabled:
+            deepspeed_load_checkpoint(self.model_wrapped, folder, not hasattr(self.model, "peft_config"))
+        else:
+            # A resume has no moments yet, and there may be no room for two sets.
+            self.optimizer.state.clear()
+            self._load_from_checkpoint(folder, self.model_wrapped if self.is_fsdp_enabled else None)
+        self._load_optimizer_and_scheduler(folder)
+
+    def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
+        """transformers would upload the whole run's folder, and before the checkpoint is complete."""
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
         if _internal_call:
@@ -174,79 +529,3 @@ class TinyVGRPOTrainer(DynamicSamplingTrainer):
         """TRL's card, with the prompt, the run and its validation."""
         super().create_model_card(model_name or self.run.saving.model_name, *arguments, **keywords)
         self.run.saving.add_to_card()
-
-    def evaluate(
-        self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
-    ) -> dict[str, float]:
-        """The accuracy on each validation set, from the live weights."""
-        sets = self._data.validation.sets if eval_dataset is None else self._data.validation.read(eval_dataset)
-        verifier = on_every_rank(lambda: self._start_verifier(self.args))
-        self.model.eval()
-        with self._validating():
-            scores = self._validation.scores(sets, verifier, self._generate_for_validation)
-        metrics = {f"{metric_key_prefix}_{name}": value for name, value in scores.items()}
-        self._log_alone(dict(metrics))
-        self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
-        return metrics
-
-    def close(self) -> None:
-        """End the judge and the rule's workers. `train()` does so itself, and they start again when needed."""
-        verifier, self._verifier = self._verifier, None
-        if verifier is not None:
-            verifier.close()
-
-    def _start_verifier(self, args: TinyVGRPOConfig) -> Verifier:
-        self._verifier = self._verifier or Verifier(**VerifierOptions.of(args).keywords())
-        return self._verifier
-
-    def _on_generated(self, rows: list[dict[str, Any]], responses: list[str]) -> None:
-        problems = [self._data.problems[row[PROBLEM_COLUMN]] for row in rows]
-        self._grading.start(self._start_verifier(self.args), problems, responses, self.args.verifier_overlap)
-
-    def _row_for_rewards(self, row: dict[str, Any]) -> dict[str, Any]:
-        return self._columns.added(row, self._data.problems[row[PROBLEM_COLUMN]])
-
-    def _on_rewards(self, rewards: torch.Tensor, completion_ids: list[list[int]]) -> torch.Tensor:
-        # Beside another function's score TRL would count our None as 0, as if the answer were wrong.
-        rewards = rewards.masked_fill(rewards[:, :1].isnan(), torch.nan)
-        endings = gather_object([(len(ids), self._was_cut_off(ids)) for ids in completion_ids])
-        ranks, waits = zip(*gather_object([(self._grading.graded, self._grading.seconds_waited)]), strict=True)
-        rows = [row for rank in ranks for row in rank.rows]
-        verdicts = [verdict for _, _, verdict in rows]
-        # The slowest rank is the one that the others wait for.
-        seconds = max(rank.seconds for rank in ranks)
-        self._reward_seconds += seconds
-        self._seconds_waited += max(waits)
-        self._rounds.append(Graded(rows, {name: sum(rank.counts[name] for rank in ranks) for name in COUNTS}, seconds))
-        if self.is_world_process_zero():
-            functions = self._reward_names(), self.reward_weights.tolist()
-            scores = [row_scores(*functions, row, *end) for row, end in zip(rewards.tolist(), endings, strict=True)]
-            self.run.log.add_rollout(self.state.global_step, self.num_generations, rows, scores)
-        if overrun := self._failures.overrun(verdicts):
-            self._on_advantages(None)
-            raise TooManyFailures(overrun)
-        return rewards
-
-    def _on_advantages(self, advantages: list[float] | None) -> None:
-        rounds, self._rounds = self._rounds, []
-        rows = [row for each in rounds for row in each.rows]
-        metrics = rollout_metrics([verdict for _, _, verdict in rows], self.num_generations)
-        metrics |= {"reward_seconds": sum(each.seconds for each in rounds)}
-        metrics |= {name: sum(each.counts[name] for each in rounds) for name in COUNTS}
-        metrics |= metrics_by_source(rows, self._sources, self.num_generations)
-        self._add_metrics({f"tinyv/{name}": value for name, value in metrics.items()})
-        if self.is_world_process_zero():
-            self.run.log.write_rollout(advantages)
-
-    def _log_reward_share(self, step_seconds: float) -> None:
-        self._add_metrics(
-            {
-                "tinyv/reward_share": self._reward_seconds / step_seconds,
-                "tinyv/reward_wait_share": self._seconds_waited / step_seconds,
-            }
-        )
-        self._reward_seconds = self._seconds_waited = 0.0
-
-    def _on_checkpoint(self, folder: Path) -> None:
-        drawn = {"problems_drawn": self._problems_drawn()} if self.args.dynamic_sampling else {}
-        self.run.seal(folder, self._start_verifier(self.args), **drawn)

@@ -17,11 +17,13 @@ from support.tiny_models import save_tiny_model
 from support.toy_task import SETTINGS, as_flags, blue_is_right, problems, save_problems
 from tinyv.cli import main
 from tinyv.data.problems import problems_from_rows
+from tinyv_trl import TinyVGRPOTrainer
 from tinyv_trl.config.batching import RunLength
 from tinyv_trl.config.run_settings import Recipe
 from tinyv_trl.planning.check import trial
 from tinyv_trl.planning.check.findings import Findings
-from tinyv_trl.planning.check.trial import TrialTrainer, WeightTrial, trial_settings
+from tinyv_trl.planning.check.probes import WeightTrial
+from tinyv_trl.planning.check.trial import trial_settings
 from tinyv_trl.run import disk
 
 PROSE = "See the proof in the appendix, as above."
@@ -73,7 +75,7 @@ def test_a_sound_recipe_passes_and_nothing_is_uploaded_or_tracked(check, chat_se
     monkeypatch.setattr("transformers.Trainer.init_hf_repo", lambda *_, **__: pytest.fail("a repository was made"))
     monkeypatch.setattr("tinyv_trl.config.libraries.get_available_reporting_integrations", lambda: ["wandb"])
     monkeypatch.setattr("transformers.integrations.WandbCallback.__init__", lambda _: pytest.fail("wandb was started"))
-    monkeypatch.setattr(TrialTrainer, "evaluate", lambda *_, **__: pytest.fail("a whole validation was started"))
+    monkeypatch.setattr(TinyVGRPOTrainer, "evaluate", lambda *_, **__: pytest.fail("a whole validation was started"))
     rows = [row | {"problem": f"\x1b[2J{row['problem']}"} for row in problems()]
     printed = check(
         rows,
@@ -143,14 +145,14 @@ def test_a_disk_that_will_not_hold_the_checkpoints(check, monkeypatch):
 
 def test_a_disk_without_room_for_one_checkpoint_is_not_filled(check, monkeypatch):
     monkeypatch.setattr(disk.shutil, "disk_usage", lambda _: SimpleNamespace(free=1e6))
-    monkeypatch.setattr(TrialTrainer, "_save_now", lambda _: pytest.fail("it was saved"))
+    monkeypatch.setattr(TinyVGRPOTrainer, "save_checkpoint", lambda _: pytest.fail("it was saved"))
     printed = check()
     assert "The disk won't hold the run" in printed.error
     assert "No checkpoint was saved" in printed.out
 
 
 def test_a_checkpoint_that_loads_nothing(check, monkeypatch):
-    monkeypatch.setattr(TrialTrainer, "_load_from_checkpoint", lambda *_: None)
+    monkeypatch.setattr(TinyVGRPOTrainer, "_load_from_checkpoint", lambda *_: None)
     assert re.search("checkpoint does not bring back the weights.* requirements.txt", check(**LORA).error)
 
 
@@ -166,16 +168,16 @@ def test_a_judge_that_fails(check, chat_server):
 @pytest.mark.parametrize(
     ("where", "error", "code", "message"),
     [
-        ("_reload", KeyboardInterrupt(), 130, "interrupted"),
+        ("load_checkpoint", KeyboardInterrupt(), 130, "interrupted"),
         ("training_step", torch.OutOfMemoryError("20 GiB"), 1, "ran out of memory: 20 GiB\n.*lower per_device_train"),
-        ("_on_checkpoint", OSError("Disk quota exceeded"), 1, "won't hold the checkpoints.*quota.* Free some space"),
+        ("_save_rng_state", OSError("Disk quota exceeded"), 1, "won't hold the checkpoints.*quota.* Free some space"),
     ],
 )
 def test_a_trial_that_is_cut_short_leaves_nothing(check, monkeypatch, where, error, code, message):
     def fail(*_):
         raise error
 
-    monkeypatch.setattr(TrialTrainer, where, fail)
+    monkeypatch.setattr(TinyVGRPOTrainer, where, fail)
     printed = check()
     assert printed.code == code
     assert re.search(message, printed.error)

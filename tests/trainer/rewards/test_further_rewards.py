@@ -7,12 +7,11 @@ import yaml
 from trl.rewards import get_cosine_scaled_reward
 
 from support.tiny_models import tiny_tokenizer
-from support.toy_task import SETTINGS, as_flags, logged, problems, save_problems
+from support.toy_task import SETTINGS, as_flags, logged, problems, save_problems, verdicts
 from tinyv import TinyVError
 from tinyv.cli import main
 from tinyv.responses import response_text
 from tinyv.runtime.declarations import defaults
-from tinyv.runtime.run_folder import read_verdicts
 from tinyv_trl import TinyVGRPOTrainer
 from tinyv_trl.config.rewards import NAMES, RewardOptions
 from tinyv_trl.rewards import named_rewards
@@ -24,7 +23,7 @@ WHOLE = "<think>\nSo.\n</think>\n<answer>\n4\n</answer>"
 
 def rewards(name, responses, **settings):
     usual = defaults(RewardOptions) | {"max_completion_length": 100, "num_generations": 4}
-    return NAMED_REWARDS[name](responses, usual | settings)
+    return NAMED_REWARDS[name](responses, SimpleNamespace(**usual | settings))
 
 
 def of_lengths(lengths, correct):
@@ -54,7 +53,9 @@ def test_cosine_is_trls_with_our_verdict(monkeypatch):
     lengths, correct = [0, 25, 100, 130] * 2, [True] * 4 + [False] * 4
     monkeypatch.setattr("trl.rewards.accuracy_rewards.accuracy_reward", lambda *_: correct)
     ids = [range(length) for length in lengths]
-    assert rewards("cosine", of_lengths(lengths, correct)) == pytest.approx(get_cosine_scaled_reward(100)([], [], ids))
+    assert rewards("cosine", of_lengths(lengths, correct)) == pytest.approx(
+        get_cosine_scaled_reward(100, min_value_wrong=0)([], [], ids)
+    )
     own = {"cosine_max_len": 50, "cosine_min_value_wrong": -3, "cosine_max_value_correct": 2}
     expected = get_cosine_scaled_reward(50, min_value_wrong=-3, max_value_correct=2)([], [], ids)
     assert rewards("cosine", of_lengths(lengths, correct), **own) == pytest.approx(expected)
@@ -81,9 +82,9 @@ def test_weights_follow_the_list_and_each_row_has_its_rewards(make_trainer, tmp_
     def place(completions, **_):
         return [None, *range(1, len(completions))]
 
-    flat = {"cosine_min_value_correct": 1, "cosine_max_value_wrong": -1}
+    flat = {"cosine_min_value_correct": 1, "cosine_max_value_wrong": -1, "cosine_min_value_wrong": -1}
     make_trainer(trainer={"reward_funcs": [*listed, place]}, reward_weights=weights, **ONE_GROUP | flat).train()
-    rows = list(read_verdicts(tmp_path / "run"))
+    rows = verdicts(tmp_path / "run")
     # Only the judge knows that blue is right.
     right = [row["answer"] == "blue" for row in rows]
     assert 0 < sum(right) < 8
@@ -98,7 +99,7 @@ def test_weights_follow_the_list_and_each_row_has_its_rewards(make_trainer, tmp_
 def test_each_row_has_its_length_and_whether_it_was_cut_off(make_trainer, tmp_path):
     make_trainer(max_completion_length=8, **ONE_GROUP).train()
     # The end of turn is red's eighth token, and would be blue's ninth.
-    endings = {(row["answer"], row["tokens"], row["cut_off"]) for row in read_verdicts(tmp_path / "run")}
+    endings = {(row["answer"], row["tokens"], row["cut_off"]) for row in verdicts(tmp_path / "run")}
     assert endings >= {("red", 8, False), ("blue", 8, True)}
 
 
@@ -150,9 +151,9 @@ def test_from_the_command_line_a_function_gets_the_datas_columns(command, tmp_pa
 
 def test_columns_that_nothing_needs_are_not_kept(command, monkeypatch):
     kept = []
-    monkeypatch.setattr(TinyVGRPOTrainer, "train", lambda trainer: kept.extend(trainer._data.problems))
+    monkeypatch.setattr(TinyVGRPOTrainer, "train", lambda trainer: kept.extend(trainer.data.problems))
     assert command("--reward_funcs", "format")[0] == 0
-    assert [problem.columns for problem in kept] == [{}, {}]
+    assert [{*problem.columns} - {"pass_rate"} for problem in kept] == [set(), set()]
 
 
 def test_a_dry_run_calls_each_function_once(command):

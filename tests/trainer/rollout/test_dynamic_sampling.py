@@ -3,27 +3,29 @@ from statistics import fmean
 
 import pytest
 import torch
+from datasets import Dataset
 from transformers import TrainerCallback
 
 from support.dead_groups import UPDATE, coloured
-from support.toy_task import blue_is_right, logged, problems
-from tinyv import JudgeError, TinyVError
-from tinyv.runtime.run_folder import read_verdicts
-from tinyv_trl import TinyVGRPOTrainer
-from tinyv_trl.rollout.rounds import drawn_rows, next_round
+from support.toy_task import BLUE, RED, blue_is_right, logged, problems, verdicts
+from tinyv import JudgeError
+from tinyv.runtime.run_folder import checkpoints
 
 DYNAMIC = UPDATE | {"dynamic_sampling": True, "prompts_per_rollout": 2, "num_generations": 8, "rows_per_update": 16}
 DYNAMIC |= {"per_device_train_batch_size": 8, "max_steps": 1}
 
 
-class Recording(TinyVGRPOTrainer):
-    def _generate_and_score_completions(self, inputs):
-        self.batch = super()._generate_and_score_completions(inputs)
-        return self.batch
+def half_blue(prompts, trainer):
+    tokenizer = trainer.processing_class
+    return {
+        "prompt_ids": tokenizer.apply_chat_template(prompts, add_generation_prompt=True)["input_ids"],
+        "completion_ids": tokenizer([f"{each}<|im_end|>" for each in (BLUE, RED) * (len(prompts) // 2)])["input_ids"],
+        "logprobs": None,
+    }
 
 
 def groups_of(run):
-    return [list(rows) for _, rows in groupby(read_verdicts(run), lambda row: (row["step"], row["group"]))]
+    return [list(rows) for _, rows in groupby(verdicts(run), lambda row: (row["step"], row["group"]))]
 
 
 def is_trained(group):
@@ -37,7 +39,7 @@ def test_dead_groups_are_replaced_whatever_other_rewards_say(make_trainer, tmp_p
 
     trainer = make_trainer(
         trainer={"reward_funcs": ["accuracy", "length", noise]},
-        trainer_class=Recording,
+        log_completions=True,
         rows=[
             row | {"id": str(place), "data_source": row["answer"]} for place, row in enumerate(coloured("bg gg bb bb"))
         ],
@@ -46,7 +48,7 @@ def test_dead_groups_are_replaced_whatever_other_rewards_say(make_trainer, tmp_p
     )
     trainer.train()
     run = tmp_path / "run"
-    groups, rows = groups_of(run), list(read_verdicts(run))
+    groups, rows = groups_of(run), verdicts(run)
     assert [group[0]["id"] for group in groups] == list("012345")
     assert all(len({row["total_reward"] for row in group}) > 1 for group in groups)
     assert [is_trained(group) for group in groups] == [True, False, False, False, True, False]
@@ -54,10 +56,8 @@ def test_dead_groups_are_replaced_whatever_other_rewards_say(make_trainer, tmp_p
     kept = groups[0] + groups[4]
     totals = torch.tensor([row["total_reward"] for row in kept]).view(2, 8)
     expected = ((totals - totals.mean(1, keepdim=True)) / (totals.std() + 1e-4)).flatten().tolist()
-    assert trainer.batch["advantages"].tolist() == pytest.approx(expected, abs=1e-5)
     assert [row["advantage"] for row in kept] == pytest.approx(expected, abs=1e-5)
-    texts = trainer.processing_class.batch_decode(trainer.batch["completion_ids"], skip_special_tokens=True)
-    assert texts == [row["response"] for row in kept]
+    assert [turns[0]["content"] for turns in trainer._logs["completion"]] == [row["response"] for row in kept]
     assert list(trainer._logs["extra"]["problem"]) == [row["id"] for row in kept]
 
     of_all = {
@@ -66,7 +66,7 @@ def test_dead_groups_are_replaced_whatever_other_rewards_say(make_trainer, tmp_p
         "reward": fmean(row["total_reward"] for row in rows),
         "completions/mean_length": fmean(row["tokens"] for row in rows),
         "completions/max_length": max(row["tokens"] for row in rows),
-        "tinyv/groups_with_gradient": 0.5,
+        "tinyv/groups_with_gradient": fmean(len({row["reward"] for row in group}) > 1 for group in groups),
         "tinyv/source/green/share": 0.5,
         "tinyv/groups_sampled": 6,
         "tinyv/sampling_rounds": 2,
@@ -75,8 +75,11 @@ def test_dead_groups_are_replaced_whatever_other_rewards_say(make_trainer, tmp_p
     assert {name: logged(run, name)[1] for name in of_all} == pytest.approx(of_all, abs=1e-6)
 
 
-def test_after_the_last_round_it_trains_on_what_there_is(make_trainer, tmp_path, caplog):
-    settings = DYNAMIC | {"dynamic_sampling_rounds": 2, "max_steps": 2}
+@pytest.mark.parametrize(
+    "loss", [{"loss_type": "dapo"}, {"loss_type": "grpo"}, {"loss_type": "bnpo", "entropy_coef": 1}]
+)
+def test_after_the_last_round_it_trains_on_what_there_is_and_nothing_dilutes_that(make_trainer, tmp_path, caplog, loss):
+    settings = DYNAMIC | loss | {"dynamic_sampling_rounds": 2, "max_steps": 2}
     rewards = {"reward_funcs": ["accuracy", "length"]}
     short = make_trainer(trainer=rewards, rows=coloured("bg" + "g" * 20), **settings)
     short.train()
@@ -99,7 +102,7 @@ def test_after_the_last_round_it_trains_on_what_there_is(make_trainer, tmp_path,
         }
 
     alone = {"prompts_per_rollout": 1, "rows_per_update": 8}
-    make_trainer(rewards | {"rollout_func": replay}, coloured("b"), "alone", **DYNAMIC | alone).train()
+    make_trainer(rewards | {"rollout_func": replay}, coloured("b"), "alone", **DYNAMIC | loss | alone).train()
     assert logged(run, "grad_norm")[1] == pytest.approx(logged(tmp_path / "alone", "grad_norm")[1], rel=1e-4)
 
 
@@ -113,7 +116,7 @@ def test_while_every_group_is_useful_it_changes_nothing(make_trainer, tmp_path):
     for trainer in trainers:
         trainer.train()
     assert set(logged(tmp_path / "True", "tinyv/sampling_rounds").values()) == {1}
-    assert list(read_verdicts(tmp_path / "True")) == list(read_verdicts(tmp_path / "False"))
+    assert verdicts(tmp_path / "True") == verdicts(tmp_path / "False")
     torch.testing.assert_close(*(trainer.model.state_dict() for trainer in trainers), rtol=0, atol=0)
 
 
@@ -135,7 +138,7 @@ def test_a_resume_after_the_judge_failed_is_exact(make_trainer, judge, tmp_path,
     resumed, whole = make_trainer(**settings), make_trainer(run="whole", **settings)
     resumed.train()
     whole.train()
-    assert list(read_verdicts(tmp_path / "run")) == list(read_verdicts(tmp_path / "whole"))
+    assert verdicts(tmp_path / "run") == verdicts(tmp_path / "whole")
     torch.testing.assert_close(resumed.model.state_dict(), whole.model.state_dict(), rtol=0, atol=0)
     if dynamic:
         trained = [group for group in groups_of(tmp_path / "run") if is_trained(group)]
@@ -143,18 +146,42 @@ def test_a_resume_after_the_judge_failed_is_exact(make_trainer, judge, tmp_path,
         assert logged(tmp_path / "run", "tinyv/epochs_drawn")[5] > 3
 
 
-def test_images_are_refused(make_trainer):
-    with pytest.raises(TinyVError, match="dynamic_sampling does not work with"):
-        make_trainer(rows=[row | {"image": None} for row in problems()], dynamic_sampling=True)
+def test_epochs_count_the_problems_that_were_drawn(make_trainer, tmp_path):
+    # A rollout draws 6 of the 12 problems to train on 2, so an epoch takes 2 steps and not 6.
+    settings = DYNAMIC | {"max_steps": -1, "num_train_epochs": 2, "save_strategy": "epoch", "learning_rate": 6e-6}
+    settings |= {"rows": coloured("bg gg bg" * 2), "eval_strategy": "epoch", "decontaminate": False}
+    settings |= {"trainer": {"eval_dataset": Dataset.from_list(coloured("b")), "rollout_func": half_blue}}
+    assert make_trainer(**settings).train().global_step == 4
+    run = tmp_path / "run"
+    assert logged(run, "epoch") == {1: 0.5, 2: 1, 3: 1.5, 4: 2}
+    assert list(checkpoints(run)) == list(logged(run, "eval_validation_accuracy")) == [2, 4]
+    assert logged(run, "learning_rate") == pytest.approx({1: 6e-6, 2: 4.5e-6, 3: 3e-6, 4: 1.5e-6})
+    assert make_trainer(**settings).train().global_step == 4
+    assert make_trainer(**settings | {"num_train_epochs": 3}).train().global_step == 6
 
 
-@pytest.mark.parametrize(
-    ("drawn", "useful", "unit", "expected"),
-    [(0, 0, 1, 100), (100, 90, 1, 13), (100, 50, 1, 110), (100, 50, 4, 112), (100, 5, 1, 400), (100, 0, 4, 400)],
-)
-def test_a_round_is_sized_from_the_useful_share(drawn, useful, unit, expected):
-    assert next_round(100, drawn, useful, unit) == expected
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_adaptive_sampling_turns_to_the_useful_problems_and_resumes_exactly(make_trainer, tmp_path, dynamic):
+    settings = DYNAMIC | {"adaptive_sampling": True, "dynamic_sampling": dynamic, "rows": coloured("bggggb")}
+    settings |= {"save_strategy": "steps", "lr_scheduler_type": "constant", "learning_rate": 1e-5, "rows_per_update": 8}
+    settings |= {"trainer": {"rollout_func": half_blue}}
+    # The first run ends inside a rollout, and the second between two.
+    for run, steps in [("inside", 7), ("inside", 8), ("run", 8), ("run", 16), ("whole", 16)]:
+        make_trainer(run=run, **settings | {"max_steps": steps}).train()
+    run, inside = tmp_path / "run", groups_of(tmp_path / "inside")
+    assert verdicts(run) == verdicts(tmp_path / "whole")
+    assert logged(run, "grad_norm") == logged(tmp_path / "whole", "grad_norm")
+    assert [[group[0]["id"] for group in inside if group[0]["step"] == step][:2] for step in (6, 7)] == [
+        [group[0]["id"] for group in groups_of(run) if group[0]["step"] == 6][:2]
+    ] * 2
+    assert fmean(group[0]["reference"] == "blue" for group in groups_of(run)[6:]) > 0.5
+    assert logged(run, "tinyv/problems_never_solved")[15] == pytest.approx(4 / 6)
+    assert logged(run, "tinyv/generated_tokens")[15] == sum(row["tokens"] for row in verdicts(run))
 
 
-def test_drawing_goes_on_into_the_next_epochs():
-    assert drawn_rows(lambda epoch: [10 * epoch + row for row in range(3)], 3, 2, 5) == [2, 10, 11, 12, 20]
+def test_a_pass_rate_column_is_its_prior(make_trainer, tmp_path):
+    rows = [row | {"pass_rate": 0.5 * (row["answer"] == "blue")} for row in coloured("gggb" * 40)]
+    sizes = {"prompts_per_rollout": 32, "rows_per_update": 128, "per_device_train_batch_size": 128, "max_steps": 1}
+    make_trainer(rows=rows, adaptive_sampling=True, **UPDATE | sizes).train()
+    assert fmean(row["reference"] == "blue" for row in verdicts(tmp_path / "run")) > 0.3
+    assert logged(tmp_path / "run", "tinyv/problems_unseen") == {1: 0}

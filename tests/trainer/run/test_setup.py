@@ -8,6 +8,8 @@ from support.tiny_models import save_tiny_model
 from support.toy_task import logged, problems, save_problems
 from tinyv import JudgeError, TinyVError
 from tinyv.runtime.run_folder import read_verdicts
+from tinyv_trl.rollout.engines import Generated
+from tinyv_trl.rollout.sampler import samples_from
 
 
 def test_overlong_prompts_are_dropped_and_counted(make_trainer, caplog):
@@ -88,7 +90,8 @@ def test_verls_columns_and_their_routing(make_trainer, tmp_path):
 def test_a_reasoning_block_that_the_template_opened_must_be_closed(make_trainer):
     trainer = make_trainer()
     encode = trainer.processing_class.encode
-    texts = trainer._response_texts([encode("assistant\n<think>\n"), encode("assistant\n")], [encode(r"\boxed{1}")] * 2)
+    prompts, generated = [encode("assistant\n<think>\n"), encode("assistant\n")], Generated([encode(r"\boxed{1}")] * 2)
+    texts = [sample.text for sample in samples_from(trainer.sampler.stopping, prompts, generated)]
     assert texts == ["<think>\n\\boxed{1}", r"\boxed{1}"]
 
 

@@ -16,7 +16,7 @@ from tinyv.types import TinyVError
 from tinyv_trl.config.batching import Batching, plan_batches
 from tinyv_trl.config.options import ProblemOptions, RolloutOptions, ValidationOptions
 from tinyv_trl.config.rewards import RewardOptions
-from tinyv_trl.config.skipping import check_skipping, obstacles_to_skipping
+from tinyv_trl.config.skipping import check_skipping, check_token_budget, obstacles_to_skipping
 
 logger = logging.getLogger(__name__)
 
@@ -106,6 +106,9 @@ class TinyVGRPOConfig(
         self.check_prompt_options()
         check_rule_name(self.verifier_rule)
         check_skipping(self.skip_zero_advantage, obstacles_to_skipping(self))
+        check_token_budget(self, self.router_aux_loss_coef)
+        if self.stop_repetition and self.use_transformers_continuous_batching and not self.use_vllm:
+            raise TinyVError("stop_repetition does not work with use_transformers_continuous_batching.")
         for within, names in RANGES.items():
             for name in names:
                 within.check(name, getattr(self, name))

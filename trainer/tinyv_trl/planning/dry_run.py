@@ -25,7 +25,7 @@ from tinyv_trl.planning.memory import Memory
 from tinyv_trl.planning.reward_trial import try_rewards
 from tinyv_trl.rewards.reward_list import RewardList
 from tinyv_trl.rollout.grading import Grading
-from tinyv_trl.rollout.rounds import most_rollouts_sampled
+from tinyv_trl.rollout.producer import most_rollouts_sampled
 from tinyv_trl.run.checkpoints import starting_point
 from tinyv_trl.run.disk import estimated_sizes, free_bytes, in_units, plan_disk
 from tinyv_trl.run.identity import Identity, Judge, resolved_settings
@@ -55,7 +55,7 @@ class Rehearsal:
             if not absent:
                 raise TinyVError(sentence)
             absent(sentence)
-        rewards = RewardList(inputs["reward_funcs"], vars(args), Grading())
+        rewards = RewardList(inputs["reward_funcs"], args, Grading())
         data = prepare_data(args, inputs["model"], inputs["train_dataset"], inputs["eval_dataset"], absent=absent)
         return cls(
             args, inputs, data, rewards, Identity(args, inputs["model"], data, rewards, inputs, inputs["origin"])

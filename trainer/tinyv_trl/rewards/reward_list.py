@@ -2,11 +2,12 @@
 
 import pkgutil
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from tinyv.types import TinyVError
+from tinyv_trl.config.grpo import TinyVGRPOConfig
 from tinyv_trl.config.rewards import NAMES, OURS
 from tinyv_trl.rewards.named_rewards import NamedReward
 from tinyv_trl.rollout.grading import Grading
@@ -15,16 +16,16 @@ from tinyv_trl.rollout.grading import Grading
 class RewardList:
     """`given` holds names, and whatever TRL takes as a reward function."""
 
-    def __init__(self, given: Any, settings: Mapping[str, Any], grading: Grading) -> None:
+    def __init__(self, given: Any, args: TinyVGRPOConfig, grading: Grading) -> None:
         listed = _as_list(given)
         if repeated := [name for name in NAMES if listed.count(name) > 1]:
             raise TinyVError(f"reward_funcs has {repeated[0]} more than once.")
         self._lists_ours = OURS in listed
         self._place = listed.index(OURS) if self._lists_ours else 0
         self.functions = [grading] + [
-            NamedReward(entry, settings, grading) if entry in NAMES else entry for entry in listed if entry != OURS
+            NamedReward(entry, args, grading) if entry in NAMES else entry for entry in listed if entry != OURS
         ]
-        weights = settings["reward_weights"]
+        weights = args.reward_weights
         if weights is not None and len(weights) != len(self.functions):
             order = "" if self._lists_ours else "TinyV's weight first, then "
             raise TinyVError(

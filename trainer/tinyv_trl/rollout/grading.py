@@ -1,15 +1,25 @@
-"""Grading one rank's share of a rollout, in the background if wanted."""
+"""From each rank's samples to the groups of all, with their verdicts and rewards."""
 
+import math
 import threading
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from accelerate.utils import gather_object
+
 from tinyv.data.problems import Problem
+from tinyv.judge.failures import FailureBudget
 from tinyv.types import Verdict
 from tinyv.verifier import Verifier
+from tinyv_trl.rollout.groups import Group, Sample, of_all_ranks, share_of
+from tinyv_trl.rollout.packing import parts
+
+# Given the problem of each of this rank's rows, and their samples: all ranks' rewards, and the rows of TRL's table.
+Score = Callable[[list[int], list[Sample]], tuple[list[list[float]], list[dict[str, Any]]]]
 
 
 @dataclass(frozen=True)
@@ -24,18 +34,15 @@ class Grading:
 
     __name__ = "tinyv"
 
-    def start(self, verifier: Verifier, problems: Sequence[Problem], responses: Sequence[str], overlap: bool) -> None:
+    def start(self, verifier: Verifier, problems: Sequence[Problem], responses: Sequence[str]) -> None:
         self._result: Future[Graded] = Future()
-        self._work = threading.Thread(target=self._grade, args=(verifier, problems, responses), daemon=True)
-        if overlap:
-            self._work.start()
+        threading.Thread(target=self._grade, args=(verifier, problems, responses), daemon=True).start()
+
+    @property
+    def graded(self) -> Graded:
+        return self._result.result()
 
     def __call__(self, **_: Any) -> list[float | None]:
-        began = time.perf_counter()
-        if self._work.ident is None:
-            self._work.start()
-        self.graded = self._result.result()
-        self.seconds_waited = time.perf_counter() - began
         return [verdict.reward for _, _, verdict in self.graded.rows]
 
     def _grade(self, verifier: Verifier, problems: Sequence[Problem], responses: Sequence[str]) -> None:
@@ -53,3 +60,52 @@ class Grading:
         counts = {name: count - before[name] for name, count in verifier.counts.items()}
         rows = list(zip(problems, responses, verdicts, strict=True))
         self._result.set_result(Graded(rows, counts, time.perf_counter() - began))
+
+
+@dataclass
+class Costs:
+    """The verifier's counts on all ranks, and the seconds of the slowest, which is the one that the others wait for."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    seconds: float = 0.0
+    seconds_waited: float = 0.0
+
+
+@dataclass
+class Grader:
+    """`size` is that of a group. `costs` grow until they are replaced."""
+
+    grading: Grading
+    verifier: Callable[[], Verifier]
+    problems: Sequence[Problem]
+    score: Score
+    failures: FailureBudget
+    size: int
+    rank: int = 0
+    ranks: int = 1
+    costs: Costs = field(default_factory=Costs)
+
+    def grade(
+        self, drawn: list[int], ours: list[Sample], meanwhile: Callable[[list[Sample]], None] | None = None
+    ) -> list[Group]:
+        """Every rank must call it, with its share of the samples."""
+        rows = share_of(drawn, self.size, self.rank, self.ranks)
+        self.grading.start(self.verifier(), [self.problems[row] for row in rows], [sample.text for sample in ours])
+        began = time.perf_counter()
+        samples = of_all_ranks(ours, self.rank)
+        if meanwhile:
+            meanwhile(samples)
+            began = time.perf_counter()
+        graded = self.grading.graded
+        costs = gather_object([(graded.counts, graded.seconds, time.perf_counter() - began)])
+        counts, seconds, waits = zip(*costs, strict=True)
+        for each in counts:
+            self.costs.counts.update(each)
+        self.costs.seconds += max(seconds)
+        self.costs.seconds_waited += max(waits)
+        verdicts = gather_object([verdict for _, _, verdict in graded.rows])
+        rewards, table = self.score(rows, ours)
+        # Beside another function's score our None would count as 0, as if the answer were wrong.
+        rewards = [[math.nan] * len(row) if math.isnan(row[0]) else row for row in rewards]
+        columns: list[list[Any]] = [parts(each, self.size) for each in (samples, rewards, verdicts, table)]
+        return [Group(problem, *(each[at] for each in columns if each)) for at, problem in enumerate(drawn)]

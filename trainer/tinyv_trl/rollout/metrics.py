@@ -1,54 +1,46 @@
-"""What is logged about a rollout. The verdicts are all ranks', since a group can be split between ranks."""
+"""What is logged about a rollout, once, from all the groups that were sampled for it."""
 
 from collections.abc import Collection, Sequence
 from statistics import fmean
 
+import torch
+from trl.trainer.utils import nanstd
+
 from tinyv.data.problems import Problem
-from tinyv.types import Verdict
 from tinyv_eval.rollouts import rollout_shares
+from tinyv_trl.rollout.advantages import Advantages, rewards_of
+from tinyv_trl.rollout.groups import Group, samples_of
 
 
-def rollout_metrics(verdicts: Sequence[Verdict], group_size: int) -> dict[str, float]:
-    return rollout_shares([verdicts[start : start + group_size] for start in range(0, len(verdicts), group_size)])
-
-
-def metrics_by_source(
-    rows: Sequence[tuple[Problem, str, Verdict]], sources: Collection[str], group_size: int
-) -> dict[str, float]:
-    """The same for each of several sources that has a group in the rollout, with its share of the rows and reward."""
-    metrics: dict[str, float] = {}
-    for source in sources if len(sources) > 1 else ():
-        if verdicts := [verdict for problem, _, verdict in rows if problem.source == source]:
-            own = rollout_metrics(verdicts, group_size) | {"share": len(verdicts) / len(rows)}
-            if rewards := [verdict.reward for verdict in verdicts if verdict.reward is not None]:
-                own["reward"] = fmean(rewards)
-            metrics |= {f"source/{source}/{name}": value for name, value in own.items()}
+def length_metrics(groups: Sequence[Group]) -> dict[str, float]:
+    """Under TRL's names."""
+    samples = samples_of(groups)
+    metrics = {"completions/clipped_ratio": fmean(sample.cut_off for sample in samples)}
+    ended = [sample.own_length for sample in samples if not sample.cut_off] or [0]
+    for name, lengths in {"length": [sample.own_length for sample in samples], "terminated_length": ended}.items():
+        figures = {"mean": fmean(lengths), "min": min(lengths), "max": max(lengths)}
+        metrics |= {f"completions/{figure}_{name}": float(value) for figure, value in figures.items()}
     return metrics
 
 
-class FailureBudget:
-    """Watches the share of failures among the rows sent to the judge.
+def reward_metrics(groups: Sequence[Group], names: Sequence[str], advantages: Advantages) -> dict[str, float]:
+    """Under TRL's names."""
+    rewards = rewards_of(groups)
+    totals, spread = advantages.totals(rewards), advantages.centred(rewards)[1]
+    metrics = {"reward": totals.nanmean(), "reward_std": nanstd(totals)}
+    metrics["frac_reward_zero_std"] = torch.isclose(spread, torch.zeros_like(spread)).float().mean()
+    for name, column in zip(names, rewards.unbind(-1), strict=True):
+        metrics |= {f"rewards/{name}/mean": column.nanmean(), f"rewards/{name}/std": nanstd(column)}
+    return {name: value.item() for name, value in metrics.items()}
 
-    Among all rows, a dead judge could stay under any limit, as the rule settles most of them.
-    """
 
-    # One failure in one or two rows is no share yet, so small rollouts are added up.
-    LEAST_ROWS = 4
-
-    def __init__(self, limit: float) -> None:
-        self._limit = limit
-        self._sent = self._failed = 0
-
-    def overrun(self, verdicts: Sequence[Verdict]) -> str | None:
-        """Count a rollout in, and say in words if the limit is passed."""
-        self._sent += sum(verdict.decided_by in ("judge", "error") for verdict in verdicts)
-        self._failed += sum(verdict.decided_by == "error" for verdict in verdicts)
-        if self._sent < self.LEAST_ROWS:
-            return None
-        sent, failed, self._sent, self._failed = self._sent, self._failed, 0, 0
-        if failed <= self._limit * sent:
-            return None
-        return (
-            f"The judge failed on {failed} of the last {sent} rows that were sent to it, "
-            f"more than verifier_max_failure_share {self._limit:g} allows."
-        )
+def verdict_metrics(groups: Sequence[Group], problems: Sequence[Problem], sources: Collection[str]) -> dict[str, float]:
+    """Also for each of several sources that has a group in the rollout, with its share of the rows and its reward."""
+    metrics = rollout_shares([group.verdicts for group in groups])
+    for source in sources if len(sources) > 1 else ():
+        if its := [group.verdicts for group in groups if problems[group.problem].source == source]:
+            own = rollout_shares(its) | {"share": len(its) / len(groups)}
+            if rewards := [verdict.reward for verdicts in its for verdict in verdicts if verdict.reward is not None]:
+                own["reward"] = fmean(rewards)
+            metrics |= {f"source/{source}/{name}": value for name, value in own.items()}
+    return metrics

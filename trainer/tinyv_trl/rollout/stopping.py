@@ -1,6 +1,7 @@
-"""Stop strings in TRL's generators, which know only stop tokens."""
+"""Where a completion ends, in the same place on every engine."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -8,42 +9,52 @@ from transformers import StoppingCriteria
 
 from tinyv.stop_strings import StopStrings
 
+# In tokens. Right solutions do repeat a short pattern a few times, as in a table or a long sum.
+SHORTEST_PATTERN, LONGEST_PATTERN = 20, 200
 
-class AtStopStrings(StoppingCriteria):
+
+@dataclass(frozen=True)
+class Stopping:
+    """`copies` of a pattern in a row are a loop. With None, no loop ends a completion."""
+
+    tokens: Collection[int]
+    strings: StopStrings
+    copies: int | None = None
+
+    def finished(self, ids: Sequence[int]) -> bool:
+        """Whether the policy ended the completion itself."""
+        return ids[-1] in self.tokens or self.strings.reached(ids)
+
+    def in_loop(self, ids: Sequence[int]) -> bool:
+        """vLLM's rule. A shorter pattern is found too, as several copies of it make a long one."""
+        if not (copies := self.copies):
+            return False
+        return any(
+            ids[-1] == ids[-1 - size] and ids[-size * copies : -size] == ids[-size * (copies - 1) :]
+            for size in range(SHORTEST_PATTERN, min(LONGEST_PATTERN, len(ids) // copies) + 1)
+        )
+
+    def loops_for_vllm(self) -> dict[str, int]:
+        return {
+            "min_pattern_size": SHORTEST_PATTERN,
+            "max_pattern_size": LONGEST_PATTERN,
+            "min_count": self.copies or 0,
+        }
+
+
+class StoppingRows(StoppingCriteria):
     """For one call of `generate`. transformers' own criterion would also match text that begins in the prompt."""
 
-    def __init__(self, stop: StopStrings) -> None:
-        self._stop = stop
-        self._prompt_length: int | None = None
+    def __init__(self, stopping: Stopping, prompt_length: int) -> None:
+        self._stopping, self._prompt_length = stopping, prompt_length
+        strings = stopping.strings
+        self._window = max(strings.window if strings.strings else 1, LONGEST_PATTERN * (stopping.copies or 0))
+        # By row. What follows is padding, which may look like a stop token.
+        self.lengths: dict[int, int] = {}
 
     def __call__(self, input_ids: Any, scores: Any, **_: Any) -> Any:
-        if self._prompt_length is None:
-            self._prompt_length = input_ids.shape[1] - 1
-        endings = input_ids[:, self._prompt_length :][:, -self._stop.window :].tolist()
-        return torch.tensor([self._stop.reached(ids) for ids in endings], device=input_ids.device)
-
-
-class _ClosingToken(int):
-    """TRL takes a completion for cut off, and may mask it, unless its last token is in a list of stop tokens.
-
-    This token keeps its value, and also passes that test, in which it is compared with the pad token.
-    """
-
-    pad_token_id: int
-
-    def __eq__(self, other: object) -> bool:
-        return other in (int(self), self.pad_token_id) if type(other) is int else super().__eq__(other)
-
-    __hash__ = int.__hash__
-
-
-def ended_at_stop_strings(stop: StopStrings, completion_ids: Sequence[Sequence[int]]) -> list[list[int]]:
-    """Without what follows a stop string, which from transformers is padding."""
-    ended = []
-    for ids in completion_ids:
-        kept = stop.kept_tokens(ids)
-        ended.append(list(ids[:kept]))
-        if kept:
-            ended[-1][-1] = closing = _ClosingToken(ids[kept - 1])
-            closing.pad_token_id = stop.tokenizer.pad_token_id
-    return ended
+        completions = input_ids[:, self._prompt_length :]
+        for row, ids in enumerate(completions[:, -self._window :].tolist()):
+            if row not in self.lengths and (self._stopping.finished(ids) or self._stopping.in_loop(ids)):
+                self.lengths[row] = completions.size(1)
+        return torch.tensor([row in self.lengths for row in range(len(input_ids))], device=input_ids.device)

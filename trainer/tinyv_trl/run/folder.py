@@ -82,10 +82,10 @@ class RunFolder:
             with self.saving.training():
                 yield self._start.checkpoint
 
-    def seal(self, folder: Path, verifier: Verifier, **facts: Any) -> None:
+    def seal(self, folder: Path, verifier: Verifier) -> None:
         """Every rank has saved its share of the checkpoint, and no older one has been deleted yet."""
         on_every_rank(lambda: verifier.save_cache(folder / f"judge_cache_{self._args.process_index}.json"))
-        on_every_rank(lambda: seal(folder, self.saving.policy_facts() | facts) if self._args.should_save else None)
+        on_every_rank(lambda: seal(folder, self.saving.policy_facts()) if self._args.should_save else None)
         self.saving.push_checkpoint(folder)
 
     def _saved_record(self) -> dict[str, Any]:

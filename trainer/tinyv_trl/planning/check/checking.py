@@ -13,11 +13,12 @@ from tinyv_trl.planning.check.findings import Findings
 from tinyv_trl.planning.check.machine import Machine
 from tinyv_trl.planning.check.report import Report, report
 from tinyv_trl.planning.check.scratch import scratch_folder
-from tinyv_trl.planning.check.trial import Measurements, TrialTrainer, trial_settings
+from tinyv_trl.planning.check.trial import Measurements, Trial, trial_settings
 from tinyv_trl.planning.dry_run import Rehearsal
 from tinyv_trl.run.disk import WriteFailed, explaining_failed_writes
 from tinyv_trl.run.identity import resolved_settings
 from tinyv_trl.run.ranks import on_every_rank
+from tinyv_trl.trainer import TinyVGRPOTrainer
 
 
 def check(recipe: Recipe, machine: Machine) -> Report:
@@ -46,8 +47,8 @@ def check(recipe: Recipe, machine: Machine) -> Report:
 def _measure(trial: Recipe, start: Rehearsal) -> Measurements:
     try:
         args, inputs = trial.arguments(), start.inputs | {"origin": None}
-        with explaining_failed_writes(Path(args.output_dir)), closing(TrialTrainer(args=args, **inputs)) as trainer:
-            return trainer.measure()
+        with explaining_failed_writes(Path(args.output_dir)), closing(TinyVGRPOTrainer(args=args, **inputs)) as trainer:
+            return Trial(trainer).measure()
     except WriteFailed as error:
         raise TinyVError(
             f"The disk won't hold the checkpoints. {error.cause} Free some space, or choose another output_dir."

@@ -10,8 +10,9 @@ from typing import Any
 from tinyv_trl.config.batching import RunLength
 from tinyv_trl.config.grpo import TinyVGRPOConfig
 from tinyv_trl.data.unreadable import unreadable_references
-from tinyv_trl.planning.check.trial import CLEAR_CHANGE, Measurements
-from tinyv_trl.rollout.rounds import most_rollouts_sampled
+from tinyv_trl.planning.check.probes import CLEAR_CHANGE
+from tinyv_trl.planning.check.trial import Measurements
+from tinyv_trl.rollout.producer import most_rollouts_sampled
 from tinyv_trl.run.disk import plan_disk
 
 MOST_CUT_OFF = 0.9
