@@ -14,6 +14,7 @@ from tinyv.runtime.model_files import weights_fingerprint
 
 JUDGE = "judge_fingerprint"
 SAMPLING = ("samples", "temperature", "top_p", "top_k", "min_p", "max_tokens")
+PROMPT = ("instruction", "system_prompt", "prompt_template", "stop_strings", "chat_template_kwargs")
 # Where these are None, they are not known to differ.
 _MAY_BE_UNKNOWN = (JUDGE, "judge_weights", "threshold", "dtype", "context", "chat_template_sha256")
 _DIGESTS = {

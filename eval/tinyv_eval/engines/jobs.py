@@ -6,11 +6,13 @@ from typing import NamedTuple, Protocol
 
 from tinyv.data.problems import Problem
 from tinyv.stop_strings import StopStrings
-from tinyv_eval.engines.policy import PolicySettings
+from tinyv_eval.engines.policy import ModelFiles, PolicySettings
 from tinyv_eval.provenance import Generation, ModelIdentity
 from tinyv_eval.samples import Completion
+from tinyv_eval.settings import EvalOptions
 
 DEFAULT_BATCH_SIZE = 32
+CARRIES_ON = "What has finished is saved, and the same command carries on."
 
 
 class Request(NamedTuple):
@@ -54,17 +56,9 @@ Reply = tuple[int, list[int]]
 
 @dataclass(frozen=True)
 class EngineSettings:
-    backend: str
-    model: str
-    revision: str | None
-    adapter: str | None
-    dtype: str
-    stop_token_ids: list[int]
+    """`generation` has the back end, the dtype, the sampling and the stop tokens, and `options` the parallelism."""
+
+    files: ModelFiles
+    generation: Generation
+    options: EvalOptions
     stop_strings: StopStrings | None
-    temperature: float
-    top_p: float
-    top_k: int
-    min_p: float
-    batch_size: int | None
-    tensor_parallel_size: int
-    gpu_memory_utilization: float

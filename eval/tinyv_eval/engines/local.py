@@ -34,35 +34,19 @@ class LocalModel:
         backend, place = _backend(options, files, config)
         self._tokenizer = prompting.prepare(tokenizer)
         self._stop = StopStrings(prompting.stop_strings, tokenizer)
-        self._options = options
-        self._context: int | None = getattr(config.get_text_config(), "max_position_embeddings", None)
-        self.engine_settings = EngineSettings(
-            backend=backend,
-            model=files.base,
-            revision=files.revision,
-            adapter=files.adapter,
-            dtype=_dtype(options, config),
-            stop_token_ids=sorted(self.policy.stop_token_ids or stop_token_ids(files, tokenizer, config, prompting)),
-            stop_strings=self._stop if prompting.stop_strings else None,
-            temperature=options.temperature,
-            top_p=options.top_p,
-            top_k=options.top_k,
-            min_p=options.min_p,
-            batch_size=options.batch_size,
-            tensor_parallel_size=options.tensor_parallel_size,
-            gpu_memory_utilization=options.gpu_memory_utilization,
-        )
-        self.description = f"{model}, {place}, {self.engine_settings.dtype}"
-        folder = str(Path(model).resolve()) if Path(model).is_dir() else None
-        self.identity = ModelIdentity(model, files.fingerprint, files.adapter and files.base, folder, self.policy.step)
         self.generation = self.policy.generation(
             options,
             backend=backend,
-            dtype=self.engine_settings.dtype,
-            context=self._context,
+            dtype=_dtype(options, config),
+            context=getattr(config.get_text_config(), "max_position_embeddings", None),
             chat_template_sha256=hashlib.sha256(str(self._tokenizer.chat_template).encode()).hexdigest(),
-            stop_token_ids=self.engine_settings.stop_token_ids,
+            stop_token_ids=sorted(self.policy.stop_token_ids or stop_token_ids(files, tokenizer, config, prompting)),
         )
+        stop_strings = self._stop if prompting.stop_strings else None
+        self.engine_settings = EngineSettings(files, self.generation, options, stop_strings)
+        self.description = f"{model}, {place}, {self.generation.dtype}"
+        folder = str(Path(model).resolve()) if Path(model).is_dir() else None
+        self.identity = ModelIdentity(model, files.fingerprint, files.adapter and files.base, folder, self.policy.step)
 
     def prompt_text(self, problem: Problem) -> str:
         return self._prompting.as_seen(self._prompting.prompt(problem), self._tokenizer)
@@ -71,31 +55,31 @@ class LocalModel:
         return bool(opening_in(self.prompt_text(problem)))
 
     def complete(self, requests: Sequence[Request]) -> Generator[tuple[int, Completion], None, None]:
-        jobs = self.jobs(requests)
+        jobs = self._jobs(requests)
         if too_long := [job.position for job in jobs if job.max_tokens < 1 and job.needed]:
-            logger.warning("The prompts of %d samples fill the context of %d tokens.", len(too_long), self._context)
+            logger.warning("The prompts of %d samples fill the model's context.", len(too_long))
             yield from ((position, Completion("", PROMPT_TOO_LONG)) for position in too_long)
         fitting = [job for job in jobs if job.max_tokens >= 1]
         for position, tokens in self._generate(fitting) if any(job.needed for job in fitting) else []:
             job = jobs[position]
-            stopped = tokens[-1] in self.engine_settings.stop_token_ids
+            stopped = tokens[-1] in (self.generation.stop_token_ids or ())
             text = self._stop.response_text(job.prompt, tokens[:-1] if stopped else tokens)
             reason = "stop" if stopped or self._stop.reached(tokens) else "length"
             lowered = job.max_tokens if job.max_tokens < self.policy.max_tokens else None
             yield position, Completion(text, reason, len(tokens), lowered)
 
-    def jobs(self, requests: Sequence[Request]) -> list[Job]:
+    def _jobs(self, requests: Sequence[Request]) -> list[Job]:
         jobs: list[Job] = []
+        limit, context = self.policy.max_tokens, self.generation.context
         for position, (problem, seed, needed) in enumerate(requests):
             if not jobs or problem is not requests[position - 1].problem:
                 [prompt] = self._prompting.token_ids([self._prompting.prompt(problem)], self._tokenizer)
-            room = self._context - len(prompt) if self._context else self.policy.max_tokens
-            jobs.append(Job(position, prompt, min(self.policy.max_tokens, room), seed, needed))
+            jobs.append(Job(position, prompt, min(limit, context - len(prompt)) if context else limit, seed, needed))
         return jobs
 
     def _generate(self, jobs: list[Job]) -> Iterator[Reply]:
-        settings, copies = self.engine_settings, self._options.data_parallel_size
-        if settings.backend == "vllm" or copies > 1:
+        settings, copies = self.engine_settings, self.engine_settings.options.data_parallel_size
+        if settings.generation.backend == "vllm" or copies > 1:
             yield from replicas.generate(settings, jobs, copies)
             return
         from tinyv_eval.engines import transformers_engine

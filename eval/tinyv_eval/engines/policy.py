@@ -10,7 +10,7 @@ from tinyv.runtime.model_files import check_model_name, commit_of, is_comparable
 from tinyv.runtime.run_folder import POLICY_FILE, run_record
 from tinyv.runtime.storage import read_document
 from tinyv.types import TinyVError
-from tinyv_eval.provenance import Generation
+from tinyv_eval.provenance import PROMPT, SAMPLING, Generation
 from tinyv_eval.settings import PAPER_MAX_TOKENS, EvalOptions
 
 logger = logging.getLogger(__name__)
@@ -39,22 +39,11 @@ class PolicySettings:
         return cls(prompting, stops, max_tokens, recorded.get("step"), recorded.get("training_frames"))
 
     def generation(self, options: EvalOptions, **engine: Any) -> Generation:
-        return Generation(
-            limit=options.limit,
-            samples=options.samples,
-            temperature=options.temperature,
-            top_p=options.top_p,
-            top_k=options.top_k,
-            min_p=options.min_p,
-            max_tokens=self.max_tokens,
-            seed=options.seed if options.temperature else None,
-            instruction=self.prompting.instruction,
-            system_prompt=self.prompting.system_prompt,
-            prompt_template=self.prompting.prompt_template or None,
-            stop_strings=self.prompting.stop_strings or None,
-            chat_template_kwargs=self.prompting.chat_template_kwargs,
-            **engine,
-        )
+        chosen = {name: getattr(options, name) for name in ("limit", *SAMPLING)}
+        prompt = {name: getattr(self.prompting, name) for name in PROMPT}
+        prompt |= {name: prompt[name] or None for name in ("prompt_template", "stop_strings")}
+        chosen.update(max_tokens=self.max_tokens, seed=options.seed if options.temperature else None)
+        return Generation(**chosen, **prompt, **engine)
 
 
 def trained_length(folder: Path) -> int | None:

@@ -13,7 +13,7 @@ from typing import Any
 from tinyv.runtime.child import ChildError, ChildProcess, Parent
 from tinyv.runtime.processes import standalone_environment
 from tinyv.types import TinyVError
-from tinyv_eval.engines.jobs import EngineSettings, Job, Reply
+from tinyv_eval.engines.jobs import CARRIES_ON, EngineSettings, Job, Reply
 
 SECONDS_TO_END = 20
 
@@ -23,25 +23,24 @@ def generate(settings: EngineSettings, jobs: Sequence[Job], replicas: int) -> Ge
     shares = {replica: jobs[replica::replicas] for replica in range(replicas)}
     shares = {replica: share for replica, share in shares.items() if any(job.needed for job in share)}
     with ExitStack() as stack:
-        environments = [replica_environment(replica, settings.tensor_parallel_size) for replica in shares]
+        environments = [replica_environment(replica, settings.options.tensor_parallel_size) for replica in shares]
         children = [stack.enter_context(closing(ChildProcess(__name__, each))) for each in environments]
         try:
             for child, share in zip(children, shares.values(), strict=True):
                 child.send((settings, share))
             yield from _replies(children)
         except ChildError as error:
-            raise TinyVError(
-                f"{settings.backend} failed: {error}\nWhat has finished is saved, and the same command carries on."
-            ) from None
+            raise TinyVError(f"{settings.generation.backend} failed: {error}\n{CARRIES_ON}") from None
         # Left to end by itself, vLLM removes the shared memory between its workers.
-        for child in children if settings.tensor_parallel_size > 1 else []:
+        for child in children if settings.options.tensor_parallel_size > 1 else []:
             child.wait(SECONDS_TO_END)
 
 
 def serve(parent: Parent) -> None:
     """In the child. None says that all its jobs are done."""
     settings, jobs = parent.receive()
-    for reply in importlib.import_module(f"tinyv_eval.engines.{settings.backend}_engine").generate(settings, jobs):
+    engine = importlib.import_module(f"tinyv_eval.engines.{settings.generation.backend}_engine")
+    for reply in engine.generate(settings, jobs):
         parent.reply(reply)
     parent.reply(None)
 

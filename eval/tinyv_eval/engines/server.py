@@ -13,7 +13,7 @@ from tinyv.records import PROMPT_TOO_LONG, REQUEST_FAILED
 from tinyv.responses import message_text, opening_in
 from tinyv.runtime.chat_server import ChatServer, ServerError, concurrently
 from tinyv.types import TinyVError
-from tinyv_eval.engines.jobs import DEFAULT_BATCH_SIZE, Request
+from tinyv_eval.engines.jobs import CARRIES_ON, DEFAULT_BATCH_SIZE, Request
 from tinyv_eval.engines.policy import PolicySettings
 from tinyv_eval.provenance import ModelIdentity
 from tinyv_eval.samples import Completion
@@ -84,7 +84,7 @@ class ServedModel:
                 answered |= completion.finish_reason != REQUEST_FAILED
                 yield position, completion
         if self._outage or (len(needed) == len(requests) and not answered and self._last_error):
-            raise TinyVError(f"{self._last_error}\nWhat has finished is saved, and the same command carries on.")
+            raise TinyVError(f"{self._last_error}\n{CARRIES_ON}")
         if self._last_error:
             logger.warning("Some requests failed. The last: %s", self._last_error)
         if not self._takes_own_parameters:

@@ -14,14 +14,16 @@ from transformers import AutoModelForCausalLM
 
 from tinyv.types import TinyVError
 from tinyv_eval.engines.jobs import DEFAULT_BATCH_SIZE, EngineSettings, Job, Reply
+from tinyv_eval.engines.policy import ModelFiles
+from tinyv_eval.provenance import Generation
 
 # As a share of a row's own tokens.
 MOST_PADDING = 0.25
 
 
 def generate(settings: EngineSettings, jobs: Sequence[Job]) -> Iterator[Reply]:
-    model = _load(settings)
-    for batch in _batches(jobs, settings.batch_size or DEFAULT_BATCH_SIZE):
+    model = _load(settings.files, settings.generation.dtype)
+    for batch in _batches(jobs, settings.options.batch_size or DEFAULT_BATCH_SIZE):
         # Rounding depends on a row's neighbours, so a batch that a kill interrupted is run again whole.
         needed = {job.position for job in batch if job.needed}
         if needed:
@@ -40,22 +42,18 @@ def _batches(jobs: Sequence[Job], size: int) -> Iterator[list[Job]]:
     yield batch
 
 
-def _load(settings: EngineSettings) -> Any:
+def _load(files: ModelFiles, dtype: str | None) -> Any:
     device = "cuda" if torch.cuda.is_available() else "cpu"
     try:
         model, loading = AutoModelForCausalLM.from_pretrained(
-            settings.model,
-            revision=settings.revision,
-            dtype=settings.dtype,
-            device_map=device,
-            output_loading_info=True,
+            files.base, revision=files.revision, dtype=dtype, device_map=device, output_loading_info=True
         )
     except SafetensorError as error:
-        raise TinyVError(f"The weights of {settings.model} are damaged: {error}") from error
+        raise TinyVError(f"The weights of {files.base} are damaged: {error}") from error
     # transformers would fill them in at random, and carry on.
     if missing := sorted(loading["missing_keys"]):
-        raise TinyVError(f"{settings.model} lacks {len(missing)} of its tensors, such as {missing[0]}.")
-    return (_with_adapter(model, settings.adapter) if settings.adapter else model).eval()
+        raise TinyVError(f"{files.base} lacks {len(missing)} of its tensors, such as {missing[0]}.")
+    return (_with_adapter(model, files.adapter) if files.adapter else model).eval()
 
 
 def _with_adapter(model: Any, adapter: str) -> Any:
@@ -81,7 +79,7 @@ def _decode(model: Any, settings: EngineSettings, batch: Sequence[Job]) -> Itera
             inputs, attention_mask=mask, position_ids=positions, past_key_values=cache, use_cache=True, logits_to_keep=1
         )
         cache = output.past_key_values
-        chosen = choose_tokens(output.logits[:, -1], settings, [draws.random() for _, _, draws in rows])
+        chosen = choose_tokens(output.logits[:, -1], settings.generation, [draws.random() for _, _, draws in rows])
         going = []
         for row, ((job, tokens, _), token) in enumerate(zip(rows, chosen.tolist(), strict=True)):
             tokens.append(token)
@@ -96,21 +94,21 @@ def _decode(model: Any, settings: EngineSettings, batch: Sequence[Job]) -> Itera
         mask = torch.nn.functional.pad(mask[going], (0, 1), value=1)
 
 
-def choose_tokens(logits: torch.Tensor, settings: EngineSettings, draws: list[float]) -> torch.Tensor:
+def choose_tokens(logits: torch.Tensor, sampling: Generation, draws: list[float]) -> torch.Tensor:
     """Each row is sampled with its own draw from [0, 1), so its neighbours in the batch don't matter."""
-    if settings.temperature == 0:
+    if sampling.temperature == 0:
         return logits.argmax(-1)
-    probabilities = (logits.float() / settings.temperature).softmax(-1)
+    probabilities = (logits.float() / sampling.temperature).softmax(-1)
     # In vLLM's order, so that top_p is a share of what the other two leave.
-    if settings.min_p:
-        probabilities[probabilities < settings.min_p * probabilities.amax(-1, keepdim=True)] = 0
-    if 0 < settings.top_k < logits.shape[-1]:
-        probabilities[probabilities < probabilities.topk(settings.top_k).values[:, -1:]] = 0
-    if settings.min_p or settings.top_k > 0:
+    if sampling.min_p:
+        probabilities[probabilities < sampling.min_p * probabilities.amax(-1, keepdim=True)] = 0
+    if 0 < sampling.top_k < logits.shape[-1]:
+        probabilities[probabilities < probabilities.topk(sampling.top_k).values[:, -1:]] = 0
+    if sampling.min_p or sampling.top_k > 0:
         probabilities /= probabilities.sum(-1, keepdim=True)
-    if settings.top_p < 1:
+    if sampling.top_p < 1:
         descending, order = probabilities.sort(descending=True)
-        descending[descending.cumsum(-1) - descending >= settings.top_p] = 0
+        descending[descending.cumsum(-1) - descending >= sampling.top_p] = 0
         probabilities.scatter_(-1, order, descending)
     cumulative = probabilities.cumsum(-1, dtype=torch.float64)
     targets = cumulative.new_tensor(draws)[:, None] * cumulative[:, -1:]
@@ -119,7 +117,7 @@ def choose_tokens(logits: torch.Tensor, settings: EngineSettings, draws: list[fl
 
 def _has_ended(job: Job, tokens: list[int], settings: EngineSettings) -> bool:
     at_stop_string = settings.stop_strings is not None and settings.stop_strings.reached(tokens)
-    return at_stop_string or tokens[-1] in settings.stop_token_ids or len(tokens) >= job.max_tokens
+    return at_stop_string or tokens[-1] in (settings.generation.stop_token_ids or ()) or len(tokens) >= job.max_tokens
 
 
 def _left_padded(rows: list[list[int]], device: Any) -> torch.Tensor:

@@ -19,11 +19,11 @@ JOBS_QUEUED = 2048
 
 def generate(settings: EngineSettings, jobs: Sequence[Job]) -> Iterator[Reply]:
     engine = _start(settings, max(len(job.prompt) + job.max_tokens for job in jobs))
-    lora = _applied(engine, settings.adapter) if settings.adapter else None
+    lora = _applied(engine, settings.files.adapter) if settings.files.adapter else None
     waiting = (job for job in jobs if job.needed)
     queued = 0
     while True:
-        for job in islice(waiting, max(JOBS_QUEUED, settings.batch_size or 0) - queued):
+        for job in islice(waiting, max(JOBS_QUEUED, settings.options.batch_size or 0) - queued):
             prompt = {"type": "token", "prompt_token_ids": job.prompt}
             engine.add_request(str(job.position), prompt, _parameters(settings, job), lora_request=lora)
             queued += 1
@@ -38,18 +38,19 @@ def generate(settings: EngineSettings, jobs: Sequence[Job]) -> Iterator[Reply]:
 
 
 def _start(settings: EngineSettings, longest: int) -> Any:
-    extras: dict[str, Any] = {"max_num_seqs": settings.batch_size} if settings.batch_size else {}
-    if settings.adapter:
-        rank = largest_rank(settings.adapter)
+    files, options = settings.files, settings.options
+    extras: dict[str, Any] = {"max_num_seqs": options.batch_size} if options.batch_size else {}
+    if files.adapter:
+        rank = largest_rank(files.adapter)
         extras |= {"enable_lora": True, "max_lora_rank": min(each for each in get_args(MaxLoRARanks) if each >= rank)}
     return LLM(
-        settings.model,
-        revision=settings.revision,
-        dtype=settings.dtype,
+        files.base,
+        revision=files.revision,
+        dtype=settings.generation.dtype,
         max_model_len=longest,
-        tensor_parallel_size=settings.tensor_parallel_size,
-        distributed_executor_backend="mp" if settings.tensor_parallel_size > 1 else "uni",
-        gpu_memory_utilization=share_that_fits(settings.gpu_memory_utilization),
+        tensor_parallel_size=options.tensor_parallel_size,
+        distributed_executor_backend="mp" if options.tensor_parallel_size > 1 else "uni",
+        gpu_memory_utilization=share_that_fits(options.gpu_memory_utilization),
         enforce_eager=not torch.cuda.is_available(),
         # Not the checkpoint's, which may hold a repetition penalty or a limit on new tokens.
         generation_config="vllm",
@@ -75,16 +76,17 @@ def _adapted_layers(model: torch.nn.Module) -> int:
 
 
 def _parameters(settings: EngineSettings, job: Job) -> SamplingParams:
+    sampling = settings.generation
     return SamplingParams(
-        temperature=settings.temperature,
-        top_p=settings.top_p,
-        top_k=settings.top_k,
-        min_p=settings.min_p,
-        seed=job.seed if settings.temperature else None,
+        temperature=sampling.temperature,
+        top_p=sampling.top_p,
+        top_k=sampling.top_k,
+        min_p=sampling.min_p,
+        seed=job.seed if sampling.temperature else None,
         max_tokens=job.max_tokens,
         # Our stop tokens and no others, as on transformers.
         ignore_eos=True,
-        stop_token_ids=settings.stop_token_ids,
+        stop_token_ids=sampling.stop_token_ids,
         detokenize=bool(settings.stop_strings),
         output_kind=RequestOutputKind.FINAL_ONLY,
         **settings.stop_strings.for_vllm() if settings.stop_strings else {},

@@ -16,22 +16,13 @@ from tinyv.runtime.storage import digest
 from tinyv.types import TinyVError
 from tinyv_eval.harness.comparison import hidden_differences, unlike_grading
 from tinyv_eval.harness.folder import read_results, read_samples
-from tinyv_eval.provenance import SAMPLING, Provenance, in_words
+from tinyv_eval.provenance import PROMPT, SAMPLING, Provenance, in_words
 from tinyv_eval.samples import key_of
 from tinyv_eval.stats.scores import tally
 from tinyv_eval.stats.seed_tables import Tables, seed_blocks
 from tinyv_eval.stats.seeds import MEASURES, Shares, gradings, rows
 from tinyv_eval.stats.tables import Block, has_judge, settings_in_words
 
-# These come with a model, so they may be what sets an arm apart.
-PROMPT = (
-    "instruction",
-    "system_prompt",
-    "prompt_template",
-    "stop_strings",
-    "chat_template_kwargs",
-    "chat_template_sha256",
-)
 OPENS_REASONING = "verifier_prompt_opens_reasoning"
 ENGINE = ("backend", "dtype", "context", "stop_token_ids")
 _BOTH = "{} is {} and {}"
@@ -172,8 +163,9 @@ def _check_comparable(a: Seed, b: Seed) -> None:
 
 
 def _unlike_prompts(a: Seed, b: Seed) -> dict[str, tuple[Any, Any]]:
+    """A prompt comes with a model, so it may be what sets an arm apart."""
     opens = {name: values for name, values in unlike_grading(a.results, b.results).items() if name == OPENS_REASONING}
-    return a.saved.generation_differences(b.saved, PROMPT) | opens
+    return a.saved.generation_differences(b.saved, (*PROMPT, "chat_template_sha256")) | opens
 
 
 def _check_seeds(arm: str, a: Seed, b: Seed) -> None:

@@ -138,9 +138,9 @@ def _checkpoint_blocks(
     clean = [at for at, (rejected, _) in learnt.items() if not rejected]
     chosen = saved[max(clean, default=min(saved))]
     finding = (
-        f"{chosen.name} is the last that was paid for no answer which is now rejected. To go on from it:"
+        f"{chosen.name} is the last that was paid for no answer which is known to be rejected now. To go on from it:"
         if clean
         else "Every checkpoint was paid for answers that are now rejected. Start again, or go on from the first:"
     )
-    header = ["Checkpoint", "Trained on: now rejected", "Now accepted"]
+    header = ["Checkpoint", "Now rejected, before it", "Now accepted, before it"]
     return [[header, *rows], f"{finding}\n  {fork_command(chosen, **changes)}"]

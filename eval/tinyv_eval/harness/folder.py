@@ -104,7 +104,7 @@ def has_generations(folder: Path) -> bool:
     return (folder / SETTINGS_FILE).is_file() and any(sample.generated for sample in saved_generations(folder))
 
 
-def is_settled(sample: Record) -> bool:
+def _is_settled(sample: Record) -> bool:
     """A failed request is sent again, and a failed judgement asked for again."""
     return sample.verdict.correct is not None if sample.generated else sample.finish_reason != REQUEST_FAILED
 
@@ -112,10 +112,11 @@ def is_settled(sample: Record) -> bool:
 def prepare_to_resume(folder: Path) -> tuple[set[Key], set[Key]]:
     """Return what is graded and what waits to be, and leave just the latter in the journal."""
     samples, journal = folder / SAMPLES_FILE, folder / JOURNAL_FILE
-    settled = {key_of(sample) for sample in read_log(samples) if is_settled(sample)}
+    settled = {key_of(sample) for sample in read_log(samples) if _is_settled(sample)}
     unsettled = (sample for sample in saved_generations(folder) if key_of(sample) not in settled)
     replace_log(journal, (sample for sample in unsettled if sample.finish_reason != REQUEST_FAILED))
-    replace_log(samples, filter(is_settled, read_log(samples)))
+    if not all(map(_is_settled, read_log(samples))):
+        replace_log(samples, filter(_is_settled, read_log(samples)))
     return settled, set(map(key_of, read_log(journal)))
 
 

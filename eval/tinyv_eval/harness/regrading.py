@@ -79,7 +79,7 @@ def regrade(folder: str | Path, out: str | Path | None = None, **options: Any) -
         return find_flips(replay, before, source, target)
 
 
-def _regrade_evaluations(source: Path, out: Path | None, given: Mapping[str, Any]) -> dict[str, Any]:
+def _regrade_evaluations(source: Path, out: Path | None, given: dict[str, Any]) -> dict[str, Any]:
     """The verifier is the one that the options describe. If they only adjust a judge, it is the folder's."""
     target = out or source
     points = {path: target / path.name for path in curve_folders(source).values()}

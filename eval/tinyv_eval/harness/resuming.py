@@ -18,16 +18,7 @@ logger = logging.getLogger(__name__)
 
 _CHANGED = "{} was {}, and is now {}"
 # The rest comes with each checkpoint.
-_CHOSEN_FOR_A_CURVE = (
-    *SAMPLING,
-    "limit",
-    "seed",
-    "backend",
-    "dtype",
-    "system_prompt",
-    "prompt_template",
-    "stop_strings",
-)
+_SAME_ON_A_CURVE = (*SAMPLING, "limit", "seed", "backend", "dtype", "system_prompt", "prompt_template", "stop_strings")
 _WRITTEN = (RESULTS_FILE, SAMPLES_FILE, JOURNAL_FILE)
 
 
@@ -66,7 +57,7 @@ def claim(out: Path, wanted: Provenance) -> None:
         # A run that has moved is known by the weights of a checkpoint that was evaluated before.
         if point.run != wanted.run and not is_begun:
             raise TinyVError(f"{out.parent} holds the curve of another run, with {point.model.name}.")
-        _check_same(out.parent, point, wanted, _CHOSEN_FOR_A_CURVE)
+        _check_same(out.parent, point, wanted, _SAME_ON_A_CURVE)
     if not is_begun:
         for name in _WRITTEN:
             (out / name).unlink(missing_ok=True)

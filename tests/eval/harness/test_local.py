@@ -108,7 +108,7 @@ def test_sampling_depends_on_the_seed_alone(lively, sums, tmp_path):
 
 
 def test_tokens_are_drawn_by_temperature_and_top_p(lively):
-    settings = replace(LocalModel(str(lively), EvalOptions()).engine_settings, temperature=0.5)
+    settings = replace(LocalModel(str(lively), EvalOptions()).generation, temperature=0.5)
     logits, draws = torch.tensor([1.0, 4.0, 2.0]).log().expand(210, 3), [(n + 0.5) / 210 for n in range(210)]
     assert transformers_engine.choose_tokens(logits, settings, draws).bincount().tolist() == [10, 160, 40]
     nucleus = transformers_engine.choose_tokens(logits, replace(settings, top_p=0.9), draws)

@@ -138,7 +138,7 @@ def test_a_server_gets_the_prompt_and_the_sampling(trained, chat_server, sums, t
     ],
 )
 def test_top_k_and_min_p(tiny_model, options, counts):
-    settings = replace(LocalModel(str(tiny_model), EvalOptions(**options)).engine_settings, temperature=1.0)
+    settings = replace(LocalModel(str(tiny_model), EvalOptions(**options)).generation, temperature=1.0)
     logits = torch.tensor([0.15, 0.5, 0.3, 0.05]).log().expand(160, 4)
     draws = [(number + 0.5) / 160 for number in range(160)]
     assert choose_tokens(logits, settings, draws).bincount(minlength=4).tolist() == counts
