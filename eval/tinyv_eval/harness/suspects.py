@@ -1,6 +1,7 @@
 """References that are probably wrong: finding them, the sheet that they go to, and the corrections that come back."""
 
 import logging
+import re
 from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from tinyv.data.cells import answer_text
 from tinyv.data.references import reference_text
 from tinyv.data.rows import Row
-from tinyv.data.sheet import fits, restored, write_sheet
+from tinyv.data.sheet import KEY_COLUMN, fits, restored, write_sheet
 from tinyv.data.spreadsheets import spreadsheet_damage
 from tinyv.data.tables import read_rows
 from tinyv.runtime.storage import record_line, replacing
@@ -23,6 +24,7 @@ LEAST_AGREEING = 3
 SHEET_COLUMNS = ("id", "question", "reference", "answer", "agreeing", "correction")
 # What a correction may say in place of a new reference.
 KEEP, DROP, ANSWER = "keep", "drop", "answer"
+_WORDS = re.compile(r"(?:[^\W\d]|[\s?!.,'])+")
 
 
 class Suspect(NamedTuple):
@@ -60,7 +62,7 @@ def write_suspects(path: Path, suspects: Sequence[Suspect]) -> int:
                     record_line(row | {"agreed_answer": answer, "agreeing": agreeing, "samples": problem.graded})
                 )
         return len(suspects)
-    if path.exists() and any(row.first_text("correction") or not row.has("correction") for row in read_rows(path)):
+    if path.exists() and any(row.first_text("correction") or not row.has("correction") for row in _rows(path)):
         raise TinyVError(f"{path} holds your corrections or other data, and is left as it is. Name another file.")
     rows = [
         (problem.id, problem.tally.question, problem.tally.reference, answer, f"{agreeing} of {problem.graded}", None)
@@ -75,7 +77,7 @@ def write_suspects(path: Path, suspects: Sequence[Suspect]) -> int:
 
 def read_corrections(path: Path, problems: Container[ProblemKey]) -> Corrections:
     corrections: Corrections = {}
-    for saved in read_rows(path):
+    for saved in _rows(path):
         row = Row(restored(saved).fields, saved.where, saved.csv_delimiter)
         if not row.has("correction"):
             raise row.error("there is no column correction. Fill in the sheet that --suspects FILE.csv wrote.")
@@ -92,8 +94,20 @@ def read_corrections(path: Path, problems: Container[ProblemKey]) -> Corrections
     return corrections
 
 
+def _rows(sheet: Path) -> Iterable[Row]:
+    """Without suspects, a sheet is only its header."""
+    is_bare = sheet.is_file() and sheet.read_bytes().strip().endswith(f"correction,{KEY_COLUMN}".encode())
+    return [] if is_bare else read_rows(sheet)
+
+
 def _typed(row: Row) -> str:
     reference = answer_text(row, "correction", "correction")
     if damage := spreadsheet_damage(reference, str(row.get("question")), in_csv=True):
         raise row.error(damage)
+    # A note such as "remove" or "not sure" must not become a reference that no answer can match.
+    if _WORDS.fullmatch(reference) and not any(_WORDS.fullmatch(str(row.get(name))) for name in ("reference", ANSWER)):
+        raise row.error(
+            f"the correction {reference!r:.60} is none of {ANSWER}, {DROP} and {KEEP}. "
+            f"If it is the new reference, write \\text{{{reference:.60}}}."
+        )
     return reference

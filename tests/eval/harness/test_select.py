@@ -151,9 +151,20 @@ def test_neither_the_data_nor_a_filled_sheet_is_lost(evaluated, tmp_path, capsys
         assert select(evaluated, *flags) == 1
         assert message in capsys.readouterr().err
     assert (sheet.read_bytes(), data.read_bytes()) == before
+    assert select(evaluated, "--corrections", correct(sheet, p4="remove")) == 1
+    assert "none of answer, drop and keep" in capsys.readouterr().err
     data.unlink()
     assert select(evaluated) == 1
     assert "name them with --data" in capsys.readouterr().err
+
+
+def test_a_sheet_without_suspects_stops_nothing(tmp_path):
+    log, sheet = (
+        log_of(tmp_path, load_problems(write_sums(tmp_path / "sums.jsonl", 1)), steps=(0, 0)),
+        tmp_path / "s.csv",
+    )
+    for flag in ("--suspects", "--suspects", "--corrections"):
+        assert select(log, "--pass_rate", 0, 1, flag, sheet) == 0
 
 
 def test_problems_that_were_never_drawn_and_steps_that_do_not_count(tmp_path, capsys, caplog):
