@@ -10,7 +10,9 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from support.tiny_models import save_tiny_model
+from support.toy_task import SETTINGS, as_flags
 from tinyv import TinyVError
+from tinyv.cli import main
 from tinyv.runtime.model_files import model_fingerprint
 from tinyv.runtime.run_folder import POLICY_FILE, RECIPE_FILE
 from tinyv.runtime.storage import write_document
@@ -64,6 +66,15 @@ def test_the_base_is_the_revision_that_was_trained_on(bases, hub, sums, tmp_path
     (tmp_path / "run" / RECIPE_FILE).write_text(yaml.safe_dump({} if run else {"model_revision": "v1"}))
     on_v1, on_main = (responses(base, sums, tmp_path / base.name) for base in bases)
     assert responses(adapter, sums, tmp_path / "out") == on_v1 != on_main
+
+
+def test_a_real_run_is_evaluated_on_its_own_revision_and_length(hub, sums, tmp_path, out):
+    settings = {"model_name_or_path": hub, "model_revision": "v1", "use_peft": True, "dataset_name": sums}
+    settings |= {"output_dir": tmp_path / "run", "verifier_setup": "rule_only", "max_steps": 1}
+    assert main(["train", *as_flags(SETTINGS | settings)]) == 0
+    results = evaluate(tmp_path / "run", [sums], out, limit=1)
+    assert results["model"]["weights"].endswith(V1)
+    assert results["generation"]["max_tokens"] == SETTINGS["max_completion_length"]
 
 
 def test_a_base_folder_whose_weights_were_replaced_is_refused(bases, sums, tmp_path, out, caplog):
