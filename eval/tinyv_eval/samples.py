@@ -9,6 +9,7 @@ from tinyv import TinyVError, Verdict, Verifier
 from tinyv.data.problems import Problem
 from tinyv.records import UNGRADED, Record
 
+Sample = Record
 Key = tuple[str | None, str | None, int | None]
 
 
@@ -41,10 +42,6 @@ def sample_of(benchmark: str, problem: Problem, number: int, completion: Complet
         tokens=completion.tokens,
         extra={"max_tokens": completion.max_tokens} if completion.max_tokens else {},
     )
-
-
-class Sample(Record):
-    of = staticmethod(sample_of)
 
 
 def key_of(sample: Record) -> Key:
