@@ -15,7 +15,7 @@ from tinyv.data.choices import choices_in
 from tinyv.data.context import whole_question
 from tinyv.data.references import reference_text
 from tinyv.data.rows import Row
-from tinyv.judge.failures import MAX_FAILURE_SHARE, FailureBudget
+from tinyv.judge.failures import MAX_FAILURE_SHARE, MOST_ROWS_WITHOUT_A_VERDICT, FailureBudget
 from tinyv.questions import Prompt, read_question
 from tinyv.records import Record
 from tinyv.responses import as_opened, opening_in
@@ -60,6 +60,7 @@ class Rewarder:
         self.verifier, self._max_failure_share = verifier, max_failure_share
         self._budget = FailureBudget(max_failure_share, least_rows=_LEAST_ROWS_FOR_A_SHARE, option="max_failure_share")
         self._outage: str | None = None
+        self._rows_without_a_verdict = 0
         self._blanks, self._has_seen_a_reference = 0, False
 
     def grade(self, requests: Sequence[Request]) -> list[Verdict]:
@@ -83,10 +84,13 @@ class Rewarder:
 
     async def agrade(self, request: Request) -> Verdict:
         """For a caller that can try again, so an outage raises JudgeError."""
-        verdicts = await self.verifier.averify(*self._columns([request]))
-        if verdicts and verdicts[0].reward is None:
+        (verdict,) = await self.verifier.averify(*self._columns([request])) or [_NO_REFERENCE]
+        is_unread = verdict.decided_by == "judge" and verdict.judge_probability is None
+        if verdict.decided_by == "judge":
+            self._rows_without_a_verdict = self._rows_without_a_verdict + 1 if is_unread else 0
+        if verdict.reward is None or (is_unread and self._rows_without_a_verdict > MOST_ROWS_WITHOUT_A_VERDICT):
             raise JudgeError("The judge is not answering, so there is no verdict. Try again.")
-        return verdicts[0] if verdicts else _NO_REFERENCE
+        return verdict
 
     def record(self, request: Request, verdict: Verdict) -> Record:
         """With the bare question, and a response that shows by itself whether it began in a reasoning block."""

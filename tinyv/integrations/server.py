@@ -82,7 +82,7 @@ class Queue:
             return RowError(error=_first_complaint(error))
         except JudgeError:
             raise
-        except TinyVError as error:
+        except (TinyVError, RecursionError) as error:
             return RowError(error=str(error).removeprefix("Row 0: "))
 
 
@@ -93,7 +93,7 @@ def make_app(
     app = FastAPI(title="TinyV", summary="A rule check for maths answers, with a judge behind it.", redoc_url=None)
     app.add_exception_handler(JudgeError, lambda _, error: refusal(503, str(error)))
     app.add_exception_handler(TinyVError, lambda _, error: refusal(422, str(error)))
-    app.add_exception_handler(HTTPException, lambda _, error: refusal(error.status_code, error.detail))  # type: ignore[attr-defined]
+    app.add_exception_handler(HTTPException, lambda _, error: refusal(error.status_code, error.detail))
     app.add_exception_handler(RequestValidationError, lambda _, error: refusal(422, _first_complaint(error)))
 
     @app.post("/verify", response_model=Verdict | list[Verdict | RowError])
@@ -110,14 +110,8 @@ def make_app(
         def column(name: str) -> list[float | None]:
             return [float(getattr(each, name)) if isinstance(each, Verdict) else None for each in results]
 
-        # OpenRLHF filters groups by `scores`, which must be from 0 to 1.
-        return _json(
-            {
-                "rewards": column("reward"),
-                "scores": column("reward"),
-                "extra_logs": {"judge_rescued": column("rescued")},
-            }
-        )
+        rewards = column("reward")
+        return _json({"rewards": rewards, "scores": rewards, "extra_logs": {"judge_rescued": column("rescued")}})
 
     @app.post("/slime", response_model=float)
     async def slime(row: SlimeRow) -> Response:
