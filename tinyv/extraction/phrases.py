@@ -35,7 +35,7 @@ _FORMULA_OR_END = re.compile(
     r"\\\$|\$\$[^$]*\$\$|\$[^$\n]+\$|\\\[(?:(?!\\\[).)*?\\\]|\\begin\{(\w+)\}(?:(?!\\begin).)*?\\end\{\1\}"
     r"|(?:[:：][ *]*|\b(?:is|are|equals) ?)\n\s*"
     r"|(?P<end>(?<!\.)\.(?=[*_]*(?:\s|\Z))|[\n。]|．(?!\d)|[<\[]/[a-zA-Z_]+[>\]]|\\\]|\$\$"
-    r"|(?<=\d)[ ,(]+(?:because|since|Explanation|This)\b)",
+    r"|(?<=\d)(?:[ ,(]+(?:because|since|Explanation|This)\b| \(\d+ ?[+×*][-+×*/\d ]+\)))",
     re.DOTALL,
 )
 _ITEM = r"[ \t]*(?:[-*•] |\(?(?:[a-h]|i{1,3})\) |\(?\d\) |\d\. |\$?[a-zA-Z](?:_\w)? ?=)[^\n]+"
@@ -60,7 +60,7 @@ _NEW_SENTENCE = re.compile(
     r"(?<=[^.][.!?])(?<![MD][rs]\.)(?<!Mrs\.)\s+(?![a-z$\\)]|\Z)|(?<=[。！？])(?!\Z)|\n\s*(?=[-*# ]*[^\W\d]{2})"
 )
 _UNDER_WAY = re.compile(r"(?:first|second|next|now|then|let|step|given|we (?:know|are|need))\b", re.IGNORECASE)
-_NAMES_A_VALUE = re.compile(rf"(?:{IS}|equals|gives|get|[=:])(?:[\s:*$]|\\[(\[])*[-(]?(?:\d|\\[a-z$])", re.IGNORECASE)
+_NAMES_A_VALUE = re.compile(rf"(?:{IS}|equals|gives|get|[=:])(?:[\s:*$]|\\[(\[])*[-(]?(?:\d|\\[a-z$]|[A-E]\W*\Z)")
 
 
 def find_phrases(text: str, start: int) -> list[Statement]:
@@ -95,7 +95,7 @@ def concluding_sentence(text: str, has_ended: bool = False, needs_therefore: boo
     if not (_FINISHED.search(text) or (has_ended and not text.endswith("?"))):
         return ""
     *earlier, last = (sentence.lstrip("-*#. ") for sentence in _NEW_SENTENCE.split(text))
-    therefore = THEREFORE.match(last)
+    therefore = THEREFORE.match(last, step.end() if (step := re.match(r"Step \d+\W+", last)) else 0)
     sentence = last[therefore.end() if therefore else 0 :].lstrip(" ,，:*")
     # The same words around another number are a row of guesses.
     repeats = earlier and earlier[-1] != last and WORD.findall(earlier[-1]) == WORD.findall(last)
