@@ -69,10 +69,10 @@ def _with_its_formula(text: str, earliest: int, start: int, end: int) -> Stateme
     """A box may hold only a part of the value that is written, which ends at a word, a relation or another box."""
     content, head = _content(text[start:end]), text[max(start - _REACH, earliest) : start]
     # Most boxes follow one of these, which is much quicker to see.
-    before = None if head.rstrip("$\\([ ").endswith(("\n", "=", ":", " is")) else _BEFORE.search(head)
+    before = None if head.rstrip("$\\([ ").endswith(("\n", "=", ":", " is", " are")) else _BEFORE.search(head)
     after = _AFTER.match(text, end, end + _REACH)
     left, right = _balanced(before[0] if before else "", after[0] if after else "") if before or after else ("", "")
-    if content in ("", left) or _NEUTRAL.fullmatch(_DELIMITER.sub("", left + right)):
+    if not (left or right) or content in ("", left) or _NEUTRAL.fullmatch(_DELIMITER.sub("", left + right)):
         return Statement(start, end, content)
     term = content if _ONE_TERM.fullmatch(content) else f"({content})"
     return Statement(start - len(left), end + len(right), _DELIMITER.sub("", left + term + right).strip())
@@ -125,4 +125,4 @@ def _content(box: str) -> str:
     content = _BOX.sub("", box, count=1)
     content = content[1:-1].strip() if content.startswith("{") else content
     is_nested = _BOX.match(content) and not exceeds_limits(content) and _outermost(content, 0)[0] == [(0, len(content))]
-    return _content(content) if is_nested else _LABEL_IN_BOX.sub(r"\1", _undoubled(content))
+    return _content(content) if is_nested else _LABEL_IN_BOX.sub(lambda label: label[1] or "", _undoubled(content))

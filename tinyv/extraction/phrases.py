@@ -65,7 +65,7 @@ _NAMES_A_VALUE = re.compile(rf"(?:{IS}|equals|gives|get|[=:])(?:[\s:*$]|\\[(\[])
 
 def find_phrases(text: str, start: int) -> list[Statement]:
     """What the last phrases after `start` name."""
-    found = _matches(text, start)[-MAX_STATEMENTS:] if len(text) - start > len("$.") else []
+    found = _matches(text, start)[-MAX_STATEMENTS:] if text[start:].strip("\\])$.\n ") else []
     statements: list[Statement] = []
     for phrase, following in zip(found, [*found[1:], None], strict=False):
         statement = _read(text, phrase)
