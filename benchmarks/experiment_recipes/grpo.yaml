@@ -15,5 +15,6 @@ lr_scheduler_type: constant
 dataloader_pin_memory: false
 gradient_checkpointing: false
 disable_tqdm: true
-# The judge knows only the task's words, and the self-test has others.
+# The judge knows only the task's words, and the self-test and the decoys have others.
 verifier_self_test: false
+verifier_decoy_check: false
