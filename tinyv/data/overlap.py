@@ -106,7 +106,7 @@ class _Original(_Text):
     def seems_copied_by(self, text: _Text) -> bool:
         """As far as can be told before boilerplate is known."""
         if text.reference == self.reference:
-            return self.longest_gap(text) < _PASSAGE_WITH_SAME_REFERENCE
+            return self.numbers <= text.numbers and self.longest_gap(text) < _PASSAGE_WITH_SAME_REFERENCE
         return bool(self.numbers) and self.line in text.line
 
 
@@ -127,6 +127,9 @@ class _BenchmarkIndex:
         self._references = {ngram: {each.reference for each in owners} for ngram, owners in self._owners.items()}
         self._problems = Counter({ngram: len(references) for ngram, references in self._references.items()})
         self._telling = {ngram: each for ngram, each in self._owners.items() if self._problems[ngram] <= _MANY}
+        self._of_a_template = {
+            ngram for ngram, owners in self._owners.items() if len({each.tokens for each in owners}) > 1
+        }
 
     def count_in(self, text: _Text) -> list[_Original]:
         """Count a training problem's n-grams, and return the originals of which it has enough to be looked at."""
@@ -135,8 +138,11 @@ class _BenchmarkIndex:
         near = [original for original, count in votes.items() if 5 * count >= len(original.tokens) - NGRAM]
         alike = (*self._by_tokens.get(text.tokens, ()), *self._by_reference.get(text.reference, ()))
         near += [original for original in alike if original.is_whole_in(text)]
-        # What copies share with their original is no boilerplate, however many of them there are.
-        shared = shared.difference(*(original.ngrams for original in near if original.seems_copied_by(text)))
+        # A passage that only an original and its copies have is no boilerplate, however many of them there are.
+        for original in near:
+            own = original.ngrams - self._of_a_template
+            if len(own & text.ngrams) > _PASSAGE - NGRAM and original.seems_copied_by(text):
+                shared -= own
         self._problems.update(shared)
         for ngram in shared:
             if len(references := self._references[ngram]) < _MANY:

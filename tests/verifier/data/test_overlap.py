@@ -107,6 +107,14 @@ def test_boilerplate_is_no_copy(count, same_answer):
     assert leaked(*rows) == []
 
 
+@pytest.mark.parametrize("fillings", [range(1, 100), [f"{letter}an" for letter in "BCDFHJKLMNPR"]])
+def test_problems_from_one_template_with_two_answers_are_no_copies(fillings):
+    template = "First {} is put into the red box, and then {} goes into the blue one. After {} and {}, is it in order?"
+    rng = random.Random(0)
+    rows = [(template.format(*rng.sample(fillings, 4)), rng.choice(["Yes", "No"])) for _ in range(1000)]
+    assert len(leaks(problems(*rows[50:]), {"bench": problems(*rows[:50])})) <= 10, "Only a few are the same by chance."
+
+
 def test_duplicates_ask_the_same_but_for_white_space():
     rows = problems(("Find x.", 1), ("Find X.", 1), (" Find\nx.", 2), ("Find x.", 1))
     assert duplicates(rows) == {2: 0, 3: 0}
