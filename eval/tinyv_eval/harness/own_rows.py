@@ -37,15 +37,15 @@ class OwnRow(NamedTuple):
         if not own:
             return plain
         # JSON does not keep a float32's digits, and a key to choices can be misread without the other rows.
-        own = own if self._reference_in(own) == reference else self._with_reference(own, reference)
-        for row in (plain | own, own):
-            if self._reference_in(row) == reference:
-                return row
-        raise TinyVError(f"{reference!r:.80} can't be written as the reference of {self.problem.question!r:.80}.")
+        if not ((read := self._read(own)) and read.reference == reference):
+            read = self._read(own := self._with_reference(own, reference))
+        if not (read and read.reference == reference):
+            raise TinyVError(f"{reference!r:.80} can't be written as the reference of {self.problem.question!r:.80}.")
+        return plain | own if self._read(plain | own) == read else own
 
-    def _reference_in(self, fields: Mapping[str, Any]) -> str | None:
+    def _read(self, fields: Mapping[str, Any]) -> Problem | None:
         try:
-            return problems_from_rows([fields], "selected", **vars(self.reading))[0].reference
+            return problems_from_rows([fields], "selected", **vars(self.reading))[0]
         except TinyVError:
             return None
 

@@ -119,6 +119,8 @@ def log_of(tmp_path, problems, answer="17", steps=(0, 0, 0)):
     ("row", "flags"),
     [
         ({"prompt": [{"role": "user", "content": "Q?"}], "reward_model": {"ground_truth": "5", "style": "rule"}}, {}),
+        ({"messages": [{"role": "system", "content": "Hi"}, {"role": "user", "content": "Q?"}], "answer": "5"}, {}),
+        ({"question": "Q?", "choices": ["3", "5"], "answer": "B"}, {}),
         ({"question": "Q?", "answer": "Two and three.\n#### 5"}, {}),
         ({"Problem": "Q?", "answer": 5, "Ground Truth": "5", "solution": "So it is five."}, {}),
         ({"problem": "Q?", "solution": "So it is \\boxed{5}."}, {}),
