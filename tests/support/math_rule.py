@@ -8,7 +8,9 @@ from tinyv.rules.math import shortcuts
 def rule(reference, answer, question="", tolerance=None):
     if answer is None:
         return None
-    if exceeds_limits(answer):
-        return "different"
+    return "different" if exceeds_limits(answer) else result(reference, answer, question, tolerance).outcome
+
+
+def result(reference, answer, question="", tolerance=None):
     arguments = reference, answer, question, tolerance
     return shortcuts.settle(*arguments) or math_rule.compare(*arguments)

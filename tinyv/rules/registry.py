@@ -10,7 +10,7 @@ from typing import Any
 
 from tinyv.rules import prime
 from tinyv.rules.math import shortcuts
-from tinyv.types import Case, Outcome, TinyVError
+from tinyv.types import Case, Outcome, RuleResult, TinyVError
 
 Arguments = tuple[Any, ...]
 
@@ -30,7 +30,7 @@ class Rule:
 
     function: str
     takes_question: bool = False
-    shortcut: Callable[..., Outcome | None] | None = None
+    shortcut: Callable[..., RuleResult | Outcome | None] | None = None
     own_extraction: Callable[[str], str] | None = None
     past_limits: Outcome = "different"
     takes_tolerance: bool = False

@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 from tinyv.rules.registry import BUILT_IN_RULES, Arguments, load_function
 from tinyv.runtime.child import Parent
-from tinyv.types import Case, Outcome, RuleResult
+from tinyv.types import Outcome, RuleResult
 
 MEMORY_CAP_BYTES = 1 << 30
 # A user's function may wait for something without using the CPU, so it has a wall-clock limit too.
@@ -44,14 +44,8 @@ def serve(parent: Parent) -> None:
 def _load(rule: str) -> Callable[..., Any]:
     if rule not in BUILT_IN_RULES:
         return load_function(rule)
-    from tinyv.rules.no_eval import forbid_eval
-
     function = load_function(BUILT_IN_RULES[rule].function)
-    # The parser's first use is slow, which must not count against a row.
-    answer = r"\pi\cdot(x-1)"
-    function(*BUILT_IN_RULES[rule].arguments(Case("", r"\frac{\sqrt{x}}{2^{y}}+\sin(z)", answer, answer)))
-    forbid_eval()
-    gc.freeze()  # Or each full collection walks through all of sympy.
+    gc.freeze()  # Or each full collection walks through all that was imported.
     return function
 
 

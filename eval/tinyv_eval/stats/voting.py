@@ -1,17 +1,17 @@
 """Which of a problem's answers are the same answer. The reference has no part in it, as a vote could not know it."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
 from contextlib import closing
 
 from tinyv.rules import Case, RuleChecker
-from tinyv.rules.math.spans import spans
+from tinyv.rules.math.fingerprints import fingerprints
 
 PROBLEMS_AT_ONCE = 64
 
 
 def equivalent_answers(questions: Sequence[str], answers: Sequence[Counter[str]]) -> list[list[list[str]]]:
-    """For each problem, its answers in groups that the `math` rule finds equal."""
+    """For each problem, its answers in groups that have the same values, and that the `math` rule finds equal."""
     groups = []
     with closing(RuleChecker("math", timeout=1.0, cache_size=10_000)) as rules:
         for start in range(0, len(questions), PROBLEMS_AT_ONCE):
@@ -29,8 +29,11 @@ class _Ballot:
         self._question = question
         # The commonest answer leads a group, so the order in which samples finished changes nothing.
         self.waiting = dict.fromkeys(sorted(counts, key=lambda answer: (-counts[answer], answer)))
-        self._near = _near_numbers(counts)
-        self._no_numbers = [answer for answer in self.waiting if answer not in self._near]
+        self._marks = {answer: fingerprints(answer, question) if len(counts) > 1 else set() for answer in counts}
+        self._sharing: defaultdict[Hashable, set[str]] = defaultdict(set)
+        for answer, marks in self._marks.items():
+            for mark in marks:
+                self._sharing[mark].add(answer)
         self.groups: list[list[str]] = []
 
     def open_group(self) -> list[Case]:
@@ -38,8 +41,8 @@ class _Ballot:
         leader = next(iter(self.waiting))
         self.groups.append([])
         self.join(leader)
-        others = [*sorted(self._near[leader]), *self._no_numbers] if leader in self._near else self.waiting
-        return [Case(self._question, leader, answer, "") for answer in others if answer in self.waiting]
+        others = {answer for mark in self._marks[leader] for answer in self._sharing[mark] if answer in self.waiting}
+        return [Case(self._question, leader, answer, "") for answer in sorted(others)]
 
     def join(self, answer: str) -> None:
         del self.waiting[answer]
@@ -52,17 +55,3 @@ def _group(rules: RuleChecker, ballots: Sequence[_Ballot]) -> None:
         for (ballot, case), result in zip(asked, rules.check([case for _, case in asked]), strict=True):
             if result.outcome == "equal":
                 ballot.join(str(case.answer))
-
-
-def _near_numbers(answers: Iterable[str]) -> dict[str, set[str]]:
-    """For each answer that is a number, the numbers with which it overlaps."""
-    found = sorted((span, answer) for answer in answers for span in spans(answer) or [])
-    near: dict[str, set[str]] = {answer: set() for _, answer in found}
-    reaching: list[tuple[float, str]] = []
-    for (low, high), answer in found:
-        reaching = [(end, other) for end, other in reaching if end >= low]
-        for _, other in reaching:
-            near[answer].add(other)
-            near[other].add(answer)
-        reaching.append((high, answer))
-    return near

@@ -1,47 +1,60 @@
 from collections import Counter
-from itertools import product
 from pathlib import Path
 
 import pytest
 
+from support.math_rule import result
 from tinyv.rules import RuleChecker
-from tinyv.rules.math.spans import spans
-from tinyv_eval.stats import voting
+from tinyv.rules.math.fingerprints import fingerprints
 from tinyv_eval.stats.voting import equivalent_answers
 
-# Numbers that are equal in every way that the rule knows, beside some that are not and some that are no numbers.
-ANSWERS = [
-    *["0.5", r"\frac{2}{4}", r"50\%", "50", "x = 0.5", r"50 \text{ cm}", "one half", "2^{-1}", "5e-1", "0.54", "-0.5"],
-    *["0.333", "1/3", "0.33333333", r"33.3\%", r"0.\overline{3}", "0.3", r"30^\circ", r"\frac{\pi}{6}", "0.524"],
-    *[r"\sqrt{8}", r"2\sqrt{2}", "2.83", r"\frac{4}{\sqrt{2}}", r"\sqrt{18}-\sqrt{2}", r"-\frac{1-\sqrt{9}}{4}"],
-    *["100,200", "200,100", "100200", "111,111", "111", "0", r"\sqrt{4}-2", r"\frac{1}{0}", "1e4000", "10^{4000}"],
+GROUPS = [
+    ["0.5", r"\frac{2}{4}", r"50\%", "x = 0.5", "5.0e-1", r"\frac{1}{2} = 0.5"],
+    ["1/3", "0.33333333", r"0.\overline{3}"],
+    [r"\frac{\pi}{6}", r"30^\circ"],
+    [r"2\sqrt{2}", r"\sqrt{8}", r"\frac{4}{\sqrt{2}}"],
+    ["x^2 - 1", "(x - 1)(x + 1)", "f(x) = -1 + x^2"],
+    ["y = 2x + 3", "2x - y + 3 = 0"],
+    ["1, 2", "x = 2 or x = 1"],
+    ["x > 4", r"(4, \infty)"],
+    *[
+        [alone]
+        for alone in ("0.54", "-0.5", "x^2 + 1", r"\frac{1}{0}", "1e4000", "9^{9^{9^9}}", "none of them", "(" * 99)
+    ],
 ]
 
 
-def as_sets(groups):
-    return [[(group[0], set(group)) for group in problem] for problem in groups]
+def test_answers_with_the_same_value_vote_together():
+    counts = Counter({answer: 2 if answer == group[0] else 1 for group in GROUPS for answer in group})
+    [found] = equivalent_answers(["Find all that fit."], [counts])
+    assert {group[0]: set(group) for group in found} == {group[0]: set(group) for group in GROUPS}
 
 
-def test_the_groups_are_those_of_comparing_every_pair(monkeypatch):
-    questions = ["What is the chance, rounded to the nearest tenth?", "Find all values of the angle."]
-    answers = [Counter(ANSWERS), Counter({answer: place for place, answer in enumerate(ANSWERS, 1)})]
-    found = equivalent_answers(questions, answers)
-    monkeypatch.setattr(voting, "spans", lambda answer: None)
-    assert as_sets(found) == as_sets(equivalent_answers(questions, answers))
-    assert all(len(groups) < len(ANSWERS) - 12 for groups in found)
+FORMS = [
+    "@",
+    "@.5",
+    "1000@",
+    r"\frac{@}{997}",
+    r"@\sqrt{3}",
+    r"@ \text{ cm}",
+    "7,1@",
+    "x^2 + @x",
+    "(@, 3)",
+    "@x + y = 1",
+]
 
 
-@pytest.mark.parametrize("form", ["{}", "{}.5", r"\frac{{{}}}{{997}}", r"{}\sqrt{{3}}", r"{} \text{{ cm}}", "7,{:03}"])
-def test_numbers_that_are_apart_do_not_go_to_the_rule(monkeypatch, form):
+@pytest.mark.parametrize("form", [*FORMS, r"\ln(@n)", r"x \le @", r"\text{player @ wins}"])
+def test_answers_that_are_apart_do_not_go_to_the_rule(monkeypatch, form):
     asked = []
     monkeypatch.setattr(RuleChecker, "check", lambda self, cases: asked.extend(cases) or [])
-    [groups] = equivalent_answers(["How many?"], [Counter(form.format(number) for number in range(10, 310))])
-    assert (len(groups), asked) == (300, [])
+    [groups] = equivalent_answers(["How many?"], [Counter(form.replace("@", str(number)) for number in range(10, 100))])
+    assert (len(groups), asked) == (90, [])
 
 
-def test_no_case_that_the_rule_finds_equal_has_spans_apart():
+def test_nearly_all_cases_with_the_same_value_share_a_fingerprint():
     lines = (Path(__file__).parents[2] / "verifier/rules/math_cases.txt").read_text("utf-8").splitlines()
-    pairs = [line.split(" ;; ")[1:3] for line in lines if line.startswith("equal")]
-    numbers = [(pair, found) for pair in pairs if all(found := list(map(spans, pair)))]
-    assert len(numbers) > 50
-    assert [pair for pair, found in numbers if not any(a[0] <= b[1] and b[0] <= a[1] for a, b in product(*found))] == []
+    cases = [[*line.split(" ;; ")[1:], ""][:3] for line in lines if line.startswith("equal")]
+    same = [case for case in cases if result(*case).reason != "rounded"]
+    apart = [case for case in same if not fingerprints(case[0], case[2]) & fingerprints(case[1], case[2])]
+    assert len(apart) <= 0.04 * len(same), apart

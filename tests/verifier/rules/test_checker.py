@@ -88,7 +88,13 @@ def math_checker():
 def test_easy_cases_start_no_worker():
     before, checker = workers(), RuleChecker()
     cases = [case("1/2", "0.5"), case("41", "42"), case("x", None), case("x+1", "x + 1"), case("1", "(" * 99)]
-    assert [result.outcome for result in checker.check(cases)] == ["equal", "different", None, "equal", "different"]
+    assert [(result.outcome, result.reason) for result in checker.check(cases)] == [
+        ("equal", "same_value"),
+        ("different", "other_value"),
+        (None, "no_answer"),
+        ("equal", "same_text"),
+        ("different", "too_long"),
+    ]
     assert workers() <= before
 
 
@@ -100,14 +106,15 @@ def test_several_threads_at_once(math_checker):
         results = list(threads.map(check, range(2, 6)))
     assert [[result.outcome for result in row].index("equal") for row in results] == [0, 1, 2, 3]
     # Workers outlive the threads that first needed them.
-    assert math_checker.check([case("2y", "y+y")]) == [RuleResult("equal")]
+    assert math_checker.check([case("2y", "y+y")]) == [RuleResult("equal", reason="same_value")]
 
 
 def test_huge_values_get_a_verdict_without_a_time_out(math_checker):
     answers = ["9^{9^{9^9}}", "9**9**9**9", "(10^{10})!", "((9!)!)!", "1E99999999", r"\binom{10^9}{10^8}", "{" * 5000]
     answers += ["(x+1)^{99999999}", r"\lfloor 10^{10^9}\pi \rfloor", r"\sum_{k=1}^{10^{12}} k^k", r"\sin(10^{10^8})"]
     for result in math_checker.check([case("3", answer) for answer in answers]):
-        assert result in (RuleResult("different"), RuleResult("undecided"))
+        assert result.outcome != "equal"
+        assert result.reason not in ("timeout", "rule_error")
 
 
 @pytest.mark.parametrize("rule", ["math", "math_verify", "prime"])
@@ -139,8 +146,9 @@ def test_sympy_runs_no_text_in_a_worker(monkeypatch):
 
 def test_own_rule_and_its_limits(own_rule):
     answers = ["a", "b", "word", "spin", "hog", "sleep 0.4", "sleep 99", "a "]
-    timed_out = RuleResult("undecided", timed_out=True)
-    equal, different, undecided = map(RuleResult, ("equal", "different", "undecided"))
+    timed_out = RuleResult("undecided", timed_out=True, reason="timeout")
+    equal = RuleResult("equal", reason="match")
+    different, undecided = (RuleResult(outcome, reason="mismatch") for outcome in ("different", "undecided"))
     # The limit is on CPU time, so a short wait is no time-out.
     expected = [equal, undecided, different, timed_out, timed_out, undecided, timed_out, undecided]
     assert own_rule.check([case("a", answer) for answer in answers]) == expected
@@ -152,7 +160,7 @@ def test_own_rule_and_its_limits(own_rule):
 def test_own_rule_fails_loudly(own_rule, answer, message):
     with pytest.raises(TinyVError, match=message):
         own_rule.check([case("a", answer)])
-    assert own_rule.check([case("a", "a")]) == [RuleResult("equal")]
+    assert own_rule.check([case("a", "a")])[0].outcome == "equal"
 
 
 def test_each_distinct_case_is_checked_once_while_it_is_cached(own_rule, folder):
@@ -169,7 +177,7 @@ def test_a_killed_worker_costs_no_verdict(own_rule):
     own_rule.check([case("a", "b")])
     (worker,) = workers() - before
     os.kill(worker, signal.SIGKILL)
-    assert own_rule.check([case("a", "a")]) == [RuleResult("equal")]
+    assert own_rule.check([case("a", "a")])[0].outcome == "equal"
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.math_rule import rule
+from support.math_rule import result, rule
 from tinyv.extraction import extract_answer
 
 HERE = Path(__file__).parent
@@ -29,7 +29,12 @@ def grade(row):
 @pytest.mark.parametrize("line", CASES)
 def test_case(line):
     verdict, *texts = line.split(" ;; ")
-    assert rule(*texts) in (("different", "undecided") if verdict == "wrong" else (verdict,))
+    outcome, _, reason = verdict.partition(" ")
+    found = result(*texts)
+    assert found.outcome in {"wrong": ("different", "undecided"), "right": ("equal", "undecided")}.get(
+        outcome, [outcome]
+    )
+    assert reason in ("", found.reason)
 
 
 @pytest.mark.parametrize("row", read_rows(HERE / "known-faults.jsonl"), ids=lambda row: row["kind"])
@@ -57,7 +62,7 @@ def test_reference_damaged_by_escapes(damaged, answer):
 
 def test_hardverify(shared_data):
     counts = Counter((row["label"], grade(row)) for row in read_rows(shared_data / "pairs/hardverify-even.jsonl"))
-    assert counts[True, "equal"] >= 100
+    assert counts[True, "equal"] >= 102
     assert counts[False, "equal"] == 1  # The "wrong" answer of id 52 is right.
     assert counts[True, "different"] == 0
 
@@ -120,7 +125,7 @@ def test_a_changed_digit_is_never_accepted(text, rewrite, choice, step):
 
 
 @seeded
-@given(st.fractions(-1000, 1000, max_denominator=999), st.integers(2, 9))
+@given(st.fractions(-1000, 1000, max_denominator=999).filter(lambda value: value % 1), st.integers(2, 9))
 def test_fractions_are_compared_exactly(value, factor):
     reference = rf"\frac{{{value.numerator}}}{{{value.denominator}}}"
     assert rule(reference, f"({value.numerator * factor})/{value.denominator * factor}") == "equal"

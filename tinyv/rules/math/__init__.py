@@ -1,1 +1,1 @@
-"""Our rule, in the order of its work: normalize, parse, compare."""
+"""Our rule: `read` turns texts into typed values and the question into a task, and `compare` decides."""

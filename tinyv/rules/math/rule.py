@@ -1,92 +1,82 @@
-"""`verifier_rule: math`, for the cases that `shortcuts` leaves to a worker."""
+"""`verifier_rule: math`: read both texts and the question, and compare every reading."""
 
-import re
-from collections.abc import Iterable
-from functools import partial
 from itertools import product
 
-from tinyv.rules.math.compare import chains
-from tinyv.rules.math.compare.choices import compare_choices
-from tinyv.rules.math.compare.differences import provably_differ
-from tinyv.rules.math.compare.matching import compare_forms
-from tinyv.rules.math.guards.copying import is_copy
-from tinyv.rules.math.guards.hedges import chain_outcome, is_hedge
-from tinyv.rules.math.guards.non_answers import appeals_to_grader, repeats_question, says_nothing
-from tinyv.rules.math.guards.restating import is_unworked
-from tinyv.rules.math.hints import Hints, read_hints
-from tinyv.rules.math.normalize.tidy import tidy
-from tinyv.rules.math.normalize.words import open_with_opposites
-from tinyv.rules.math.parse.forms import Form
-from tinyv.rules.math.parse.literals import GROUPED_DIGITS
-from tinyv.rules.math.parse.parameters import aligned
-from tinyv.rules.math.parse.structure import read_form
-from tinyv.types import Outcome
+from tinyv.extraction import exceeds_limits
+from tinyv.rules.math.compare import compare as compare_values
+from tinyv.rules.math.compare.words import compare_choices, opposes
+from tinyv.rules.math.decisions import CONDITIONS, OPEN_ENDED, OTHER, PROSE, RESTATED, SAME_TEXT, UNREAD, Decision, best
+from tinyv.rules.math.read.readings import Reading, read, renamings
+from tinyv.rules.math.read.task import Task, read_task
+from tinyv.rules.math.read.tokens import texts
+from tinyv.rules.math.read.values import Choice, Named, Number, Reals, Relation, Value, leaves
+from tinyv.types import RuleResult
 
-_THOUSANDS = re.compile(rf"(?<![\d.])(?<!\d,){GROUPED_DIGITS}(?!,?\d)")
+_LEAST_REPEATED_WORDS, _MOST_WORDS_IN_A_VALUE = 4, 5
 
 
-def compare(reference: str, answer: str, question: str, tolerance: float | None = None) -> Outcome:
-    hints = read_hints(question, tolerance)
-    if repeats_question(reference, answer, hints):
-        return "different"
-    outcome = _compare_tidied(tidy(reference), tidy(answer), hints)
-    if outcome == "undecided" and (says_nothing(reference, answer) or appeals_to_grader(reference, answer, hints)):
-        return "different"
-    return outcome
+def compare(reference: str, answer: str, question: str, tolerance: float | None = None) -> RuleResult:
+    decision = UNREAD if exceeds_limits(reference) else _decide(reference, answer, read_task(question, tolerance))
+    return RuleResult(decision.outcome, reason=decision.reason)
 
 
-def _compare_tidied(reference: str, answer: str, hints: Hints) -> Outcome:
-    if "\\ln" in reference + answer and hints.mentions(r"\\int|integral|derivative|\\lim|\bln\b|e\^"):
-        # In calculus, a logarithm without a base is the natural one.
-        reference, answer = (re.sub(r"\\log(?! ?_)", r"\\ln", text) for text in (reference, answer))
-    if open_with_opposites(reference, answer):
-        return "different"
-    compare_texts = partial(_compare_texts, hints=hints)
-    return compare_choices(reference, answer, hints, compare_texts) or compare_texts(reference, answer)
+def _decide(reference: str, answer: str, task: Task) -> Decision:
+    lists_first = "," in reference and "all" in task.asked
+    decision = best(_compare_readings(*pair, task) for pair in product(read(reference, lists_first), read(answer)))
+    if decision.outcome == "undecided" and _repeats_question(answer, task):
+        return RESTATED
+    return OPEN_ENDED if decision.reason in ("other_value", "parts") and "open" in task.hinted else decision
 
 
-def _compare_texts(reference: str, answer: str, hints: Hints) -> Outcome:
-    if re.fullmatch(r"[1-9]\d*(?:,[1-9]\d*)+", reference) and hints.asks_for_all:
-        reference = reference.replace(",", ", ")  # Here "5,120" is two solutions.
-    outcomes = [
-        _most_favourable(_compare_read(a, b, hints) for a, b in product(_readings(expected), _readings(given)))
-        for expected, given in aligned(reference, answer, hints)
-    ]
-    # If the answer's free letters can be renamed to the reference's, they differ or not under those names.
-    return "equal" if "equal" in outcomes else _most_favourable(outcomes[1:] or outcomes)
+def _compare_readings(expected: Reading, given: Reading, task: Task) -> Decision:
+    if not expected.tokens or not given.tokens:
+        return UNREAD
+    # If the answer's free letters can be renamed to the reference's, the two differ or not under those names.
+    return best(_compare(expected, each, task) for each in list(renamings(expected, given, task)) or [given])
 
 
-def _compare_read(reference: str, answer: str, hints: Hints) -> Outcome:
-    expected, given = read_form(reference), read_form(answer)
-    if expected == given:
-        return "equal"
-    outcome = chain_outcome(expected, given, hints) or _most_favourable(
-        _compare_forms(*forms, hints) for forms in chains.readings(expected, given, hints)
-    )
-    if outcome == "undecided" and (is_hedge(expected, given, answer, hints) or is_copy(expected, given, answer, hints)):
-        return "different"
-    return outcome
+def _compare(expected: Reading, given: Reading, task: Task) -> Decision:
+    wanted, found = expected.value(task), given.value(task)
+    if texts(expected.tokens) == texts(given.tokens) and wanted == found:
+        decision = (
+            SAME_TEXT
+            if any(token.kind != "sign" or not token.text.isascii() or token.text in "<>=" for token in given.tokens)
+            else UNREAD
+        )
+    elif opposes(wanted, found):
+        decision = OTHER
+    else:
+        decision = compare_choices(wanted, found, task) or compare_values(wanted, found, task)
+    if (
+        decision.is_different
+        and (_is_a_text(expected, wanted) or _is_a_text(given, found))
+        and not opposes(wanted, found)
+    ):
+        return PROSE
+    return decision if _have_same_conditions(expected, given, wanted, task) else CONDITIONS
 
 
-def _compare_forms(reference: Form, answer: Form, hints: Hints) -> Outcome:
-    outcome = compare_forms(reference, answer, hints)
-    if outcome == "equal":
-        return "different" if is_unworked(reference, answer, hints) else outcome
-    return "different" if outcome == "different" or provably_differ(reference, answer, hints) else outcome
+def _is_a_text(reading: Reading, value: Value) -> bool:
+    """Sentences fall into pieces at their commas and signs, and those pieces refute nothing."""
+    words = {token.text for token in reading.tokens if token.kind == "word"} - {"and", "or"}
+    is_statement = isinstance(value, Named) and all(isinstance(leaf, Number) for leaf in leaves(value))
+    return len(words) > _MOST_WORDS_IN_A_VALUE and not is_statement and not isinstance(value, Choice)
 
 
-def _most_favourable(outcomes: Iterable[Outcome]) -> Outcome:
-    """Of the outcomes for several readings of the same two texts."""
-    found = set(outcomes)
-    return "equal" if "equal" in found else "different" if found == {"different"} else "undecided"
+def _have_same_conditions(expected: Reading, given: Reading, wanted: Value, task: Task) -> bool:
+    """A clause such as "for all integers k" may be left out, but not where it is what makes a set, as in 0 < n < 5."""
+    for letter in {*expected.declared, *given.declared} - expected.arguments:
+        domains = {each.declared.get(letter, "") for each in (expected, given)}
+        if len(domains) > 1 and "" not in domains:
+            return False
+        if len(domains) > 1 and isinstance(wanted, Reals | Relation) and letter in getattr(wanted, "variable", ""):
+            is_implied = domains == {"", "ℝ"} or (letter in task.domains and task.domains[letter].is_integer)
+            if not is_implied:
+                return False
+    return True
 
 
-def _readings(text: str) -> set[str]:
-    """A comma before three digits separates thousands or items. In (1,100) it is items, and in 1,000 thousands."""
-
-    def join(number: re.Match[str]) -> str:
-        tight_tuple = re.search(r"[(\[⦃⟨][^)\]⦄⟩]*$", text[: number.start()]) and ", " not in text
-        return number[0] if tight_tuple else number[0].replace(",", "")
-
-    joined = _THOUSANDS.sub(join, text)
-    return {joined} if re.search(r"\d,0\d\d|[¦€£¥]", text) else {joined, text}
+def _repeats_question(answer: str, task: Task) -> bool:
+    words = " ".join(answer.split())
+    has_request = bool(task.requests) and read_task(answer).requests[-1:] == task.requests[-1:]
+    return len(words.split()) >= _LEAST_REPEATED_WORDS and has_request and words in " ".join(task.question.split())

@@ -1,12 +1,12 @@
-"""`verifier_rule: prime`: tuples and formulas. The original calls eval(); this reads them with the LaTeX parser."""
+"""`verifier_rule: prime`: tuples and formulas. The original calls eval(); this reads them with our own parser."""
 
 import re
 
 from tinyv.rules.math.compare.sampling import agree
-from tinyv.rules.math.compare.scalars import read_constant
-from tinyv.rules.math.hints import read_hints
-from tinyv.rules.math.normalize.tidy import tidy
-from tinyv.rules.math.parse.formulas import read_formula
+from tinyv.rules.math.evaluation import constant
+from tinyv.rules.math.read.formulas import Node, parse_formula
+from tinyv.rules.math.read.task import read_task
+from tinyv.rules.math.read.tokens import tokenize
 from tinyv.rules.prime.textual import as_number, numbers_match, strip_units
 
 _MAX_UNKNOWNS = 2
@@ -48,8 +48,12 @@ def _same_item(reference: str, answer: str) -> bool:
     unknowns = set(re.findall("[a-z]", re.sub("sqrt|frac", "", reference + answer)))
     if len(unknowns) > _MAX_UNKNOWNS or re.search(r"\^[{(]|[√π,]", reference + answer):
         return False
-    formulas = [read_formula(tidy(text)) for text in (reference, answer)]
-    return None not in formulas and agree(formulas[0], formulas[1], read_hints(""))
+    expected, given = _formula(reference), _formula(answer)
+    return bool(expected and given and agree(expected, given, read_task("")))
+
+
+def _formula(text: str) -> Node | None:
+    return parse_formula([token for token in tokenize(text.rstrip(" .")) if token.text != "$"])
 
 
 def _is_integer(text: str) -> bool:
@@ -65,10 +69,9 @@ def _same_numbers(reference: str, answer: str) -> bool:
         expected, given = (text.strip("()[] ").split(",") for text in (reference, answer))
         return len(expected) == len(given) and all(map(_same_numbers, expected, given))
     for pi in (r"\\pi", "(3.14)"):
-        values = [read_constant(tidy(re.sub(r"\\pi", pi, text))) for text in (reference, answer)]
-        numbers = [
-            float(value.value) for value in values if value and not value.value.imag and abs(value.value) < 1e300
-        ]
+        formulas = [_formula(re.sub(r"\\pi", pi, text)) for text in (reference, answer)]
+        values = [constant(formula) for formula in formulas if formula]
+        numbers = [float(value) for value in values if value is not None and not value.imag and abs(value) < 1e300]
         if len(numbers) == 2 and numbers_match(*numbers):
             return True
     return False

@@ -1,157 +1,113 @@
-"""Chains of values, such as `x = 2 + 3 = 5` or `√2 ≈ 1.41`. A chain is one answer only if its members agree."""
+"""A chain such as `√2 ≈ 1.41` counts as one value: the exact one, or the last where rounding is asked for."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from enum import IntEnum
 from fractions import Fraction
-from itertools import combinations
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any
 
-from tinyv.rules.math.compare.constants import same_value
-from tinyv.rules.math.compare.evaluation import inexact
-from tinyv.rules.math.compare.scalars import read_constant, with_bare_unit_marked
-from tinyv.rules.math.hints import Hints
-from tinyv.rules.math.normalize.units import split_unit, unit_ratio
-from tinyv.rules.math.parse.forms import Bracketed, Choice, Form, Labelled, Listing, Relation, Scalar, values_in
-from tinyv.rules.math.parse.literals import Constant
+from tinyv.rules.math.compare.numbers import conversion, rounded, significant_digits
+from tinyv.rules.math.compare.sampling import agree
+from tinyv.rules.math.compare.table import compare, compares
+from tinyv.rules.math.decisions import CONTRADICTION, HEDGE, NEAR, OTHER, UNREAD, Decision, best
+from tinyv.rules.math.evaluation import inexact, is_near, is_ordinary, multiply, same_value
+from tinyv.rules.math.read import units
+from tinyv.rules.math.read.task import Task
+from tinyv.rules.math.read.values import Chain, Collection, Expression, Number, Ratio, Reals, Value, unnamed
 
-_MAX_READINGS, _MAX_ROUNDED_BITS = 4, 1000
-_ROUNDING_ERROR, _CONVERSION_ERROR = 0.25, 0.005
-
-
-class Member(NamedTuple):
-    text: str
-    number: Constant
-    unit: str
-    is_approximate: bool
+_SLIP = Fraction(1, 100)
 
 
-def chains_in(form: Form, hints: Hints) -> list[list[Member]]:
-    """The numbers of each chain that has more than one."""
-    found: list[list[Member]] = []
+class _Link(IntEnum):
+    """How a member stands to the one before it. COARSE rounds to a whole number, as 144 ≈ 140 does."""
 
-    def note(members: list[Member]) -> str:
-        found.append(members)
-        return members[0].text
-
-    _collapsed(form, hints, note)
-    return found
+    SAME, ROUNDS, IS_ROUNDED_BY, COARSE, UNKNOWN, CLASH = range(6)
 
 
-def agree(members: Sequence[Member]) -> bool:
-    return all(_same(first, second) or _rounds(first, second) for first, second in combinations(members, 2))
+@compares(Number | Expression | Ratio | Chain, Chain)
+def compare_with_chain(expected: Value, given: Chain, task: Task) -> Decision:
+    members = _computable(given)
+    links = [_link(first, second, given.is_approximate, task) for first, second in pairwise(members)]
+    decisions = [compare(expected, member, task) for member in members]
+    if _Link.CLASH in links:
+        return CONTRADICTION
+    if all(decision.is_different for decision in decisions):
+        return decisions[-1]
+    if _Link.UNKNOWN in links:
+        return UNREAD
+    roundings = [place + (link != _Link.IS_ROUNDED_BY) for place, link in enumerate(links) if link != _Link.SAME]
+    if roundings and (task.precision or "approximate" in task.asked) and decisions[roundings[-1]].is_equal:
+        return decisions[roundings[-1]]
+    if _Link.COARSE in links:
+        return HEDGE.doubted
+    # Only the exact members count, and of those only the ones in one unit.
+    end = links.index(_Link.ROUNDS) + 1 if _Link.ROUNDS in links else len(members)
+    exact = [place for place in range(end) if place not in roundings]
+    unit = _unit_that_counts(expected, [members[place].unit for place in exact], task)
+    decision = best(decisions[place] for place in exact if members[place].unit == unit)
+    if decision.reason in ("unfinished", "restated"):
+        return best(decisions)  # An expression followed by its value.
+    return NEAR if decision == OTHER else decision
 
 
-def readings(reference: Form, answer: Form, hints: Hints) -> list[tuple[Form, Form]]:
-    """The two forms with one number in place of each chain, once for each number that may stand for it."""
-    expected_chains, given_chains = chains_in(reference, hints), chains_in(answer, hints)
-    if not expected_chains and not given_chains:
-        return [(reference, answer)]
-    units = {split_unit(with_bare_unit_marked(text, hints))[1] for text in values_in(reference)} - {""}
-    # Where both give an exact value and its decimal, the exact ones decide.
-    exact_only = bool(expected_chains and given_chains)
-
-    def all_of(form: Form, choose: Callable[[list[Member]], list[Member]]) -> dict[Form, None]:
-        def nth(n: int) -> Callable[[list[Member]], str]:
-            return lambda members: (chosen := choose(members))[-1 - n % len(chosen)].text
-
-        return dict.fromkeys(_collapsed(form, hints, nth(n)) for n in range(_MAX_READINGS))
-
-    expected = all_of(reference, _most_exact if exact_only else list)
-    given = all_of(answer, lambda members: _claimed(members, units, hints, exact_only))
-    return [(a, b) for a in expected for b in given]
+@compares(Chain, Number | Expression | Ratio | Reals)
+def compare_with_worked_reference(expected: Chain, given: Value, task: Task) -> Decision:
+    """63 - 2 is unfinished for 63 - 2 = 61. For √2 ≈ 1.41, 1.41 will do, but not 24/17, which also rounds to it."""
+    *earlier, last = _computable(expected)
+    is_rounded = earlier and (last.unit != earlier[-1].unit or _link(earlier[-1], last, True, task) != _Link.SAME)
+    is_decimal = isinstance(given, Number) and given.notation in ("decimal", "whole", "scientific")
+    members = [*earlier, last] if is_rounded and is_decimal else earlier if is_rounded else [last]
+    return best(compare(member, given, task) for member in members)
 
 
-def _collapsed(form: Form, hints: Hints, choose: Callable[[list[Member]], str]) -> Form:
-    match form:
-        case Labelled(_, value) | Choice(_, value):
-            return replace(form, value=_collapsed(value, hints, choose))
-        case Listing(items) | Bracketed(items):
-            return replace(form, items=tuple(_collapsed(item, hints, choose) for item in items))
-        case Relation(operands, signs) if set(signs) <= set("=≈"):
-            members = [member for operand in operands if (member := _member(operand, hints, "≈" in signs))]
-            if len(members) > 1:
-                others = [operand for operand in operands if operand not in (member.text for member in members)]
-                chosen = choose(members)
-                return Relation((*others, chosen), ("=",) * len(others)) if others else Scalar(chosen)
-    return form
+def as_chain(collection: Collection, task: Task) -> Chain | None:
+    """For a list of one value in several notations, such as "1/2 or 50%"."""
+    members = tuple(item for item in map(unnamed, collection.items) if isinstance(item, Number | Expression))
+    if collection.kind not in ("or", ",") or len(members) < len(collection.items):
+        return None
+    return Chain(members) if all(_link(*pair, False, task) < _Link.COARSE for pair in pairwise(members)) else None
 
 
-def _member(text: str, hints: Hints, is_approximate: bool) -> Member | None:
-    value, unit = split_unit(with_bare_unit_marked(text, hints))
-    number = read_constant(value)
-    return Member(text, number, unit, is_approximate) if number else None
+def _computable(chain: Chain) -> list[Number | Expression]:
+    return [member for member in chain.members if not member.formula.has("unknown")] or [chain.members[-1]]
 
 
-def _claimed(members: list[Member], units: set[str], hints: Hints, exact_only: bool) -> list[Member]:
-    """The members that count. They are one number, or `2 m = 200 cm` and `3/2 ≈ 2` would be two guesses each."""
-    if len(written := {member.unit for member in members} - {""}) == 1 and not written & {"%", "°", "rad"}:
-        members = [member._replace(unit=min(written)) for member in members]  # Written once, it is meant for all.
-    wanted = units or {hints.wanted_unit or ("%" if hints.mentions("percent") else "")} - {""}
-    in_unit = [member for member in members if member.unit in wanted]
-    best = max(reversed(in_unit or members), key=_digits)
-    members = [member for member in members if member.unit == best.unit]
-    last = members[-1]
-    exact = _most_exact(members)
-    if last in exact or exact_only:
-        return exact
-    size = abs(inexact(last.number.value))
-    if size >= 100 if size % 1 == 0 else _digits(last) >= 2:
-        return [*exact, last]
-    return [last] if hints.approximate else exact
+def _unit_that_counts(expected: Value, present: list[str], task: Task) -> str:
+    asked = task.units | ({"%"} if "percent" in task.asked else set())
+    preferred = [getattr(expected, "unit", "") or None, *(unit for unit in present if units.base_unit(unit) in asked)]
+    return next(unit for unit in (*preferred, "", present[-1]) if unit is not None and unit in present)
 
 
-def _most_exact(members: list[Member]) -> list[Member]:
-    best = max(members, key=_digits)
-    return [member for member in members if _same(member, best)]
+def _link(first: Number | Expression, second: Number | Expression, is_approximate: bool, task: Task) -> _Link:
+    if not (isinstance(first, Number) and isinstance(second, Number)):
+        return _Link.SAME if agree(first.formula, second.formula, task) else _Link.UNKNOWN
+    if first.value is None or second.value is None:
+        return _Link.UNKNOWN
+    is_unit_left_out = first.unit == second.unit or "" in (first.unit, second.unit)
+    scales = filter(None, (conversion(first.unit, second.unit), Fraction(is_unit_left_out)))
+    link = min((_link_values(first, second, scale, is_approximate) for scale in scales), default=_Link.UNKNOWN)
+    return min(link, _Link.UNKNOWN) if first.formula.may_be_misread or second.formula.may_be_misread else link
 
 
-def _digits(member: Member) -> float:
-    """How many digits a number is given to. A fraction or a root has all of them."""
-    number = member.number
-    if number.last_place:
-        return number.significant_digits
-    is_whole = isinstance(number.value, Fraction) and number.value.denominator == 1
-    if not is_whole or number.value.numerator.bit_length() > _MAX_ROUNDED_BITS:
-        return math.inf
-    return len(str(abs(number.value.numerator)).rstrip("0"))
+def _link_values(first: Number, second: Number, scale: Any, is_approximate: bool) -> _Link:
+    before, after = multiply(first.value, scale), second.value
+    if same_value(before, after):
+        return _Link.SAME
+    if is_ordinary(before) and is_ordinary(after):
+        if _is_rounding(second, before):
+            return _Link.ROUNDS
+        if not second.place and _is_rounding(first, multiply(after, 1 / scale)):
+            return _Link.IS_ROUNDED_BY
+        if second.notation in ("whole", "scientific") and (is_approximate or not first.notation):
+            place = 10 ** (len(str(after)) - len(str(after).rstrip("0"))) if after else 1
+            if abs(inexact(before) - inexact(after)) < max(min(place, abs(after) // 5), 1):
+                return _Link.COARSE
+    are_whole = first.notation == second.notation == "whole"
+    return _Link.UNKNOWN if is_near(before, after, _SLIP) and not are_whole else _Link.CLASH
 
 
-def _scales(first: Member, second: Member) -> list[Fraction]:
-    """What the first number may be multiplied by, to be in the second one's unit."""
-    ratio = unit_ratio(first.unit, second.unit)
-    # A unit that is written once may be meant for both: 2 + 3 = 5%.
-    return [Fraction(1)] if ratio is None else [ratio] if first.unit and second.unit else [Fraction(1), ratio]
-
-
-def _same(first: Member, second: Member) -> bool:
-    if Fraction(1) in _scales(first, second) and same_value(first.number.value, second.number.value):
-        return True
-    gaps = [_gap(first, second, scale) for scale in _scales(first, second) if scale != 1]
-    return any(gap <= _CONVERSION_ERROR * abs(inexact(second.number.value)) for gap in gaps)
-
-
-def _rounds(first: Member, second: Member) -> bool:
-    """Whether the less exact of two numbers is the other one, rounded or cut off."""
-    rough, fine = sorted((second, first), key=_digits)
-    if _digits(rough) == math.inf:
+def _is_rounding(number: Number, value: Any) -> bool:
+    """A decimal of three digits or more may be cut short instead."""
+    if not number.place or not number.value or (significant_digits(number) < 2 and number.place >= 1):
         return False
-    value, place = rough.number.value, rough.number.last_place
-    for scale in _scales(fine, rough):
-        gap = _gap(fine, rough, scale)
-        if place:
-            is_near = gap < inexact(place)
-        elif not rough.is_approximate:
-            is_near = False
-        else:
-            # A whole number must be the nearest one, or the nearest ten or hundred. A tie rounds away from zero.
-            step = 10 ** (len(str(abs(value))) - int(_digits(rough)))
-            is_tie_upwards = 2 * gap == step and abs(inexact(value)) > abs(inexact(fine.number.value) * inexact(scale))
-            is_near = (2 * gap < step or is_tie_upwards) and (gap <= 0.5 or 20 * gap < abs(inexact(value)))
-        if is_near and gap <= _ROUNDING_ERROR * abs(inexact(value)):
-            return True
-    return False
-
-
-def _gap(first: Member, second: Member, scale: Fraction) -> Any:
-    return abs(inexact(first.number.value) * inexact(scale) - inexact(second.number.value))
+    is_cut = significant_digits(number) >= 3 and rounded(value, number.place, Fraction(0)) == number.value
+    return is_cut or rounded(value, number.place) == number.value

@@ -1,67 +1,135 @@
 """Compare equations and inequalities with each other, and find the value that a worked equation states."""
 
-from tinyv.rules.math.compare.real_sets import FLIPPED
-from tinyv.rules.math.compare.sampling import common_factor, solves, variables
-from tinyv.rules.math.compare.scalars import compare_scalars
-from tinyv.rules.math.hints import Hints
-from tinyv.rules.math.parse.forms import Form, Labelled, Relation, Scalar
-from tinyv.rules.math.parse.formulas import read_formula
-from tinyv.rules.math.parse.structure import VARIABLE, is_name
+from tinyv.rules.math.compare.sampling import agree, common_factor
+from tinyv.rules.math.compare.shapes import shape
+from tinyv.rules.math.compare.table import compare, compares
+from tinyv.rules.math.decisions import (
+    CONDITIONS,
+    NAME,
+    OTHER,
+    OTHER_FORM,
+    OTHER_KIND,
+    OTHER_ORDER,
+    RESTATED,
+    SAME,
+    UNFINISHED,
+    Decision,
+    worst,
+)
+from tinyv.rules.math.read.formulas import Node
+from tinyv.rules.math.read.reals import FLIPPED, variable_of
+from tinyv.rules.math.read.task import Task
+from tinyv.rules.math.read.values import Chain, Expression, Named, Number, Ratio, Relation, Value, formula_value, leaves
+
+_Y = Node("name", name="y")
 
 
-def as_relation(form: Form) -> Relation | None:
-    match form:
-        case Labelled(label, Scalar(text), "="):
-            return Relation((label, text), ("=",))
-        case Relation():
-            return form
+@compares(Relation, Relation)
+def compare_relations(expected: Relation, given: Relation, task: Task) -> Decision:
+    backwards = Relation(given.sides[::-1], tuple(FLIPPED.get(sign, "") for sign in given.signs[::-1]))
+    turned = [each for each in (given, backwards) if each.signs == expected.signs]
+    for each in turned:
+        decision = worst(compare(a, b, task) for a, b in zip(expected.sides, each.sides, strict=True))
+        if decision.is_equal:
+            return decision
+        if set(expected.sides) == set(each.sides) and len(each.signs) > 1:
+            return OTHER_ORDER
+    wanted, found = difference(expected), difference(given)
+    if not (wanted and found and wanted.variables):
+        return OTHER_KIND
+    if (factor := common_factor(wanted, found, task)) is None or factor.imag:
+        return restates(given, task) or (OTHER if turned and _are_other_curves(wanted, found) else CONDITIONS)
+    if expected.signs[0] != (given.signs[0] if factor > 0 else FLIPPED.get(given.signs[0])):
+        return OTHER.unless("=" in expected.signs + given.signs or len(wanted.variables) < 2)
+    # 2x = 4 is no answer where x = 2 is asked for.
+    is_unsolved = any(map(variable_of, expected.sides)) and not any(map(variable_of, given.sides))
+    if is_unsolved and ("solved" in task.asked or (len(wanted.variables) < 2 and "equation" not in task.asked)):
+        return OTHER_FORM.unless("solved" not in task.asked)
+    return (not restates(expected, task, verbatim=True) and restates(given, task)) or SAME
+
+
+@compares(Named, Relation)
+@compares(Relation, Named)
+def compare_with_solved_equation(expected: Named | Relation, given: Named | Relation, task: Task) -> Decision:
+    if isinstance(expected, Named) and isinstance(given, Relation) and _stated(given, task):
+        return compare(expected.value, given, task)
+    relations = as_relation(expected), as_relation(given)
+    return compare_relations(relations[0], relations[1], task) if relations[0] and relations[1] else OTHER_KIND
+
+
+@compares(Number | Expression | Ratio | Chain, Relation)
+def compare_value_with_relation(expected: Value, given: Relation, task: Task) -> Decision:
+    if stated := _stated(given, task):
+        return compare(expected, stated, task)
+    if not isinstance(expected, Number) or not expected.notation or given.signs != ("=",):
+        return restates(given, task) or OTHER_KIND
+    # An equation that is left to be solved, unless one side is the answer and the other a name for it.
+    is_left_side = all(compare(expected, side, task).is_different for side in given.sides)
+    return UNFINISHED if is_left_side else NAME
+
+
+@compares(Relation, Number | Expression | Chain)
+def compare_relation_with_value(expected: Relation, given: Value, task: Task) -> Decision:
+    if stated := _stated(expected, task):
+        return compare(stated, given, task)
+    wanted = difference(expected) if expected.signs == ("=",) else None
+    if not (wanted and isinstance(given, Expression) and wanted.variables - given.formula.variables == {"y"}):
+        return OTHER_KIND
+    decision = compare_relations(expected, Relation((Expression(_Y), given), ("=",)), task)  # 2x + 3 for y - 3 = 2x.
+    return decision if decision.is_equal else OTHER_KIND
+
+
+def as_relation(value: Value) -> Relation | None:
+    if isinstance(value, Named) and value.formula and isinstance(value.value, Number | Expression):
+        name = _Y if value.formula.op == "call" and value.name[1:] == "(x)" else value.formula
+        return Relation((formula_value(name), value.value), ("=",))
+    return value if isinstance(value, Relation) else None
+
+
+def restates(relation: Relation, task: Task, verbatim: bool = False) -> Decision | None:
+    """Whether the question has the relation, or a multiple of it."""
+    if not (found := difference(relation)):
+        return None
+    for formulas in (task.formulas, task.givens):
+        for source in filter(None, map(as_relation, formulas)):
+            start = difference(source)
+            if not start or start.variables != found.variables or ("=" in source.signs) != ("=" in relation.signs):
+                continue
+            if source == relation if verbatim else common_factor(start, found, task) is not None:
+                return RESTATED.unless(formulas is task.givens)
     return None
 
 
-def same_relation(reference: Relation, answer: Relation, hints: Hints) -> bool:
-    backwards = Relation(answer.operands[::-1], tuple(FLIPPED.get(sign, "") for sign in answer.signs[::-1]))
-    for candidate in (answer, backwards):
-        pairs = zip(reference.operands, candidate.operands, strict=False)
-        if candidate.signs == reference.signs and all(compare_scalars(a, b, hints) == "equal" for a, b in pairs):
-            return True
-    return len(reference.signs) == len(answer.signs) == 1 and _is_rearranged(reference, answer, hints)
+def _stated(relation: Relation, task: Task) -> Value | None:
+    """The right side of an identity, or of `x + y = 5` where x + y is asked for."""
+    left, right = relation.sides[0], relation.sides[-1]
+    if relation.signs != ("=",) or not isinstance(left, Expression):
+        return None
+    asked = [shape(each.formula).form for each in task.formulas if isinstance(each, Expression)]
+    if shape(left.formula).form in asked and "equation" not in task.asked:
+        return right
+    last = list(leaves(right))[-1:]
+    return right if last and isinstance(last[0], Expression) and agree(left.formula, last[0].formula, task) else None
 
 
-def stated_value(relation: Relation, hints: Hints, named: bool) -> str | None:
-    """The 5 of `x + y = 5`, where the question asks for x + y.
-
-    `named` says that the equation is known to give the value of what is asked for.
-    """
-    first = relation.operands[0]
-    named = named or (hints.contains(first) and not hints.contains(f"{first}=") and not hints.mentions("equation"))
-    return relation.operands[-1] if named and set(relation.signs) <= set("=≈") else None
+def difference(relation: Relation) -> Node | None:
+    sides = [side.formula for side in relation.sides if isinstance(side, Number | Expression)]
+    return Node("add", (sides[0], Node("neg", (sides[1],)))) if len(sides) == len(relation.sides) == 2 else None
 
 
-def gives_y(equation: Relation, formula_text: str, hints: Hints) -> bool:
-    """Whether a bare formula is the equation solved for y, as 2x + 3 is for y - 3 = 2x."""
-    sides, formula = [read_formula(operand) for operand in equation.operands], read_formula(formula_text)
-    if equation.signs != ("=",) or formula is None or any(side is None for side in sides):
-        return False
-    return (
-        bool(variables(formula))
-        and variables(*sides) - variables(formula) == {"y"}
-        and solves(sides, "y", formula, hints)
+def _are_other_curves(first: Node, second: Node) -> bool:
+    """Polynomials of one degree that aren't multiples of each other have other curves. xy = 1 and y = 1/x have not."""
+    are_plain = all(
+        len(each.variables) > 1 and each.variables <= set("xyz") and not each.has("decimal") for each in (first, second)
     )
+    return are_plain and _degree(first) == _degree(second) != float("inf")
 
 
-def _is_rearranged(reference: Relation, answer: Relation, hints: Hints) -> bool:
-    formulas = [read_formula(operand) for operand in reference.operands + answer.operands]
-    if any(formula is None for formula in formulas):
-        return False
-    if not variables(*formulas):
-        return False
-    # 2x = 4 is no answer where x = 2 is asked for.
-    solved = any(VARIABLE.fullmatch(operand) for operand in reference.operands)
-    if solved and (len(variables(*formulas)) < 2 and not hints.mentions("equation of|equation for")):
-        return False
-    if solved and hints.mentions("solve for|in terms of|slope-intercept") and not any(map(is_name, answer.operands)):
-        return False
-    factor = common_factor(formulas[:2], formulas[2:], hints)
-    if factor is None or factor.imag:
-        return False
-    return reference.signs[0] == (answer.signs[0] if factor > 0 else FLIPPED.get(answer.signs[0]))
+def _degree(formula: Node) -> float:
+    """Infinite for anything but a polynomial."""
+    if not formula.variables or formula.op == "name":
+        return len(formula.variables)
+    degrees = list(map(_degree, formula.args))
+    if formula.op in ("add", "neg", "mul") or (formula.op == "div" and not degrees[1]):
+        return sum(degrees) if formula.op == "mul" else max(degrees)
+    return degrees[0] * int(formula.args[1].value) if formula.op == "pow" and formula.args[1].is_whole else float("inf")

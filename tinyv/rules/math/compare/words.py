@@ -1,0 +1,90 @@
+"""Answers in words, and the options of a multiple-choice question."""
+
+from tinyv.rules.math.compare.table import compare, compares
+from tinyv.rules.math.decisions import CONTRADICTION, HEDGE, OTHER, OTHER_KIND, PROSE, SAME, Decision
+from tinyv.rules.math.read.task import Task
+from tinyv.rules.math.read.values import (
+    BARE,
+    Chain,
+    Choice,
+    Collection,
+    Expression,
+    Number,
+    Prose,
+    Ratio,
+    Reals,
+    Relation,
+    Value,
+    unnamed,
+)
+from tinyv.rules.math.read.vocabulary import OPPOSITES
+
+_Formal = Number | Expression | Ratio | Reals | Relation | Chain
+_USUAL_LETTERS = set("ABCDE")
+
+
+@compares(Prose, Prose | _Formal)
+@compares(_Formal, Prose)
+def compare_prose(expected: Value, given: Value, task: Task) -> Decision:
+    """The table is reached only by values that are not the same."""
+    return OTHER if opposes(expected, given) else PROSE
+
+
+def opposes(first: Value, second: Value) -> bool:
+    """One is a bare yes or no, and the other opens with the opposite: "No, it is not"."""
+    openings = [value.items[0] if isinstance(value, Collection) else value for value in (first, second)]
+    words = [value.words for value in openings if isinstance(value, Prose) and value.words]
+    if len(words) < 2 or not any(isinstance(value, Prose) and len(value.words) == 1 for value in (first, second)):
+        return False
+    are_openings = all(each[1:2] in ((), (".",), (":",), ("!",), ("because",), ("since",)) for each in words)
+    return are_openings and {{"true": "yes", "false": "no"}.get(each[0], each[0]) for each in words} in OPPOSITES
+
+
+def compare_choices(expected: Value, given: Value, task: Task) -> Decision | None:
+    """None unless one of the two picks an option by its letter."""
+    wanted, found = _letters(expected, task), _letters(given, task)
+    if not (wanted or found):
+        return None
+    said = given.value if isinstance(given, Choice) else None
+    option = task.options.get("".join(found))
+    if said and option and not (decision := compare(option, said, task)).is_equal:
+        return CONTRADICTION if decision.is_different else decision
+    target = (expected.value if isinstance(expected, Choice) else None) or task.options.get("".join(wanted))
+    if not wanted:
+        return compare(expected, stated, task) if (stated := said or option) else None
+    if not found:
+        decision = compare(target, given, task) if target else OTHER_KIND
+        return decision.unless(sum(compare(each, given, task).is_equal for each in task.options.values()) > 1)
+    if wanted != found:
+        return HEDGE if found > wanted else OTHER.unless(said and target and compare(target, said, task).is_equal)
+    if (
+        len(found) > 1
+        and isinstance(given, Collection)
+        and given.kind == "or"
+        and given.kind != getattr(expected, "kind", "")
+    ):
+        return HEDGE.doubted
+    # Without the options, (C) 2 would be a guess of both C and 2.
+    if said or (option and target):
+        return compare(target, said or option, task) if target else OTHER_KIND
+    return SAME
+
+
+def _letters(value: Value, task: Task) -> set[str]:
+    match unnamed(value) if getattr(value, "kind", "") == "words" else value:
+        case Choice(letter):
+            letters = [letter]
+        case Expression(formula, "") if formula.op == "name":
+            letters = [formula.name]
+        case Prose((word,)) if word.isupper():
+            letters = list(word) if list(word) == sorted(word) or task.options else []
+        case Collection(items, kind) if kind in BARE:
+            parts = [_letters(item, task) for item in items]
+            return set().union(*parts) if all(parts) else set()
+        case _:
+            return set()
+    is_marked = isinstance(value, Choice)
+    are_options = all(
+        letter.upper() in task.options if task.options else letter in _USUAL_LETTERS or is_marked for letter in letters
+    )
+    return {letter.upper() for letter in letters} if are_options else set()

@@ -1,1 +1,0 @@
-"""First: bring an answer's text to one spelling."""

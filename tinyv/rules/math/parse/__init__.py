@@ -1,1 +1,0 @@
-"""Second: take the text apart into shapes, numbers and formulas."""

@@ -1,1 +1,0 @@
-"""What the question says: its sentences, its formulas and its options."""

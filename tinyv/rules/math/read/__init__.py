@@ -1,0 +1,1 @@
+"""Text to tokens, tokens to typed values, and the question to a task."""

@@ -1,0 +1,111 @@
+"""The ways in which a text can be read: with or without thousands, and with its free letters renamed."""
+
+import re
+from collections.abc import Iterator
+from itertools import permutations
+from typing import NamedTuple
+
+from tinyv.data.escapes import repair_controls
+from tinyv.rules.math.read import vocabulary as known
+from tinyv.rules.math.read.answers import read_value
+from tinyv.rules.math.read.task import Task
+from tinyv.rules.math.read.tokens import APART, Token, Tokens, respelled, spell, texts, tokenize
+from tinyv.rules.math.read.values import Expression, Value, leaves
+
+# Over one character for each token: v a letter, S a set, T a set in words, W "for" and the like, w another word.
+_DECLARATION = re.compile(
+    r"(?<=.)(?:[,;]?(?P<open>\()|[,;]|(?=W))(?:W?w*v(?:,v)*∈[Sv]|Ww*(?:Tw*)?v(?:,v)*(?:w*Tw*|w+)?|vw+Tw*)"
+    r"(?(open)\))(?=[,;⦄.o]|$)|^W?w+(?:Tw*)?(?=v[<>≤≥≠∈])"
+)
+_OUTLINE = dict.fromkeys(("for", "where", "with", "∀"), "W") | dict.fromkeys(known.SET_WORDS, "T")
+_OUTLINE |= dict.fromkeys(known.DECLARING, "w")
+_USUAL_PARAMETERS, _COEFFICIENTS, _MAX_RENAMED = set("kmntcC"), set("abd"), 3
+
+
+class Reading(NamedTuple):
+    """`declared` has each letter of a clause such as "for all integers k", with its set."""
+
+    tokens: tuple[Token, ...]
+    declared: dict[str, str]
+
+    def value(self, task: Task) -> Value:
+        return read_value(self.tokens, task.variables)
+
+    def variables(self, task: Task) -> set[str]:
+        formulas = [leaf.formula for leaf in leaves(self.value(task)) if isinstance(leaf, Expression)]
+        return self.arguments.union(*(formula.variables for formula in formulas))
+
+    @property
+    def arguments(self) -> set[str]:
+        """The letters that a definition binds, as f(n) = 2n binds n."""
+        heads = re.findall(r"[a-zA-Z] ?\(([a-z, ]+)\) ?=", spell(self.tokens))
+        return set("".join(heads)) - {",", " "}
+
+
+def read(text: str, lists_first: bool = False) -> list[Reading]:
+    """100,200 is one number or two. With `lists_first` it is two, and 1,000 and $1,250 are always one."""
+    if re.fullmatch(r"""\s*\[\s*(?:(['"])[^'"]*\1\s*,?\s*)+\]\s*""", text):  # A list as Python prints it.
+        text = re.sub("['\"]", "", text.strip()[1:-1])
+    text = repair_controls(text, is_formula=True)
+    grouped = tokenize(text)
+    if not re.search(r"\d,\d{3}", text):
+        return [_reading(grouped)]
+    apart = tokenize(text, grouped=False)
+    if re.search(r"\d,0\d\d|[€£¥]|\\\$", text):
+        return [_reading(grouped)]
+    is_tight_tuple = ", " not in text and re.search(r"(?<!frac)(?:[(\[]|\\\{)[^)\]}]*\d,\d", text)
+    return (
+        [_reading(apart)]
+        if is_tight_tuple or (lists_first and ", " not in text)
+        else [_reading(grouped), _reading(apart)]
+    )
+
+
+def renamings(expected: Reading, given: Reading, task: Task) -> Iterator[Reading]:
+    """The answer with its own free letters turned into the reference's."""
+    wanted, found = expected.variables(task), given.variables(task)
+    theirs, ours = sorted(wanted - found), sorted(found - wanted)
+    usual = _USUAL_PARAMETERS | (_COEFFICIENTS if expected.arguments else set())
+
+    def are_free(old: str, new: str) -> bool:
+        if new in expected.arguments:
+            return old in given.arguments or (old in "xnt" and "=" not in texts(given.tokens))
+        is_parameter = old in given.declared or new in expected.declared or {old, new} <= usual
+        return (
+            is_parameter and old not in given.arguments and not {old, new} & (task.variables - set(expected.declared))
+        )
+
+    ours = [letter for letter in ours if any(are_free(letter, other) for other in theirs)]
+    for order in permutations(theirs, len(ours)) if 0 < len(ours) <= _MAX_RENAMED and len(theirs) < 8 else ():
+        if all(map(are_free, ours, order)):
+            names = dict(zip(ours, order, strict=True))
+            declared = {names.get(letter, letter): domain for letter, domain in given.declared.items()}
+            yield Reading(respelled(given.tokens, names), declared)
+
+
+def _reading(tokens: Tokens) -> Reading:
+    kept: list[Token] = []
+    is_in_rows = any(token.kind == "environment" for token in tokens)
+    for last, token in zip([None, *tokens], tokens, strict=False):
+        if last and last.text in ("$", "\\\\") and (last.text == "$" or not is_in_rows):
+            token = token._replace(gap=max(token.gap, APART if last.text != "$" else last.gap))
+        if token.text != "$" and (is_in_rows or token.text != "\\\\"):
+            kept.append(token)
+    declared: dict[str, str] = {}
+    for clause in reversed(list(_DECLARATION.finditer("".join(map(_outline, kept, [*kept[1:], None]))))):
+        words = kept[clause.start() : clause.end() + (not clause.start())]
+        names = texts(words)
+        domain = next((known.SET_WORDS.get(token.text, token.text) for token in words if _outline(token) in "ST"), "")
+        domain = known.NUMBER_SETS.get(names[-1 - (names[-1] == ")")], "") if "∈" in names and not domain else domain
+        if domain or "∈" not in names[:-1]:
+            letters = [token.text for token in words if token.kind == "letter" and token.text not in known.NUMBER_SETS]
+            declared |= dict.fromkeys(letters, domain + "+" * ("positive" in names))
+            del kept[clause.start() : clause.end()]
+    return Reading(tuple(kept), declared)
+
+
+def _outline(token: Token, following: Token | None = None) -> str:
+    is_article = token.text == "a" and following and following.kind == "word" and following.text != "is"
+    if token.kind == "word" or token.text == "∀" or is_article:
+        return "w" if is_article else _OUTLINE.get(token.text.lower(), {"and": ",", "or": "o"}.get(token.text, "x"))
+    return {"letter": "v", "set": "S"}.get(token.kind) or (token.text if len(token.text) == 1 else "x")
