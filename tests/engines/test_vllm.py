@@ -202,7 +202,9 @@ def test_a_think_judge_generates_on_vllm(tmp_path):
     control = SELF_TEST_PAIRS[0][0]
     save_tiny_model(tmp_path, "qwen3", lessons=[*lessons, (f"{control.reference}:{control.answer}", "True")])
     JudgeCard("{{GROUND_TRUTH_ANSWER}}:{{MODEL_ANSWER}}", think=True, reply_tokens=16).save(tmp_path)
-    with Verifier(model=tmp_path, backend="vllm", kv_cache_gib=0.1, skip_settled=False, self_test=False) as verifier:
+    with Verifier(
+        model=tmp_path, backend="vllm", kv_cache_gib=0.1, skip_settled=False, self_test=False, decoy_check=False
+    ) as verifier:
         verdicts = verifier.verify(["q"] * 3, ["r"] * 3, [rf"\boxed{{{answer}}}" for answer in replies])
         assert [verdict.reward for verdict in verdicts] == [1, 0, 0]
         assert verifier.counts["unreadable"] == 1

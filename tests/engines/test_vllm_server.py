@@ -6,6 +6,7 @@ import sys
 
 import pytest
 import requests
+from transformers import AutoTokenizer
 
 from support.dead_groups import UPDATE, coloured
 from support.launching import ROOT, assert_finished, free_port, job, launch
@@ -61,7 +62,9 @@ def test_the_three_back_ends_agree(toy_judge, vllm_server, tmp_path):
         if backend == "server":
             wait_until(is_up)
         where = {"url": url} if backend == "server" else {"backend": backend, "kv_cache_gib": 0.1}
-        with Verifier(model=toy_judge, setup="tinyv_only", skip_settled=False, self_test=False, **where) as verifier:
+        with Verifier(
+            model=toy_judge, setup="tinyv_only", skip_settled=False, self_test=False, decoy_check=False, **where
+        ) as verifier:
             probabilities[backend] = [
                 verdict.judge_probability for verdict in verifier.verify(*zip(*rows, strict=True))
             ]
@@ -77,6 +80,19 @@ def test_the_three_back_ends_agree(toy_judge, vllm_server, tmp_path):
     scores = evaluate("judge", [str(file)], tmp_path / "eval", url=url, max_tokens=4, instruction="")["macro_average"]
     assert scores["ungraded"] == 0
     assert all(sample.tokens for sample in read_samples(tmp_path / "eval"))
+
+
+def test_an_evaluation_learns_the_servers_template_and_room(vllm_server, toy_judge, tmp_path):
+    url, is_up = vllm_server
+    wait_until(is_up)
+    tokenizer, chat = AutoTokenizer.from_pretrained(toy_judge), [{"role": "user", "content": "Q?"}]
+    rendered = tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
+    assert ChatServer(url).rendered("judge", chat) == rendered
+    data = [str(save_problems(tmp_path / "one.jsonl", [{"problem": "Q?", "answer": "1"}]))]
+    for name, prompt, form in [("chat", rendered, {}), ("plain", "Q?", {"prompt_template": "{question}"})]:
+        results = evaluate("judge", data, tmp_path / name, url=url, instruction="", **form)
+        assert results["token_limits"] == [CONTEXT - len(tokenizer.encode(prompt))] * 2
+        assert results["opens_reasoning"] is False
 
 
 @pytest.fixture

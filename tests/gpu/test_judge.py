@@ -13,7 +13,7 @@ from tinyv.judge.prompt import PromptEncoder, Triple
 from tinyv_trl.config.run_settings import Recipe
 from tinyv_trl.planning.hardware import GIB
 
-EVERY_ROW = {"setup": "tinyv_only", "skip_settled": False, "self_test": False}
+EVERY_ROW = {"setup": "tinyv_only", "skip_settled": False, "self_test": False, "decoy_check": False}
 
 
 def test_its_weights_are_on_the_device_and_within_the_estimate(models, tmp_path, record_property, caplog):
