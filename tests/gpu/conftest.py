@@ -63,5 +63,5 @@ def pytest_terminal_summary(terminalreporter):
         reason = report.longrepr[-1].removeprefix("Skipped: ") if report.skipped else "None"
         for name, figure in getattr(report, "user_properties", None) or [(report.head_line, reason)]:
             lines.append(f"| {name} | {figure} | {report.outcome} |")
-    terminalreporter.section("for docs/tested.md" if ON_GPU else "tests/gpu at toy sizes")
+    terminalreporter.section("for docs/measurements.md" if ON_GPU else "tests/gpu at toy sizes")
     terminalreporter.write_line("\n".join(lines))
