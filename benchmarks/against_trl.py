@@ -190,6 +190,7 @@ def make_trainer(arm, groups, share, tokenizer, args, generating=True, shared_ch
         else:
             # Grading in the background would hide its time in the update's.
             ours = {"verifier_setup": "rule_only", "verifier_overlap": False, "reference_column": "solution"}
+            ours["instruction"] = ""
             trainer = OurTrainer(model, args=TinyVGRPOConfig(**settings, **ours, **dict(our_changes)), **shared)
         wanted = completions(groups, share, tokenizer)
         if trainer.use_vllm:

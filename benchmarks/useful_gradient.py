@@ -53,12 +53,13 @@ def useful_share(replays, passes):
 
 
 def draws(trace):
-    """Returns the useful shares of uniform and adaptive sampling, over each whole trace."""
+    """Returns the useful shares of uniform and adaptive sampling, from the first pass on, for the steps to be timed."""
     whole = [[round(rate * SAMPLES) for rate in row["pass_rates"]] for row in read_records(trace)]
     made_up = np.random.default_rng(0)
     rates = [*[0, 1] * 350, *made_up.uniform(0.1, 0.9, 300)]
     sets = {
-        "Hard problems": ([results for results in whole if not results[0]], [range(last) for last in HORIZONS]),
+        # Without the visit that they were chosen by.
+        "Hard problems": ([results[1:] for results in whole if not results[0]], [range(last) for last in HORIZONS]),
         "Whole trace": (whole, [range(last) for last in HORIZONS]),
         "7 in 10 never or always solved": ([made_up.binomial(SAMPLES, rate, 20) for rate in rates], [range(5, 20)]),
     }
@@ -68,16 +69,16 @@ def draws(trace):
         uniform = [replay(results, spans[-1].stop, 0, False)]
         adaptive = [replay(results, spans[-1].stop, seed, True) for seed in SEEDS]
         for span in spans:
-            theirs, ours = shares[name] = useful_share(uniform, span), useful_share(adaptive, span)
+            theirs, ours = shares[f"{name}, {span.stop} passes"] = useful_share(uniform, span), useful_share(adaptive, span)
             print(f"| {name} | {span.start + 1} to {span.stop} | {theirs:.1%} | {ours:.1%} | {ours / theirs:.2f} |")
-    return dict(list(shares.items())[:2])
+    return {name: shares[name] for name in ("Hard problems, 12 passes", "Whole trace, 43 passes")}
 
 
 def timed(*arguments, **keywords):
     """Wall seconds on a GPU, else CPU seconds, by phase."""
     with make_trainer(*arguments, **keywords) as (trainer, watch):
         trainer.train()
-    return {phase: both[not torch.cuda.is_available()] for phase, both in watch.seconds.items()}
+    return {phase: both[0 if torch.cuda.is_available() else 1] for phase, both in watch.seconds.items()}
 
 
 def steps(shares, groups, tokenizer, args):
