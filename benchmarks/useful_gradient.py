@@ -69,7 +69,10 @@ def draws(trace):
         uniform = [replay(results, spans[-1].stop, 0, False)]
         adaptive = [replay(results, spans[-1].stop, seed, True) for seed in SEEDS]
         for span in spans:
-            theirs, ours = shares[f"{name}, {span.stop} passes"] = useful_share(uniform, span), useful_share(adaptive, span)
+            theirs, ours = shares[f"{name}, {span.stop} passes"] = (
+                useful_share(uniform, span),
+                useful_share(adaptive, span),
+            )
             print(f"| {name} | {span.start + 1} to {span.stop} | {theirs:.1%} | {ours:.1%} | {ours / theirs:.2f} |")
     return {name: shares[name] for name in ("Hard problems, 12 passes", "Whole trace, 43 passes")}
 

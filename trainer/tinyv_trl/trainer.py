@@ -45,7 +45,7 @@ from tinyv_trl.rollout.checkpoint import RolloutState, rewarded_by
 from tinyv_trl.rollout.choices import check_rollouts, engine_rounds, packing_for, producer_for, skips_rows
 from tinyv_trl.rollout.engines import Engine, Generated, Ids, TransformersEngine, VllmEngine, changed
 from tinyv_trl.rollout.grading import Grader, Grading
-from tinyv_trl.rollout.groups import Rollout, Sample, Tensors, samples_of, share_of
+from tinyv_trl.rollout.groups import Rollout, Sample, Tensors, samples_of
 from tinyv_trl.rollout.log import RolloutLog
 from tinyv_trl.rollout.metrics import length_metrics, reward_metrics
 from tinyv_trl.rollout.sampler import FunctionSampler, Sampler, samples_from
@@ -172,6 +172,8 @@ class TinyVGRPOTrainer(GRPOTrainer):
         )
         self.updates = Updates(
             *(packing_for(args), rank, pad_id, LOSS_DIVISORS.get(args.loss_type, "rollout"), skips),
+            # These two may need to know where a row's padding is.
+            flush_left=not (own_loss or router_loss or self._left_to_trl),
             has_other_terms=bool(args.beta or args.entropy_coef or args.use_adaptive_entropy),
             policy=self.log_probabilities,
             reference=self._reference_log_probabilities if args.beta else None,
@@ -283,7 +285,7 @@ class TinyVGRPOTrainer(GRPOTrainer):
         return loss
 
     def _train_on_slot(self, slot: int, model: Any, step: Callable[[Tensors], torch.Tensor]) -> torch.Tensor:
-        batches, ends_update = self.updates.batches(slot), self.accelerator.sync_gradients
+        batches, ends_update = self.updates.slots[slot], self.accelerator.sync_gradients
         loss = torch.zeros((), device=self.args.device)
         for batch in batches:
             # DeepSpeed takes the optimizer's step in the backward pass for which this is true.
@@ -298,6 +300,14 @@ class TinyVGRPOTrainer(GRPOTrainer):
     def _prepare_inputs(self, inputs: Any) -> Any:
         # Not as transformers does it, which under DeepSpeed would round the log-probabilities to 16 bits.
         return send_to_device(inputs, self.accelerator.device)
+
+    def _get_per_token_logps_and_entropies(self, model: Any, *arguments: Any, **keywords: Any) -> Any:
+        def unmasked(attention_mask: torch.Tensor, **inputs: Any) -> Any:
+            """No token attends to the padding on its right, and without a mask attention has a faster kernel."""
+            return model(attention_mask=torch.ones_like(attention_mask), **inputs)
+
+        forward = unmasked if self.updates.flush_left else model
+        return super()._get_per_token_logps_and_entropies(forward, *arguments, **keywords)
 
     def _at_rollout_boundary(self) -> bool:
         return self._step % (self.args.steps_per_generation * self.num_iterations) == 0
@@ -318,10 +328,9 @@ class TinyVGRPOTrainer(GRPOTrainer):
     def _produce(self, number: int) -> Rollout:
         overlaps = self.args.verifier_overlap and not (self.updates.skips or self.args.dynamic_sampling)
         rollout = self.producer.produce(number, self.updates.lay_out if overlaps else None)
-        advantages = self._advantages.of(rollout.kept)
+        self.updates.advantages = self._advantages.of(rollout.kept)
         if not (overlaps or rollout.failure):
-            self.updates.lay_out(samples_of(rollout.kept), advantages)
-        self.updates.set_advantages(advantages)
+            self.updates.lay_out(samples_of(rollout.kept))
         return rollout
 
     # Generation and rewards
@@ -400,16 +409,15 @@ class TinyVGRPOTrainer(GRPOTrainer):
     # Tools and images, for which TRL samples, lays out and logs a rollout itself
 
     def _rollout_by_trl(self, number: int) -> Rollout:
-        producer, grader = self.producer, self.producer.grader
+        producer, rollout = self.producer, Rollout()
         self._drawn = producer.scheduler.draw(producer.wanted)
         producer.seeds.start_round(number, 0)
         # Validation may have put vLLM to sleep, so the weights are sent whatever the step.
         self._last_loaded_step, self._buffered_inputs = -1, None
-        rows = [self.train_dataset[each] for each in share_of(self._drawn, grader.size, grader.rank, grader.ranks)]
         with changed(self, _step=self._step):
-            super()._prepare_inputs(rows)
-        failure = producer.account_for(self._graded)
-        return Rollout(self._graded, [] if failure else self._graded, failure=failure)
+            super()._prepare_inputs([self.train_dataset[each] for each in producer.grader.share_of(self._drawn)])
+        producer.add(rollout, self._graded)
+        return rollout
 
     def _calculate_rewards(self, rows: list[Any], prompts: list[Any], turns: list[Any], ids: Ids) -> torch.Tensor:
         samples = samples_from(self.sampler.stopping, self._tokenize_prompts(prompts)[0], Generated(ids))

@@ -7,6 +7,7 @@ from support.tiny_models import save_tiny_model
 from tinyv.runtime.storage import read_document
 
 TERMS = {"plain": {}, "KL": {"beta": 0.5}, "corrected": {"corrects": True}, "both": {"beta": 0.5, "corrects": True}}
+EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
 VARIANTS = {
     "updates that straddle iterations": {"generation_batch_size": 12, "num_iterations": 2, "loss_type": "bnpo"},
     "two rollouts an update, and a short last one": {"rows_per_update": 32, "max_steps": 2},
@@ -53,8 +54,23 @@ def test_other_settings(compare, variant):
 
 
 def test_experts_without_a_router_loss(compare, tmp_path):
-    experts = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
-    compare({"router_aux_loss_coef": 0.0}, save_tiny_model(tmp_path / "experts", "qwen3_moe", **experts))
+    compare({"router_aux_loss_coef": 0.0}, save_tiny_model(tmp_path / "experts", "qwen3_moe", **EXPERTS))
+
+
+def test_experts_with_one_get_trls_own_layout(tmp_path):
+    policy = save_tiny_model(tmp_path / "experts", "qwen3_moe", router_aux_loss_coef=0.5, **EXPERTS)
+    for name, ours in {"stock": None, "ours": {}}.items():
+        train(policy, tmp_path / name, {"max_steps": 2}, ours)
+    assert_same_update(tmp_path / "ours", tmp_path / "stock", ["aux_loss", "grad_norm"])
+
+
+def test_no_padding_moves_a_rows_positions(tmp_path):
+    """Stock TRL's does, which shows in a model with absolute positions."""
+    policy = save_tiny_model(tmp_path / "gpt2", "gpt2")
+    settings = {"disable_dropout": True, "max_steps": 2, "pad_to_multiple_of": None}
+    for name, budget in {"alone": 1, "together": 1000}.items():
+        train(policy, tmp_path / name, settings, {"max_tokens_per_micro_batch": budget})
+    assert_same_update(tmp_path / "together", tmp_path / "alone")
 
 
 def test_trls_metrics_and_its_table_keep_their_names_and_values(policy, tmp_path):

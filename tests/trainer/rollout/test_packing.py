@@ -40,7 +40,7 @@ def test_packing_anew_keeps_each_rows_update_and_weight_and_the_ranks_in_step(si
     for shares in (each for passes in plan for each in passes):
         assert len(shares[0]) == max(map(len, shares)) <= min(map(len, shares)) + 1
         for own in ([samples[row.place] for row in share] for share in shares if len(share) > 1):
-            width = sum(-(-max(getattr(s, name) for s in own) // 8) * 8 for name in ("prompt_length", "length"))
+            width = -(-max(each.prompt_length + each.length for each in own) // 8) * 8
             assert len(shares[0]) * width <= budget if budget else len(own) <= rows
 
 

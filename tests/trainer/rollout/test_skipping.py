@@ -37,7 +37,7 @@ def test_only_rows_with_a_gradient_reach_the_model_and_in_full_batches(make_trai
     assert set(first[:-1] + second[:-1]) == {4}
     # Old log-probabilities are needed for the second update's rows alone.
     assert batch_sizes(0, False) == second
-    assert [call for call in calls if call[0] >= 2] == [(2, True, 1, 1), (3, True, 1, 1)]
+    assert [call for call in calls if call[0] >= 2] == [(2, True, 1, 3), (3, True, 1, 3)]
     assert list(logged(run, "entropy")) == [1, 2]
     assert list(logged(run, "step_time")) == [1, 2, 3, 4]
 
@@ -79,12 +79,11 @@ class OwnLoss(TinyVGRPOTrainer):
         return super().compute_loss(*arguments, **keywords) + 1
 
 
-def test_it_is_off_unless_asked_for_where_it_may_not_be_exact(make_trainer, tmp_path, caplog):
+def test_it_is_off_unless_asked_for_where_it_may_not_be_exact(make_trainer, caplog):
     caplog.set_level(logging.INFO, "tinyv_trl")
     doubts = {
         "dropout is on": {"trainer": {"peft_config": LoraConfig(target_modules="all-linear", lora_dropout=0.05)}},
         "OwnLoss computes the loss": {"trainer_class": OwnLoss},
-        "not rotary": {"trainer": {"model": str(save_tiny_model(tmp_path / "gpt2", "gpt2"))}, "disable_dropout": True},
     }
     for reason, settings in doubts.items():
         assert not make_trainer(**settings).updates.skips

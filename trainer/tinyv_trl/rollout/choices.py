@@ -98,10 +98,8 @@ def _doubts(model: Any, own_loss: str | None) -> list[str]:
     modules = list(model.modules())
     rates = [each.p for each in modules if isinstance(each, torch.nn.Dropout)]
     rates += [rate for each in modules if isinstance(rate := getattr(each, "attention_dropout", None), float)]
-    rotary = getattr(model.config.get_text_config(), "rope_parameters", None)
     found = {
         "dropout is on (see lora_dropout and disable_dropout), and would draw other masks": any(rates),
-        "the model's positions are not rotary, so a row's padding may count": not rotary,
         f"{own_loss} computes the loss in a way of its own": own_loss,
     }
     return [reason for reason, holds in found.items() if holds]

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import torch
 from transformers import GenerationConfig
@@ -33,13 +33,6 @@ class Generated(NamedTuple):
     ids: Ids
     logps: list[list[float | None]] | None = None
     candidates: list[Ids] | None = None
-
-
-class Engine(Protocol):
-    def awake(self) -> AbstractContextManager[None]:
-        """`generate` may be called only inside."""
-
-    def generate(self, prompts: Ids, stopping: Stopping, sampling: Sampling | None) -> Generated: ...
 
 
 @contextmanager
@@ -133,3 +126,6 @@ class TransformersEngine:
             output = model.generate(**inputs, generation_config=config, stopping_criteria=[ends])
         completions = output[:, ids.size(1) :].tolist()
         return Generated([each[: ends.lengths.get(row)] for row, each in enumerate(completions)])
+
+
+Engine = VllmEngine | TransformersEngine

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from accelerate.utils import gather_object
@@ -15,7 +15,7 @@ from tinyv.data.problems import Problem
 from tinyv.judge.failures import FailureBudget
 from tinyv.types import Verdict
 from tinyv.verifier import Verifier
-from tinyv_trl.rollout.groups import Group, Sample, of_all_ranks, share_of
+from tinyv_trl.rollout.groups import Group, Sample
 from tinyv_trl.rollout.packing import parts
 
 # Given the problem of each of this rank's rows, and their samples: all ranks' rewards, and the rows of TRL's table.
@@ -85,14 +85,20 @@ class Grader:
     ranks: int = 1
     costs: Costs = field(default_factory=Costs)
 
+    def share_of(self, drawn: list[int]) -> list[int]:
+        """The problem of each of this rank's rows. As in TRL the shares are equal, so a group may be split."""
+        share = len(drawn) * self.size // self.ranks
+        return [drawn[row // self.size] for row in range(self.rank * share, (self.rank + 1) * share)]
+
     def grade(
         self, drawn: list[int], ours: list[Sample], meanwhile: Callable[[list[Sample]], None] | None = None
     ) -> list[Group]:
         """Every rank must call it, with its share of the samples."""
-        rows = share_of(drawn, self.size, self.rank, self.ranks)
+        rows = self.share_of(drawn)
         self.grading.start(self.verifier(), [self.problems[row] for row in rows], [sample.text for sample in ours])
         began = time.perf_counter()
-        samples = of_all_ranks(ours, self.rank)
+        samples = gather_object([replace(sample, tokens=None, columns={}) for sample in ours])
+        samples[self.rank * len(ours) : (self.rank + 1) * len(ours)] = ours
         if meanwhile:
             meanwhile(samples)
             began = time.perf_counter()

@@ -1,7 +1,7 @@
 """What a rollout is made of. Every rank knows every sample, but its tokens stay on one until another needs them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -62,7 +62,7 @@ class Group:
         return len({verdict.reward for verdict in self.verdicts} - {None}) > 1
 
 
-@dataclass(frozen=True)
+@dataclass
 class Rollout:
     """All that was sampled for one rollout, and what became of it.
 
@@ -75,28 +75,16 @@ class Rollout:
         generation_seconds: On the slowest rank, with waking the engine and sending it the weights.
     """
 
-    sampled: list[Group]
-    kept: list[Group]
+    sampled: list[Group] = field(default_factory=list)
+    kept: list[Group] = field(default_factory=list)
     left_over: Sequence[Group] = ()
-    rounds: int = 1
+    rounds: int = 0
     failure: str | None = None
     generation_seconds: float | None = None
 
 
 def samples_of(groups: Sequence[Group]) -> list[Sample]:
     return [sample for group in groups for sample in group.samples]
-
-
-def share_of(problems: Sequence[int], size: int, rank: int, ranks: int) -> list[int]:
-    """The problem of each of this rank's rows. As in TRL the shares are equal, so a group may be split."""
-    share = len(problems) * size // ranks
-    return [problems[row // size] for row in range(rank * share, (rank + 1) * share)]
-
-
-def of_all_ranks(ours: Sequence[Sample], rank: int) -> list[Sample]:
-    samples = gather_object([replace(sample, tokens=None, columns={}) for sample in ours])
-    samples[rank * len(ours) : (rank + 1) * len(ours)] = ours
-    return samples
 
 
 def with_tokens(samples: Sequence[Sample], wanted: Sequence[int]) -> list[Tensors]:

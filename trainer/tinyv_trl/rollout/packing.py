@@ -13,6 +13,8 @@ from typing import NamedTuple, TypeVar
 from tinyv_trl.rollout.groups import Sample
 
 Item = TypeVar("Item")
+# Of the budget. Beyond that, another pass costs less than padding short rows to the length of long ones.
+MOST_PADDING = 1 / 16
 
 
 class Row(NamedTuple):
@@ -120,26 +122,23 @@ class Packing:
 
     def _packed(self, samples: Sequence[Sample], rows: list[Row]) -> list[Pass]:
         """The ranks wait for each other in every pass, so each gets as many rows, of about the same length."""
-        rows = sorted(rows, key=lambda row: -samples[row.place].prompt_length - samples[row.place].length)
-        passes = []
-        while rows:
-            count = self.ranks * (self._fitting([samples[row.place] for row in rows]) if self.budget else self.rows)
-            passes.append([rows[rank : count : self.ranks] for rank in range(self.ranks)])
-            rows = rows[count:]
-        return passes
+        widths = {row.place: samples[row.place].prompt_length + samples[row.place].length for row in rows}
+        layers = parts(sorted(rows, key=lambda row: -widths[row.place]), self.ranks)
+        passes: list[list[list[Row]]] = []
+        width = padding = 0
+        for layer in layers:
+            padding += width - widths[layer[0].place]
+            if not passes or self._is_full(len(passes[-1]), width, padding):
+                passes.append([])
+                width, padding = widths[layer[0].place], 0
+            passes[-1].append(layer)
+        return [[[layer[rank] for layer in each if rank < len(layer)] for rank in range(self.ranks)] for each in passes]
 
-    def _fitting(self, samples: list[Sample]) -> int:
-        """How many rows each rank can take from the front."""
-        prompt = completion = 0
-        for count, layer in enumerate(parts(samples, self.ranks)):
-            prompt = max(prompt, *(self._padded(sample.prompt_length) for sample in layer))
-            completion = max(completion, *(self._padded(sample.length) for sample in layer))
-            if count and (count + 1) * (prompt + completion) > (self.budget or 0):
-                return count
-        return count + 1
-
-    def _padded(self, length: int) -> int:
-        return math.ceil(length / self.multiple) * self.multiple if self.multiple else length
+    def _is_full(self, rows: int, width: int, padding_with_one_more: int) -> bool:
+        if self.budget is None:
+            return rows == self.rows
+        padded = math.ceil(width / (self.multiple or 1)) * (self.multiple or 1)
+        return (rows + 1) * padded > self.budget or padding_with_one_more > MOST_PADDING * self.budget
 
 
 def parts(items: Sequence[Item], size: int) -> list[list[Item]]:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +11,7 @@ from accelerate.utils import gather_object
 
 from tinyv.prompting import Prompt
 from tinyv_trl.rollout.grading import Grader
-from tinyv_trl.rollout.groups import Group, Rollout, Sample, samples_of, share_of, with_tokens
+from tinyv_trl.rollout.groups import Group, Rollout, Sample, samples_of, with_tokens
 from tinyv_trl.rollout.sampler import FunctionSampler, Sampler
 from tinyv_trl.rollout.scheduler import Scheduler
 from tinyv_trl.rollout.seeds import Seeds
@@ -99,43 +99,43 @@ class Producer:
 
     def produce(self, number: int, meanwhile: Callable[[list[Sample]], None] | None = None) -> Rollout:
         """The run's rollout of this number. `meanwhile` gets each round's samples while they are being graded."""
-        carried = self.pool.take()
-        sampled: list[Group] = []
-        useful: list[Group] = []
-        size, rank, ranks = self.grader.size, self.grader.rank, self.grader.ranks
-        unit, most = ranks // math.gcd(ranks, size), self.rounds or 1
-        rounds = calls = left_in_round = 0
-        failure, seconds = None, -time.perf_counter()
+        rollout, grader, seconds = Rollout(kept=self.pool.take()), self.grader, 0.0
         with ExitStack() as awake:
-            while (missing := self.wanted - len(carried) - len(useful)) > 0 and (left_in_round or rounds < most):
-                if not calls:
+            for call, (count, is_last) in enumerate(self._calls(rollout)):
+                began = time.perf_counter()
+                if call == 0:
                     awake.enter_context(self.sampler.awake())
-                if not left_in_round:
-                    rounds, left_in_round = (
-                        rounds + 1,
-                        next_round(self.wanted, missing, len(sampled), len(useful), unit),
-                    )
-                problems = self.scheduler.draw(min(left_in_round, self.at_once or left_in_round))
-                self.seeds.start_round(number, calls)
-                samples = self.sampler.sample([self.prompts[each] for each in share_of(problems, size, rank, ranks)])
-                calls, left_in_round = calls + 1, left_in_round - len(problems)
-                if rounds == most and not left_in_round:
+                problems = self.scheduler.draw(count)
+                self.seeds.start_round(number, call)
+                samples = self.sampler.sample([self.prompts[each] for each in grader.share_of(problems)])
+                if is_last:
                     # Reward models and `meanwhile` may need the engine's memory.
                     awake.close()
-                seconds += time.perf_counter()
-                sampled += (groups := self.grader.grade(problems, samples, meanwhile))
-                seconds -= time.perf_counter()
-                if failure := self.account_for(groups):
-                    break
-                useful += [group for group in groups if self.rounds is None or group.is_useful]
-        kept, seconds = [] if failure else carried + useful, max(gather_object([seconds + time.perf_counter()]))
-        return Rollout(sampled, kept[: self.wanted], self.pool.put(kept[self.wanted :]), rounds, failure, seconds)
+                seconds += time.perf_counter() - began
+                self.add(rollout, grader.grade(problems, samples, meanwhile))
+        rollout.generation_seconds = max(gather_object([seconds]))
+        rollout.kept, rollout.left_over = rollout.kept[: self.wanted], self.pool.put(rollout.kept[self.wanted :])
+        return rollout
 
-    def account_for(self, groups: list[Group]) -> str | None:
-        """Take in what new groups say of the problems and of the judge. Returns why the run must stop, if it must."""
+    def add(self, rollout: Rollout, groups: list[Group]) -> None:
         self.generated_tokens += sum(sample.own_length for sample in samples_of(groups))
         self.scheduler.observe(groups)
-        return self.grader.failures.overrun([verdict for group in groups for verdict in group.verdicts])
+        rollout.sampled += groups
+        rollout.kept += [group for group in groups if self.rounds is None or group.is_useful]
+        if failure := self.grader.failures.overrun([verdict for group in groups for verdict in group.verdicts]):
+            rollout.kept, rollout.failure = [], failure
+
+    def _calls(self, rollout: Rollout) -> Iterator[tuple[int, bool]]:
+        """While the rollout needs more: the groups for the sampler's next call, and whether none can follow it."""
+        unit, most, left = self.grader.ranks // math.gcd(self.grader.ranks, self.grader.size), self.rounds or 1, 0
+        while len(rollout.kept) < self.wanted and not rollout.failure and (left or rollout.rounds < most):
+            if not left:
+                rollout.rounds += 1
+                useful = sum(group.is_useful for group in rollout.sampled)
+                left = next_round(self.wanted, self.wanted - len(rollout.kept), len(rollout.sampled), useful, unit)
+            count = min(left, self.at_once or left)
+            left -= count
+            yield count, rollout.rounds == most and not left
 
     def state_dict(self) -> dict[str, Any]:
         return {

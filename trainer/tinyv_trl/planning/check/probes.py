@@ -15,7 +15,6 @@ from torch.distributed.tensor import DTensor
 
 from tinyv_trl.rollout.engines import Sampling
 from tinyv_trl.rollout.groups import Rollout, Sample, Tensors, samples_of
-from tinyv_trl.rollout.micro_batches import padded
 from tinyv_trl.rollout.packing import parts
 from tinyv_trl.trainer import TinyVGRPOTrainer
 
@@ -87,9 +86,8 @@ class Probes:
             return self._batches(trainer.sampler.sample(prompts, plain))
 
     def _batches(self, samples: list[Sample]) -> list[Tensors]:
-        pad_id = self._trainer.updates.pad_id
         return [
-            padded([each.tokens or {} for each in part], [each.length for each in part], pad_id)
+            self._trainer.updates.padded([each.tokens or {} for each in part], [each.length for each in part])
             for part in parts(samples, self._trainer.args.per_device_train_batch_size)
         ]
 
