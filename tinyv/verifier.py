@@ -21,6 +21,7 @@ from tinyv.runtime.declarations import check_names
 from tinyv.types import Case, TinyVError, Verdict
 
 if TYPE_CHECKING:
+    from tinyv.judge.identity import JudgeIdentity
     from tinyv.judge.judge import Judge
 
 logger = logging.getLogger(__name__)
@@ -94,9 +95,8 @@ class Verifier:
         return self._judge.identity.fingerprint if self._judge else None
 
     @property
-    def judge_fingerprints(self) -> list[str]:
-        """That, and then the others under which stored files may know the same judge."""
-        return self._judge.identity.fingerprints if self._judge else []
+    def judge_identity(self) -> "JudgeIdentity | None":
+        return self._judge.identity if self._judge else None
 
     def knows_judge(self, fingerprint: str | None) -> bool:
         """Whether a stored fingerprint is this judge's."""

@@ -184,6 +184,11 @@ def test_a_bad_judge_fails_the_self_test(judged, reply, complaint):
         judged(lambda *_: reply)
 
 
+def test_a_judge_that_does_not_answer_its_self_test_says_why(judged):
+    with pytest.raises(JudgeError, match=r"did not answer its self-test.*401"):
+        judged(lambda *_: 401)
+
+
 def gullible_about(word):
     return lambda message, request: 0.9 if word in graded(message)[1] else same_digits(message, request)
 

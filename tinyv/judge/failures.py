@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 
-from tinyv.types import JudgeError, Verdict
+from tinyv.types import Verdict
 
 MAX_FAILURE_SHARE = 0.2
 # A judge that answers our plain pair and no real one is broken too, although each such row is paid 0.
@@ -47,8 +47,3 @@ class FailureBudget:
             f"The judge failed on {failed} of the last {rows} rows that were sent to it, "
             f"more than {self._option} {self._limit:g} allows."
         )
-
-    def check(self, verdicts: Sequence[Verdict]) -> None:
-        """The same, but it raises JudgeError."""
-        if problem := self.overrun(verdicts):
-            raise JudgeError(problem)

@@ -63,22 +63,19 @@ class JudgeIdentity:
     @property
     def fingerprints(self) -> list[str]:
         """All under which stored files may know it, today's first."""
-        return list(dict.fromkeys([self.fingerprint, self.fingerprint.partition("@")[0], *self.earlier_fingerprints]))
+        card, known = self.card, [self.fingerprint, self.fingerprint.partition("@")[0]]
+        # Caches and audits of format 1 had two of their own, and no card with any of these keys.
+        if not (card.system_prompt or card.examples or card.raw) and [*card.accept, *card.reject] == ["True", "False"]:
+            files = Path(self.name).glob("*.safetensors")
+            weights = sorted((path.name, path.stat().st_size, path.stat().st_mtime) for path in files)
+            known.append(
+                digest(self.name, weights, card.template, card.think, card.empty_think_block, card.reply_tokens)
+            )
+            known.append(digest(weights or self.name, card.template, card.think))
+        return list(dict.fromkeys(known))
 
     def is_known_as(self, fingerprint: str) -> bool:
-        return same_judge(self.fingerprint, fingerprint) or fingerprint in self.earlier_fingerprints
-
-    @property
-    def earlier_fingerprints(self) -> list[str]:
-        """Its names in caches and audits of format 1, whose cards had no system prompt, examples or verdict words."""
-        card, files = self.card, Path(self.name).glob("*.safetensors")
-        if card.system_prompt or card.examples or card.raw or [*card.accept, *card.reject] != ["True", "False"]:
-            return []
-        weights = sorted((path.name, path.stat().st_size, path.stat().st_mtime) for path in files)
-        return [
-            digest(self.name, weights, card.template, card.think, card.empty_think_block, card.reply_tokens),
-            digest(weights or self.name, card.template, card.think),
-        ]
+        return same_judge(self.fingerprint, fingerprint) or fingerprint in self.fingerprints
 
 
 def same_judge(first: str, second: str) -> bool:

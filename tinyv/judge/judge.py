@@ -19,7 +19,6 @@ from tinyv.options import VerifierOptions
 from tinyv.runtime.progress import signs_of_life
 from tinyv.runtime.shared_batches import SharedBatches
 from tinyv.runtime.storage import digest, read_document, write_document
-from tinyv.types import JudgeError
 
 logger = logging.getLogger(__name__)
 
@@ -49,43 +48,40 @@ class Judge:
         """`can_reach` is for the self-test."""
         with signs_of_life("The judge is starting"):
             self.identity, self._backend = _connect(options)
-        self.name, self.threshold = self.identity.name, self.identity.threshold
+        identity, self.threshold = self.identity, self.identity.threshold
         # Now that its weights are downloaded, and before anyone can replace them.
-        self.fingerprint = self.identity.fingerprint
+        self._fingerprint = identity.fingerprint
         self._cache: LRUCache[str, Judgement] = LRUCache(options.verifier_cache_size)
         self._earlier: dict[str, Judgement] = {}
         self._batches = SharedBatches(self._judge_new)
         self._lock = threading.Lock()
         self.counts: Counter[str] = Counter()
-        logger.info(
-            "Judge: %s, %s, with %s, threshold %g",
-            self.name,
-            self._backend.description,
-            self.identity.origin,
-            self.threshold,
-        )
-        if self.identity.doubt:
+        where = self._backend.description
+        logger.info("Judge: %s, %s, with %s, threshold %g", identity.name, where, identity.origin, self.threshold)
+        if identity.doubt:
             logger.warning(
                 "%s %s, and such a judge may accept many wrong answers. "
                 "Measure it on labelled pairs with `tinyv judge calibrate`, and set verifier_threshold.",
-                self.name,
-                self.identity.doubt,
+                identity.name,
+                identity.doubt,
             )
         try:
             if options.verifier_self_test:
-                self_test(self.identity, self._ask_at_the_start, can_reach, options.verifier_decoy_check)
+                self_test(
+                    identity, self._ask, lambda: self._backend.last_error, can_reach, options.verifier_decoy_check
+                )
+                self.counts.clear()
         except BaseException:
             self.close()
             raise
 
     def judge(self, triples: Sequence[Triple]) -> list[Judgement]:
         """Only "failed" is the judge's fault. "unreadable", "too_long" and "error" were caused by the row."""
-        keys = [digest(*triple) for triple in triples]
-        known = self._known(keys)
-        self.count("cache_hits", sum(key in known for key in keys))
-        new = [(key, triple) for key, triple in zip(keys, triples, strict=True) if key not in known]
-        known |= zip([key for key, _ in new], self._batches.run(new) if new else [], strict=True)
-        return [known[key] for key in keys]
+        known = self._known(triples)
+        new = [triple for triple in triples if triple not in known]
+        self.count("cache_hits", len(triples) - len(new))
+        known |= zip(new, self._batches.run(new) if new else [], strict=True)
+        return [known[triple] for triple in triples]
 
     def count(self, name: str, number: int) -> None:
         with self._lock:
@@ -96,7 +92,7 @@ class Judge:
             # Taken out and put back, as that alone gives the order of their use, oldest first.
             judgements = dict(self._cache.popitem() for _ in range(len(self._cache)))
             self._cache.update(judgements)
-        write_document(path, {"judge": self.fingerprint, "judgements": judgements})
+        write_document(path, {"judge": self._fingerprint, "judgements": judgements})
 
     def load_cache(self, path: Path) -> None:
         saved = read_document(path)
@@ -112,7 +108,7 @@ class Judge:
         def save(triple: Triple, judgement: Judgement) -> None:
             # Whose fault any other judgement was is known only when its batch ends.
             if _is_probability(judgement.probability):
-                calls.save({(self.fingerprint, digest(*triple)): {"probability": judgement.probability}})
+                calls.save({(self._fingerprint, digest(*triple)): {"probability": judgement.probability}})
 
         calls = SavedCalls(path, ("judge", "pair"), "probability")
         ours = set(filter(self.identity.is_known_as, {judge for judge, _ in calls.replies}))
@@ -128,9 +124,11 @@ class Judge:
     def close(self) -> None:
         self._backend.close()
 
-    def _known(self, keys: Sequence[str]) -> dict[str, Judgement]:
+    def _known(self, triples: Sequence[Triple]) -> dict[Triple, Judgement]:
+        keys = {triple: digest(*triple) for triple in set(triples)}
         with self._lock:
-            return {key: judgement for key in keys if (judgement := self._cache.get(key) or self._earlier.get(key))}
+            found = {triple: self._cache.get(keys[triple]) or self._earlier.get(keys[triple]) for triple in triples}
+        return {triple: judgement for triple, judgement in found.items() if judgement}
 
     def _remember(self, judgements: dict[str, Judgement]) -> None:
         """Only what asking again would not change."""
@@ -140,14 +138,13 @@ class Judge:
                 if _is_probability(judgement.probability) or judgement in lasting:
                     self._cache[key] = judgement
 
-    def _judge_new(self, rows: list[tuple[str, Triple]]) -> list[Judgement]:
+    def _judge_new(self, triples: list[Triple]) -> list[Judgement]:
         # The batch before may have held the same triples.
-        known = self._known([key for key, _ in rows])
-        new = {key: triple for key, triple in rows if key not in known}
-        by_triple = self._ask(list(new.values()))
-        self._remember(judged := {key: by_triple[triple] for key, triple in new.items()})
-        self.count("cache_hits", len(rows) - len(new))
-        return [known.get(key) or judged[key] for key, _ in rows]
+        known = self._known(triples)
+        new = self._ask([triple for triple in dict.fromkeys(triples) if triple not in known])
+        self._remember({digest(*triple): judgement for triple, judgement in new.items()})
+        self.count("cache_hits", len(triples) - len(new))
+        return [known.get(triple) or new[triple] for triple in triples]
 
     def _ask(self, triples: list[Triple]) -> dict[Triple, Judgement]:
         """A row without a verdict is the judge's failure only if it then fails on a plain pair of our own too.
@@ -197,16 +194,6 @@ class Judge:
             judgements = self._backend.ask(triples)
         self.count("judge_calls", len(judgements))
         self.counts["judge_restarts"] = self._backend.restarts
-        return judgements
-
-    def _ask_at_the_start(self, triples: list[Triple]) -> dict[Triple, Judgement]:
-        with signs_of_life("The judge is taking its self-test"):
-            judgements = self._backend.ask(triples)
-        # A server that has just started may be too slow for all at once.
-        judgements |= self._ask([triple for triple in triples if judgements.get(triple, TIMED_OUT) == TIMED_OUT])
-        if all(judgement == FAILED for judgement in judgements.values()):
-            where, error = self._backend.description, self._backend.last_error
-            raise JudgeError(f"The judge {self.name} ({where}) did not answer its self-test. {error}")
         return judgements
 
 

@@ -7,7 +7,7 @@ from tinyv.judge.card import PUBLISHED_PROMPT
 from tinyv.judge.decoys import decoy_for, decoy_threshold
 from tinyv.judge.identity import JudgeIdentity
 from tinyv.judge.prompt import Triple
-from tinyv.judge.reading import Judgement
+from tinyv.judge.reading import FAILED, Judgement
 from tinyv.types import JudgeError
 
 logger = logging.getLogger(__name__)
@@ -37,12 +37,15 @@ NON_ANSWERS = [
 def self_test(
     judge: JudgeIdentity,
     ask: Callable[[list[Triple]], dict[Triple, Judgement]],
+    last_error: Callable[[], str],
     can_reach: Callable[[Triple], bool] | None,
     decoy_check: bool,
 ) -> None:
     """`can_reach` says whether a policy could put a triple before the judge. Without it there is no policy."""
     non_answers = list(filter(can_reach, NON_ANSWERS)) if can_reach else []
     judgements = ask([triple for triple, _ in SELF_TEST_PAIRS] + non_answers)
+    if set(judgements.values()) == {FAILED} and (error := last_error()):
+        raise JudgeError(f"The judge {judge.name} did not answer its self-test. {error}")
 
     def described(triple: Triple) -> str:
         probability = judgements[triple].probability

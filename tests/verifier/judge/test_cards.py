@@ -168,8 +168,7 @@ def test_a_card_amends_the_judges_own_and_a_threshold_goes_with_its_prompt(card,
 
 
 def test_a_cache_of_the_first_release_is_not_taken_for_that_of_another_system_prompt(card):
-    assert identity(None).earlier_fingerprints
-    assert not identity(card("system_prompt: Be kind.")).earlier_fingerprints
+    assert not set(identity(None).fingerprints) & set(identity(card("system_prompt: Be kind.")).fingerprints)
 
 
 @pytest.mark.parametrize(

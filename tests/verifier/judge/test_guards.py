@@ -6,7 +6,7 @@ import pytest
 
 from support.fake_server import graded, same_digits
 from support.stand_in import PLAIN_RULE
-from tinyv import JudgeError, Verdict, Verifier
+from tinyv import Verdict, Verifier
 from tinyv.grading import replayed
 from tinyv.judge.colocated import ColocatedBackend
 from tinyv.judge.decoys import DECOYS
@@ -181,8 +181,7 @@ def test_the_budget_adds_up_small_batches_and_counts_only_rows_that_the_judge_go
     budget = FailureBudget(0.2)
     assert budget.overrun([JUDGED] * 4 + [OUTAGE]) is None
     assert budget.overrun([BY_RULE] * 100 + [OUTAGE] * 3) is None
-    with pytest.raises(JudgeError, match="3 of the last 4 rows"):
-        budget.check([JUDGED])
+    assert "3 of the last 4 rows" in budget.overrun([JUDGED])
 
 
 def test_a_judge_that_answers_only_our_plain_pair_stops_the_run_too():
