@@ -16,6 +16,8 @@ class Kind(NamedTuple):
     stories: tuple[str, ...]
 
 
+# The rule reads a sentence that says no more than how many there are.
+UNREAD_REFERENCES = [style for style in SENTENCE_REFERENCES if not style.startswith("There are")]
 SMALL = range(2, 12)
 KINDS = {
     "sums": Kind(
@@ -69,7 +71,7 @@ def problems(kind_name: str, seed: int, *, unseen: bool = False) -> list[dict]:
         if (row % len(kind.stories) == column) != unseen:
             continue
         words = {"name": rng.choice(NAMES), "things": rng.choice(THINGS), "value": kind.operation(a, b)}
-        style = rng.choice(PLAIN_REFERENCES if rng.random() < kind.readable_share else SENTENCE_REFERENCES)
+        style = rng.choice(PLAIN_REFERENCES if rng.random() < kind.readable_share else UNREAD_REFERENCES)
         question = story.format(a=a, b=b, **words)
         rows.append(
             {"question": question, "reference": style.format(**words), "true_value": words["value"], "kind": kind_name}
