@@ -34,7 +34,7 @@ class Model(Protocol):
     def prompt_text(self, problem: Problem) -> object: ...
 
     def opens_reasoning(self, problem: Problem) -> bool | None:
-        """Whether its prompt ends in a reasoning block. None if that can't be seen."""
+        """Whether a server's template opens a reasoning block, where the server shows it."""
 
     def complete(self, requests: Sequence[Request]) -> Generator[tuple[int, Completion], None, None]:
         """Each needed request's position and completion, as they finish."""

@@ -11,7 +11,6 @@ from transformers import AutoConfig, AutoTokenizer
 
 from tinyv.data.problems import Problem
 from tinyv.records import PROMPT_TOO_LONG
-from tinyv.responses import opening_in
 from tinyv.runtime.engines import choose_backend
 from tinyv.stop_strings import StopStrings
 from tinyv.types import TinyVError
@@ -51,8 +50,8 @@ class LocalModel:
     def prompt_text(self, problem: Problem) -> str:
         return self._prompting.as_seen(self._prompting.prompt(problem), self._tokenizer)
 
-    def opens_reasoning(self, problem: Problem) -> bool:
-        return bool(opening_in(self.prompt_text(problem)))
+    def opens_reasoning(self, problem: Problem) -> None:
+        """Each response shows it."""
 
     def complete(self, requests: Sequence[Request]) -> Generator[tuple[int, Completion], None, None]:
         jobs = self._jobs(requests)

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, combinations
+from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -23,7 +23,8 @@ from tinyv_eval.stats.seed_tables import Tables, seed_blocks
 from tinyv_eval.stats.seeds import MEASURES, Shares, gradings, rows
 from tinyv_eval.stats.tables import Block, has_judge, settings_in_words
 
-OPENS_REASONING = "verifier_prompt_opens_reasoning"
+# These come with a model, so they may be what sets an arm apart.
+PROMPTING = (*PROMPT, "chat_template_sha256")
 ENGINE = ("backend", "dtype", "context", "stop_token_ids")
 _BOTH = "{} is {} and {}"
 
@@ -147,8 +148,7 @@ def _check_comparable(a: Seed, b: Seed) -> None:
     if a.folder.samefile(b.folder):
         raise TinyVError(f"{b.folder} is given twice, and can count only once.")
     _refuse(a, b, "sampled", a.saved.generation_differences(b.saved, SAMPLING), "Evaluate them with the same settings.")
-    graded = {name: values for name, values in unlike_grading(a.results, b.results).items() if name != OPENS_REASONING}
-    _refuse(a, b, "graded", graded, "Grade them alike with `tinyv regrade`.")
+    _refuse(a, b, "graded", unlike_grading(a.results, b.results), "Grade them alike with `tinyv regrade`.")
     advice = "Evaluate them with the same --benchmarks and --limit."
     if a.problems.keys() != b.problems.keys():
         raise TinyVError(
@@ -162,14 +162,10 @@ def _check_comparable(a: Seed, b: Seed) -> None:
             )
 
 
-def _unlike_prompts(a: Seed, b: Seed) -> dict[str, tuple[Any, Any]]:
-    """A prompt comes with a model, so it may be what sets an arm apart."""
-    opens = {name: values for name, values in unlike_grading(a.results, b.results).items() if name == OPENS_REASONING}
-    return a.saved.generation_differences(b.saved, (*PROMPT, "chat_template_sha256")) | opens
-
-
 def _check_seeds(arm: str, a: Seed, b: Seed) -> None:
-    _refuse(a, b, "prompted", _unlike_prompts(a, b), f"They can't both be seeds of {arm!r}.")
+    _refuse(
+        a, b, "prompted", a.saved.generation_differences(b.saved, PROMPTING), f"They can't both be seeds of {arm!r}."
+    )
     both = f"{a.folder} and {b.folder}"
     if _same_weights(a, b) and a.saved.generation.seed == b.saved.generation.seed:
         raise TinyVError(f"{both} are one model with one sampling seed, so they are not two seeds of {arm!r}.")
@@ -187,10 +183,9 @@ def _check_seeds(arm: str, a: Seed, b: Seed) -> None:
 def _notes(a: Seed, b: Seed, same_arm: bool) -> Iterator[tuple[str, str]]:
     """Each with its subject, so that it is said once and not for every pair of seeds."""
     both = f"{a.folder} and {b.folder}"
-    found = _unlike_prompts(a, b) | a.saved.generation_differences(b.saved, ENGINE)
-    for subject, words in chain(
-        zip(found, in_words(found, _BOTH), strict=True), hidden_differences(a.results, b.results)
-    ):
+    found = a.saved.generation_differences(b.saved, (*PROMPTING, *ENGINE))
+    worded = dict(zip(found, in_words(found, _BOTH), strict=True)) | hidden_differences(a.results, b.results)
+    for subject, words in worded.items():
         yield subject, f"Between {both}, {words}."
     for name, data in a.saved.data.items():
         if data != b.saved.data[name] and "instruction" not in found:

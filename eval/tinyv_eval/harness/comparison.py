@@ -1,6 +1,6 @@
 """`compare`: two evaluations, problem by problem."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -52,26 +52,29 @@ def compare(a: str | Path, b: str | Path) -> dict[str, Any]:
 def unlike_grading(first: Results, second: Results) -> dict[str, tuple[Any, Any]]:
     """How the graders differ. A decoy check that refused nothing gave the scores of a grader without one."""
     found = Provenance.of(first).grader.differences(Provenance.of(second).grader)
+    # It is a fact about the prompt.
+    found.pop("verifier_prompt_opens_reasoning", None)
     if not any(each["macro_average"].get("decoy_refused") for each in (first, second)):
         found.pop("verifier_decoy_check", None)
     return found
 
 
-def hidden_differences(first: Results, second: Results) -> Iterator[tuple[str, str]]:
-    """What the same options can't rule out, in words, each with its subject."""
-    a, b = Provenance.of(first), Provenance.of(second)
+def hidden_differences(first: Results, second: Results) -> dict[str, str]:
+    """What the same options can't rule out, in words, by subject."""
+    a, b, found = Provenance.of(first), Provenance.of(second), {}
     if a.grader.release != b.grader.release:
         releases = " and ".join(each.grader.release or "one before 0.3.0" for each in (a, b))
-        yield "release", f"the releases that graded differ ({releases}), and `tinyv regrade` would grade both alike"
+        found["release"] = f"the releases that graded differ ({releases}), and `tinyv regrade` would grade both alike"
     if a.generation.max_tokens == b.generation.max_tokens and token_range(first) != token_range(second):
-        yield "room", f"the contexts left room for {token_range(first)} and {token_range(second)} tokens"
+        found["room"] = f"the contexts left room for {token_range(first)} and {token_range(second)} tokens"
+    return found
 
 
 def _settings_notes(first: Results, second: Results) -> list[str]:
     found = Provenance.of(first).generation_differences(Provenance.of(second)) | unlike_grading(first, second)
     found.pop("url", None)
     notes = [f"{words}." for words in in_words(found, "{} is {} in A and {} in B")]
-    return notes + [f"Between A and B, {words}." for _, words in hidden_differences(first, second)]
+    return notes + [f"Between A and B, {words}." for words in hidden_differences(first, second).values()]
 
 
 def _paired(name: str, left: Mapping[str, ProblemTally], right: Mapping[str, ProblemTally], notes: list[str]) -> Pairs:

@@ -19,8 +19,7 @@ from tinyv.data.copies import first_problems
 from tinyv.data.problems import Problem
 from tinyv.options import VerifierOptions
 from tinyv.prompting import Prompting
-from tinyv.records import RESULTS_FILE, SAMPLES_FILE, curve_folders, replace_log
-from tinyv.responses import as_opened
+from tinyv.records import REQUEST_FAILED, RESULTS_FILE, append_log, curve_folders
 from tinyv.runtime.declarations import from_keywords
 from tinyv.runtime.engines import library_versions
 from tinyv.runtime.storage import locked
@@ -30,19 +29,18 @@ from tinyv_eval.engines.run_models import best_step, run_models
 from tinyv_eval.harness.benchmarks import benchmark_keys, benchmark_sources, data_facts, load_benchmarks
 from tinyv_eval.harness.folder import (
     JOURNAL_FILE,
-    prepare_to_resume,
+    is_finished,
     read_provenance,
-    read_samples,
+    saved_generations,
     write_curve,
     write_results,
 )
-from tinyv_eval.harness.reasoning import still_reasoning
-from tinyv_eval.harness.recorder import Recorder
-from tinyv_eval.harness.regrading import regrade_evaluation
+from tinyv_eval.harness.reasoning import kinds_still_reasoning
+from tinyv_eval.harness.regrading import grade_folder, saving_judgements
 from tinyv_eval.harness.replay import Replay
 from tinyv_eval.harness.resuming import as_begun, check_folder, claim, warn_of_drift
 from tinyv_eval.provenance import Grader, Provenance
-from tinyv_eval.samples import Key, sample_of, with_verdicts
+from tinyv_eval.samples import key_of, sample_of
 from tinyv_eval.settings import EvalOptions
 
 logger = logging.getLogger(__name__)
@@ -116,62 +114,46 @@ class _Harness(ExitStack):
         )
         with locked(out):
             claim(out, wanted)
-            graded, waiting = prepare_to_resume(out)
-            if graded or waiting:
-                logger.info("%s has %d of %d generations.", out, len(graded) + len(waiting), wanted.sample_count)
-            if len(graded) < wanted.sample_count:
-                # Which judge it is, and its own threshold, are known only once it has started.
-                started = wanted.grader.started_as(self._verifier)
-                claim(out, replace(wanted, grader=started, opens_reasoning=model.opens_reasoning(first)))
-                warn_of_drift(out, wanted)
-                self._grade_alike(list(curve_folders(out.parent).values()) if run else [out], started)
-                (out / RESULTS_FILE).unlink(missing_ok=True)
-                self._generate(model, benchmarks, out)
-            (out / JOURNAL_FILE).unlink()
-            self._withdraw_reasoning(out)
-            return write_results(out)
+            if is_finished(out) and not kinds_still_reasoning(out):
+                return write_results(out)
+            # Which judge it is, and its own threshold, are known only once it has started.
+            grader = wanted.grader.started_as(self._verifier)
+            claim(out, replace(wanted, grader=grader, opens_reasoning=model.opens_reasoning(first)))
+            warn_of_drift(out, wanted)
+            self._generate(model, benchmarks, out)
+            # A curve must not hold the verdicts of two releases' rules.
+            others = [each for each in curve_folders(out.parent).values() if run and each != out]
+            for point in others:
+                if read_provenance(point).grader.release != grader.release:
+                    self._grade(point, grader)
+            return self._grade(out, grader)
 
-    def _grade_alike(self, folders: Sequence[Path], grader: Grader) -> None:
-        """One score, or one curve, must not hold the verdicts of two releases' rules."""
-        for folder in folders:
-            if (before := read_provenance(folder).grader).release != grader.release:
-                logger.warning("%s was graded by another release, so what it holds is graded again.", folder)
-                with Replay(before, replace(grader, predates=before.predates), judge=self._verifier) as replay:
-                    regrade_evaluation(replay, folder, folder)
+    def _grade(self, out: Path, grader: Grader) -> dict[str, Any]:
+        before = read_provenance(out).grader
+        if is_outdated := before.release != grader.release:
+            logger.warning("%s was graded by another release, so all that it holds is graded again.", out)
+        with (
+            Replay(replace(grader, predates=before.predates), self._verifier) as replay,
+            saving_judgements(self._verifier, out),
+        ):
+            return grade_folder(replay, out, out, is_regrading=is_outdated)
 
     def _generate(self, model: Model, benchmarks: Benchmarks, out: Path) -> None:
-        graded, waiting = prepare_to_resume(out)
-        saved: set[Key] = graded | waiting
+        saved = {key_of(sample) for sample in saved_generations(out) if sample.finish_reason != REQUEST_FAILED}
         wanted = list(_numbered(benchmarks, self._options.samples))
         requests = [
             Request(problem, _seed(self._options.seed, problem, number), (name, str(problem.id), number) not in saved)
             for name, problem, number in wanted
         ]
+        if len(saved) >= len(requests):
+            return
+        (out / RESULTS_FILE).unlink(missing_ok=True)
         logger.info("Policy: %s, up to %d tokens", model.description, model.policy.max_tokens)
         self._show_prompts(model, benchmarks)
-        with Recorder(out, self._verifier, len(waiting)) as recorder:
-            with (
-                tqdm(
-                    desc="Generating", total=len(wanted), initial=len(saved), unit="sample", mininterval=1
-                ) as progress,
-                closing(model.complete(requests)) as completions,
-            ):
-                for position, completion in completions if len(saved) < len(requests) else []:
-                    recorder.add(sample_of(*wanted[position], completion))
-                    progress.update()
-            while not recorder.finish(seconds=10):
-                logger.info("%d samples are still to be graded.", recorder.backlog)
-
-    def _withdraw_reasoning(self, out: Path) -> None:
-        """A reply that turns out to be reasoning gets the opening marker, as a local model's has, and a new verdict."""
-        if is_reasoning := still_reasoning(read_provenance(out), read_samples(out)):
-            samples = (
-                with_verdicts(self._verifier, [replace(each, response=as_opened(each.response))])[0]
-                if is_reasoning(each)
-                else each
-                for each in read_samples(out)
-            )
-            replace_log(out / SAMPLES_FILE, samples)
+        with closing(model.complete(requests)) as completions:
+            for position, completion in tqdm(completions, "Generating", len(wanted), initial=len(saved), mininterval=1):
+                name, problem, number = wanted[position]
+                append_log(out / JOURNAL_FILE, [sample_of(name, problem, number, completion)])
 
     def _show_prompts(self, model: Model, benchmarks: Benchmarks) -> None:
         """Once for a curve, whose points share their prompt."""

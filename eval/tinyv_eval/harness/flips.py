@@ -3,15 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from tinyv.records import Record, VerdictLog, read_verdicts
 from tinyv.runtime.run_folder import complete_checkpoints, fork_command
-from tinyv.runtime.storage import record_line, replacing
+from tinyv.runtime.storage import append_records
 from tinyv_eval.harness.replay import NOT_JUDGED, Replay
 from tinyv_eval.provenance import Grader
 from tinyv_eval.stats.tables import Block, grader_in_words, one_line, percent
@@ -30,35 +27,25 @@ def find_flips(replay: Replay, before: Grader, source: Path, out: Path | None) -
     """
     counts: defaultdict[int | None, Counter[str]] = defaultdict(Counter)
     flips: dict[tuple[object, ...], dict[str, Any]] = {}
-    thresholds = set()
-    pairs = tqdm(replay.of(read_verdicts(source)), desc="Grading", unit="sample", mininterval=1)
-
-    def counted(old: Record, new: Record) -> Record:
-        was, now = old.verdict.correct, new.verdict.correct
-        counts[old.step].update(samples=1, not_judged=int(was is not None and new.verdict.reason == NOT_JUDGED))
+    thresholds, chosen = set(), replay.grader.threshold
+    for old, new in replay.of(read_verdicts(source), before):
+        was, now, step = old.verdict.correct, new.verdict.correct, counts[old.step]
+        step.update(samples=1, not_judged=int(was is not None and new.verdict.reason == NOT_JUDGED))
         thresholds.add(old.threshold)
         if None not in (was, now) and was != now:
-            counts[old.step]["now_accepted" if now else "now_rejected"] += 1
-            counts[old.step]["without_decoy"] += replay.lacks_decoy(new.verdict)
+            step["now_accepted" if now else "now_rejected"] += 1
+            step["without_decoy"] += replay.lacks_decoy(new.verdict)
             flips.setdefault((old.step, old.problem, old.verdict.answer), _flip(old, new))["count"] += 1
-        extra = {name: value for name, value in old.extra.items() if name not in _OUTDATED}
-        return replace(
-            new, threshold=old.threshold if replay.after.threshold is None else replay.after.threshold, extra=extra
-        )
-
-    for _, same_step in groupby((counted(*pair) for pair in pairs), lambda record: record.step):
         if out:
-            VerdictLog(out).write(same_step)
+            extra = {name: value for name, value in old.extra.items() if name not in _OUTDATED}
+            VerdictLog(out).write([replace(new, threshold=old.threshold if chosen is None else chosen, extra=extra)])
     if out:
-        with replacing(out / FLIPS_FILE) as file:
-            file.writelines(map(record_line, flips.values()))
+        append_records(out / FLIPS_FILE, flips.values())
     threshold = thresholds.pop() if len(thresholds) == 1 else None
     return {
         "source": str(source),
         "before": grader_in_words(before.options, threshold),
-        "after": grader_in_words(
-            replay.after.options, threshold if replay.after.threshold is None else replay.after.threshold
-        ),
+        "after": grader_in_words(replay.grader.options, threshold if chosen is None else chosen),
         **{name: sum(each[name] for each in counts.values()) for name in COUNTS},
         "steps": [{"step": step, **{name: each[name] for name in COUNTS}} for step, each in counts.items()],
         "flips": list(flips.values()),

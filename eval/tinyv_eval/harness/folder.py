@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tinyv.records import (
+    PROMPT_TOO_LONG,
     REQUEST_FAILED,
     RESULTS_FILE,
     SAMPLES_FILE,
@@ -26,7 +27,7 @@ from tinyv_eval.stats.tables import markdown, result_blocks
 
 logger = logging.getLogger(__name__)
 
-# Generations go here the moment they finish, so that none waits unsaved for a slow judge.
+# Generations go here the moment they finish, and are graded when all have.
 JOURNAL_FILE = "generated.jsonl"
 MARKDOWN_FILE = "results.md"
 EARLIER_FOLDER = "earlier"
@@ -92,32 +93,28 @@ def _write(folder: Path, results: dict[str, Any]) -> dict[str, Any]:
 
 
 def saved_generations(folder: Path) -> Iterator[Record]:
-    """Each once, graded or not."""
+    """Each once, graded or not. A request that failed counts only if it has not been answered since."""
     seen: set[Key] = set()
+    failed: dict[Key, Record] = {}
     for sample in chain(read_log(folder / SAMPLES_FILE), read_log(folder / JOURNAL_FILE)):
-        if key_of(sample) not in seen:
+        if sample.finish_reason == REQUEST_FAILED:
+            failed[key_of(sample)] = sample
+        elif key_of(sample) not in seen:
             seen.add(key_of(sample))
             yield sample
+    yield from (sample for key, sample in failed.items() if key not in seen)
 
 
 def has_generations(folder: Path) -> bool:
     return (folder / SETTINGS_FILE).is_file() and any(sample.generated for sample in saved_generations(folder))
 
 
-def _is_settled(sample: Record) -> bool:
-    """A failed request is sent again, and a failed judgement asked for again."""
-    return sample.verdict.correct is not None if sample.generated else sample.finish_reason != REQUEST_FAILED
-
-
-def prepare_to_resume(folder: Path) -> tuple[set[Key], set[Key]]:
-    """Return what is graded and what waits to be, and leave just the latter in the journal."""
-    samples, journal = folder / SAMPLES_FILE, folder / JOURNAL_FILE
-    settled = {key_of(sample) for sample in read_log(samples) if _is_settled(sample)}
-    unsettled = (sample for sample in saved_generations(folder) if key_of(sample) not in settled)
-    replace_log(journal, (sample for sample in unsettled if sample.finish_reason != REQUEST_FAILED))
-    if not all(map(_is_settled, read_log(samples))):
-        replace_log(samples, filter(_is_settled, read_log(samples)))
-    return settled, set(map(key_of, read_log(journal)))
+def is_finished(folder: Path) -> bool:
+    """It is not while a request or a judgement that failed could be tried again."""
+    settled = (
+        each.verdict.correct is not None or each.finish_reason == PROMPT_TOO_LONG for each in read_samples(folder)
+    )
+    return (folder / RESULTS_FILE).is_file() and sum(settled) == read_provenance(folder).sample_count
 
 
 def set_aside(folder: Path) -> None:

@@ -1,24 +1,31 @@
 """Replies that never left a reasoning block which a server's chat template opened. Their text does not show it."""
 
-import logging
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 
 from tinyv.records import Record
 from tinyv.responses import as_opened, lacks_opening
-from tinyv_eval.provenance import Provenance
-
-logger = logging.getLogger(__name__)
+from tinyv_eval.harness.folder import read_provenance, saved_generations
 
 # A model that does not reason writes a stray marker now and then, and one that does ends early now and then.
 PLAIN_REPLIES_PER_MARKED = 4
 
 
-def still_reasoning(saved: Provenance, samples: Iterable[Record]) -> Callable[[Record], bool] | None:
-    """The test for such a reply, or None if there is none. All the replies are read, so their order can't matter."""
+def with_openings(folder: Path) -> Iterator[Record]:
+    """Its generations. One that is still reasoning gets the opening marker, as a local model's has."""
+    kinds = kinds_still_reasoning(folder)
+    for sample in saved_generations(folder):
+        yield replace(sample, response=as_opened(sample.response)) if kinds and _kind(sample) in kinds else sample
+
+
+def kinds_still_reasoning(folder: Path) -> set[str]:
+    """Of those that the folder has. All the replies are read, so their order can't matter."""
+    saved = read_provenance(folder)
     if saved.generation.backend != "server" or saved.generation.prompt_template:
-        return None
-    seen = Counter(map(_kind, samples))
+        return set()
+    seen = Counter(map(_kind, saved_generations(folder)))
     opens = saved.opens_reasoning
     if opens is None and seen["closes"] > seen["plain"]:
         opens = True
@@ -27,11 +34,7 @@ def still_reasoning(saved: Provenance, samples: Iterable[Record]) -> Callable[[R
     kinds = set() if opens is False else {"cut_off"}
     # A server that sets reasoning apart gives a plain reply only after the block's end.
     kinds |= {"plain"} if opens and not seen["opens"] else set()
-    if not (count := sum(seen[kind] for kind in kinds)):
-        return None
-    cause = "opens a reasoning block" if opens else "may open a reasoning block, as nothing shows that it does not"
-    logger.warning("The server's chat template %s, so %d replies that close none have no answer.", cause, count)
-    return lambda sample: _kind(sample) in kinds
+    return {kind for kind in kinds if seen[kind]}
 
 
 def _kind(sample: Record) -> str | None:

@@ -8,20 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from tinyv import TinyVError, Verifier
 from tinyv.options import WHEN_ABSENT, VerifierOptions
-from tinyv.records import (
-    RESULTS_FILE,
-    SAMPLES_FILE,
-    append_log,
-    curve_folders,
-    kind_of,
-    read_verdicts,
-)
+from tinyv.records import RESULTS_FILE, SAMPLES_FILE, append_log, curve_folders, kind_of, read_verdicts
 from tinyv.records.folders import VERDICTS_FOLDER, named_folder
-from tinyv.responses import as_opened
 from tinyv.runtime.declarations import check_names, declared, defaults
 from tinyv.runtime.engines import library_versions
 from tinyv.runtime.run_folder import RUN_FILE, run_record
@@ -38,7 +28,7 @@ from tinyv_eval.harness.folder import (
     write_provenance,
     write_results,
 )
-from tinyv_eval.harness.reasoning import still_reasoning
+from tinyv_eval.harness.reasoning import with_openings
 from tinyv_eval.harness.replay import NOT_JUDGED, Replay
 from tinyv_eval.provenance import Grader
 from tinyv_eval.samples import ungraded
@@ -72,10 +62,10 @@ def regrade(folder: str | Path, out: str | Path | None = None, **options: Any) -
     if out and not target:
         raise TinyVError(f"{source} is never changed. Name another folder as out, or none.")
     before = _grader_of_run(source)
-    # Under another threshold alone, no flip should come from a rule that has changed since.
-    keeps_rule = bool(given) and given.keys() <= _FOR_THE_JUDGE
-    asks_judge = bool(given.keys() & _NAME_A_JUDGE)
-    with _replaying(before, _changed(before.options, given), asks_judge, source, target, keeps_rule) as replay:
+    options_now, asks_judge = _changed(before.options, given), bool(given.keys() & _NAME_A_JUDGE)
+    with _replaying(before, options_now, asks_judge, source, target) as replay:
+        # Under another threshold alone, no flip should come from a rule that has changed since.
+        replay.keeps_rule = bool(given) and given.keys() <= _FOR_THE_JUDGE
         return find_flips(replay, before, source, target)
 
 
@@ -83,11 +73,7 @@ def _regrade_evaluations(source: Path, out: Path | None, given: dict[str, Any]) 
     """The verifier is the one that the options describe. If they only adjust a judge, it is the folder's."""
     target = out or source
     points = {path: target / path.name for path in curve_folders(source).values()}
-    graders = [read_provenance(point).grader for point in points or [source]]
-    before = graders[-1]
-    # A regrading that was killed may have left a curve's points with two judges.
-    if any(each.fingerprint != before.fingerprint for each in graders):
-        before = Grader(VerifierOptions(verifier_prompt_opens_reasoning=before.options.verifier_prompt_opens_reasoning))
+    before = read_provenance([source, *points][-1]).grader
     kept = {"verifier_prompt_opens_reasoning": before.options.verifier_prompt_opens_reasoning}
     asks_judge = VerifierOptions.of(given).uses_judge
     if before.options.uses_judge and not asks_judge and given.keys() & {"verifier_threshold", "verifier_decoy_check"}:
@@ -96,7 +82,7 @@ def _regrade_evaluations(source: Path, out: Path | None, given: dict[str, Any]) 
         finished = []
         for point, new_point in (points or {source: target}).items():
             with locked(new_point) if points else nullcontext():
-                finished.append(regrade_evaluation(replay, point, new_point))
+                finished.append(grade_folder(replay, point, new_point, is_regrading=True))
         results = write_curve(target) if points and any(finished) else finished[0]
     if not all(finished):
         raise TinyVError(
@@ -108,24 +94,32 @@ def _regrade_evaluations(source: Path, out: Path | None, given: dict[str, Any]) 
     return results
 
 
-def regrade_evaluation(replay: Replay, source: Path, target: Path) -> dict[str, Any]:
-    """The new results, which are empty if the evaluation is unfinished."""
-    saved, samples = read_provenance(source), saved_generations(source)
-    if is_reasoning := still_reasoning(saved, saved_generations(source)):
-        samples = (replace(each, response=as_opened(each.response)) if is_reasoning(each) else each for each in samples)
-    pairs = tqdm(replay.of(samples), desc="Grading", total=saved.sample_count, unit="sample", mininterval=1)
+def grade_folder(replay: Replay, source: Path, target: Path, is_regrading: bool) -> dict[str, Any]:
+    """Grade all of an evaluation's generations. The results are empty if some are missing."""
+    saved = read_provenance(source)
+    pairs = replay.of(with_openings(source), saved.grader, saved.sample_count)
     graded = (
         replace(new, verdict=ungraded(new.verdict, NOT_JUDGED)) if replay.lacks_decoy(new.verdict) else new
         for _, new in pairs
     )
     (target / DRAFT_FILE).unlink(missing_ok=True)
     append_log(target / DRAFT_FILE, graded)
-    if target == source:
-        set_aside(source)
-    write_provenance(target, replace(saved, grader=replay.after, regraded_with=library_versions()))
+    if is_regrading:
+        if target == source:
+            set_aside(source)
+        write_provenance(target, replace(saved, grader=replay.grader, regraded_with=library_versions()))
+    (target / RESULTS_FILE).unlink(missing_ok=True)
     (target / DRAFT_FILE).replace(target / SAMPLES_FILE)
     (target / JOURNAL_FILE).unlink(missing_ok=True)
     return write_results(target) if sum(1 for _ in saved_generations(target)) == saved.sample_count else {}
+
+
+@contextmanager
+def saving_judgements(verifier: Verifier | None, folder: Path) -> Iterator[None]:
+    """So that after a kill none is paid for again."""
+    with keeping_judgements(verifier, folder / JUDGEMENTS_FILE) if verifier else nullcontext():
+        yield
+    (folder / JUDGEMENTS_FILE).unlink(missing_ok=True)
 
 
 def _grader_of_run(source: Path) -> Grader:
@@ -158,41 +152,34 @@ def _changed(options: VerifierOptions, given: Mapping[str, Any]) -> VerifierOpti
 
 @contextmanager
 def _replaying(
-    before: Grader,
-    options: VerifierOptions,
-    asks_judge: bool,
-    source: Path,
-    target: Path | None,
-    keeps_rule: bool = False,
+    before: Grader, options: VerifierOptions, asks_judge: bool, source: Path, target: Path | None
 ) -> Iterator[Replay]:
+    """A judge that is not asked is `before`'s."""
     options.check_verifier_options()
     with ExitStack() as stack:
         judge = stack.enter_context(Verifier(**options.keywords())) if asks_judge else None
-        after = Grader.of(options).started_as(judge) if judge else Grader.of(options)
+        grader = Grader.of(options).started_as(judge) if judge else Grader.of(options)
         if options.uses_judge and not judge:
             threshold = before.threshold if options.verifier_threshold is None else options.verifier_threshold
-            after = replace(before, options=options, threshold=threshold, release=after.release, predates={})
-        replay = stack.enter_context(Replay(before, after, judge, keeps_rule))
+            grader = replace(before, options=options, threshold=threshold, release=grader.release, predates={})
         if target:
-            stack.enter_context(_writing(target, source, judge))
-        yield replay
+            stack.enter_context(locked(target))
+            if target != source:
+                _claim(target, source)
+            stack.enter_context(saving_judgements(judge, target))
+        yield stack.enter_context(Replay(grader, judge))
+        if target:
+            (target / UNDER_WAY_FILE).unlink(missing_ok=True)
 
 
-@contextmanager
-def _writing(target: Path, source: Path, judge: Verifier | None) -> Iterator[None]:
+def _claim(target: Path, source: Path) -> None:
     """An attempt that was killed may have had another verifier, so none of its verdicts stay. Its judgements do."""
-    with locked(target):
-        if target != source:
-            _check_is_free(target, source)
-            write_document(target / UNDER_WAY_FILE, {"of": str(source.resolve())})
-            shutil.rmtree(target / VERDICTS_FOLDER, ignore_errors=True)
-            for folder in (target, *curve_folders(target).values()):
-                for name in (RESULTS_FILE, MARKDOWN_FILE, SAMPLES_FILE, FLIPS_FILE):
-                    (folder / name).unlink(missing_ok=True)
-        with keeping_judgements(judge, target / JUDGEMENTS_FILE) if judge else nullcontext():
-            yield
-        for name in (JUDGEMENTS_FILE, UNDER_WAY_FILE):
-            (target / name).unlink(missing_ok=True)
+    _check_is_free(target, source)
+    write_document(target / UNDER_WAY_FILE, {"of": str(source.resolve())})
+    shutil.rmtree(target / VERDICTS_FOLDER, ignore_errors=True)
+    for folder in (target, *curve_folders(target).values()):
+        for name in (RESULTS_FILE, MARKDOWN_FILE, SAMPLES_FILE, FLIPS_FILE):
+            (folder / name).unlink(missing_ok=True)
 
 
 def _check_is_free(target: Path, source: Path) -> None:

@@ -1,6 +1,7 @@
 """The harness from end to end, with stand-in policies on a loopback server."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -99,9 +100,8 @@ def test_after_a_kill_only_what_is_missing_is_generated(chat_server, sums, out, 
         process.send_signal(how)
         assert b"Traceback" not in process.communicate(timeout=60)[1]
     release.set()
-    for name in ("generated.jsonl", "samples.jsonl"):
-        with (out / name).open("a") as file:
-            file.write('{"benchmark": "sums", "id": "p1')
+    with (out / "generated.jsonl").open("a") as file:
+        file.write('{"benchmark": "sums", "id": "p1')
     server.requests.clear()
     assert main(words) == 0
     assert sorted(number(request["messages"][0]["content"]) for request in server.requests) == list(range(12, 20))
@@ -117,8 +117,9 @@ def test_a_failing_judge_leaves_rows_ungraded_until_the_command_is_run_again(cha
     scores = evaluate("m", [sums], out, **options)["benchmarks"]["sums"]
     assert (scores["accuracy"], scores["accuracy_at_most"], scores["ungraded"]) == (0.35, 0.4, 0.05)
     assert all(text in (out / "results.md").read_text() for text in ("≥ 35.0", "Ungraded", "1 of the samples"))
-    judge.reply = same_digits
+    judge.reply, judge.requests[:] = same_digits, []
     scores = evaluate("m", [sums], out, **options)["benchmarks"]["sums"]
+    assert set(re.findall(r"\d+ in all", str(judge.requests))) == {"12 in all"}
     assert (scores["accuracy"], scores["ungraded"], scores["samples"], len(policy.requests)) == (0.4, 0, 20, 20)
 
 
