@@ -8,3 +8,4 @@ max_length: 72
 
 learning_rate: 2.0e-4
 per_device_train_batch_size: 16
+logging_strategy: "no"

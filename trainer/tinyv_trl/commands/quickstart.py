@@ -21,12 +21,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     use_one_gpu_unless_launched()
+    import datasets
+    import transformers
+
     from tinyv_eval.report import write_report
-    from tinyv_trl.quickstart import progress, runner, stages, summary
+    from tinyv_trl.quickstart import runner, stages, summary
 
     root = args.out
-    with progress.brief_output():
-        runner.run_stages(root, stages.Plan())
+    datasets.disable_progress_bars()
+    transformers.logging.disable_progress_bar()
+    runner.run_stages(root, stages.Plan())
     print("", *summary.summary_lines(root), sep="\n")
     report = root / "report.html"
     write_report([root / "grpo", root / "before", root / "after"], report)
