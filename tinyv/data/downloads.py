@@ -1,13 +1,10 @@
 """The paper's files: read from TINYV_DATA_DIR, or downloaded once from a pinned commit and checked by hash."""
 
 import hashlib
-import logging
 import os
 from pathlib import Path
 
 from tinyv.types import TinyVError
-
-logger = logging.getLogger(__name__)
 
 DATA_DIR_VARIABLE = "TINYV_DATA_DIR"
 PAPER_URL = "https://raw.githubusercontent.com/uw-nsl/TinyV/4a9d2c720c161e2ccc0e492cc59ed5f9c226ec5f/"
@@ -81,22 +78,15 @@ def paper_file(name: str) -> Path:
 
     source, digest = PAPER_FILES[name]
     url, path = PAPER_URL + source, cache_dir() / name
-
-    def cached() -> bool:
-        return path.is_file() and _sha256(path) == digest
-
-    if cached():
+    if path.is_file() and _sha256(path) == digest:
         return path
     if os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "true", "yes", "on"):
         raise _missing(name, url, "HF_HUB_OFFLINE is set")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{path}.lock"):
-            if not cached():
-                logger.info("Downloading %s", url)
-                pooch.get_logger().setLevel(logging.WARNING)
-                downloader = pooch.HTTPDownloader(timeout=(CONNECT_SECONDS, READ_SECONDS))
-                pooch.retrieve(url, f"sha256:{digest}", name, path.parent, downloader=downloader)
+            downloader = pooch.HTTPDownloader(timeout=(CONNECT_SECONDS, READ_SECONDS))
+            pooch.retrieve(url, f"sha256:{digest}", name, path.parent, downloader=downloader)
     except OSError as error:
         raise _missing(name, url, f"{type(error).__name__}: {str(error)[:160]}") from error
     except ValueError as error:

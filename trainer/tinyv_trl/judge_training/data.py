@@ -1,7 +1,6 @@
 """A balanced training set for a judge, weighted toward what the rule leaves undecided."""
 
 import logging
-import math
 import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -77,7 +76,9 @@ def build_data(options: DataOptions, out: Path) -> dict[str, Any]:
     rng.shuffle(sources)
     with closing(RuleChecker(options.verifier_rule)) as rules:
         taught = teacher.pairs(sources[: options.teacher_problems]) if teacher else []
-        pairs = _balanced(_with_outcomes(_distinct(given), rules), options.settled_share, rng)
+        pairs = _chosen(_paired(given, rules, rng), len(given), set(), rules, options.settled_share)
+        if given:
+            logger.info("Kept %d of the %d labelled pairs, half of them right.", len(pairs), len(given))
         seen = set(map(_identity, given))
         pairs += _chosen(taught, 2 * len(taught), seen, rules, options.settled_share)
         pairs += _chosen(generated_twins(sources, rng), options.size, seen, rules, options.settled_share)
@@ -159,12 +160,6 @@ def _identity(pair: TrainingPair) -> tuple[str, str, str]:
     return problem_key(pair.question), " ".join(pair.reference.split()), " ".join(pair.answer.split())
 
 
-def _distinct(pairs: list[TrainingPair]) -> list[TrainingPair]:
-    """Each once. A pair that comes with both labels is left out."""
-    labels = {(_identity(pair), pair.label): pair for pair in pairs}
-    return [pair for (identity, label), pair in labels.items() if (identity, not label) not in labels]
-
-
 def _with_outcomes(pairs: Sequence[TrainingPair], rules: RuleChecker) -> list[TrainingPair]:
     responses = [f"\\boxed{{{pair.answer}}}" for pair in pairs]
     cases = [
@@ -179,17 +174,13 @@ def _contradicted(pair: TrainingPair) -> bool:
     return pair.rule in (None, "different" if pair.label else "equal")
 
 
-def _balanced(pairs: list[TrainingPair], settled_share: float, rng: random.Random) -> list[TrainingPair]:
-    """As many wrong as right answers, the undecided first. Undecided right answers are scarce, so they set the size."""
-    usable = [pair for pair in rng.sample(pairs, len(pairs)) if not _contradicted(pair)]
+def _paired(given: list[TrainingPair], rules: RuleChecker, rng: random.Random) -> list[Twins]:
+    """Each right answer with a wrong one, the undecided first. A pair that comes with both labels is left out."""
+    labels = {(_identity(pair), pair.label): pair for pair in given}
+    distinct = [pair for (identity, label), pair in labels.items() if (identity, not label) not in labels]
+    usable = [pair for pair in _with_outcomes(rng.sample(distinct, len(distinct)), rules) if not _contradicted(pair)]
     usable.sort(key=lambda pair: pair.rule != "undecided")
-    right, wrong = ([pair for pair in usable if pair.label == label] for label in (True, False))
-    count = min(len(right), len(wrong))
-    if settled_share < 1:
-        count = min(count, math.ceil(sum(pair.rule == "undecided" for pair in right) / (1 - settled_share)))
-    if pairs:
-        logger.info("Kept %d of %d distinct labelled pairs, half of them right.", 2 * count, len(pairs))
-    return [pair for both in zip(right[:count], wrong[:count], strict=True) for pair in both]
+    return list(zip(*([pair for pair in usable if pair.label == label] for label in (True, False)), strict=False))
 
 
 def _chosen(

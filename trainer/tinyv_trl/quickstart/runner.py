@@ -4,13 +4,14 @@ import gc
 import shutil
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from tinyv.runtime.storage import locked, read_document, write_document
 from tinyv.types import TinyVError
 from tinyv_trl.quickstart import stages
-from tinyv_trl.quickstart.stages import Plan
+from tinyv_trl.quickstart.stages import Plan, evaluate_on_unseen
 
 PROGRESS_FILE = "quickstart.json"
 
@@ -26,9 +27,9 @@ STAGES = (
     Stage("problems", "Generating word problems", stages.write_problems),
     Stage("judge", "Training the judge", stages.make_judge, ("problems",)),
     Stage("policy", "Teaching the policy to write a box", stages.warm_start),
-    Stage("before", "Evaluating before GRPO", stages.evaluate_before, ("problems", "judge", "policy")),
-    Stage("grpo", "Training with GRPO", stages.run_grpo, ("problems", "judge", "policy")),
-    Stage("after", "Evaluating after GRPO", stages.evaluate_after, ("grpo",)),
+    Stage("before", "Evaluating before GRPO", partial(evaluate_on_unseen, "policy", "before"), ("judge", "policy")),
+    Stage("grpo", "Training with GRPO", stages.run_grpo, ("judge", "policy")),
+    Stage("after", "Evaluating after GRPO", partial(evaluate_on_unseen, "grpo", "after"), ("grpo",)),
 )
 
 

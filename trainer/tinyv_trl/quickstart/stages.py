@@ -77,25 +77,12 @@ def teach_replies(recipe: str | None, flags: list[str], replies: list[tuple[str,
     save_merged_model(trainer, model, POLICY_FILE, facts)
 
 
-def grpo_flags(root: Path) -> list[str]:
-    return as_flags(
-        model_name_or_path=root / "policy", verifier_model=root / "judge", dataset_name=root / "problems/train.jsonl"
-    )
-
-
 def run_grpo(root: Path, plan: Plan) -> None:
-    train(plan.grpo_recipe, [*grpo_flags(root), *as_flags(output_dir=root / "grpo")])
+    models = as_flags(model_name_or_path=root / "policy", verifier_model=root / "judge", output_dir=root / "grpo")
+    train(plan.grpo_recipe, models + as_flags(dataset_name=root / "problems/train.jsonl"))
 
 
-def evaluate_before(root: Path, plan: Plan) -> None:
-    _evaluate(root, plan, "policy", "before")
-
-
-def evaluate_after(root: Path, plan: Plan) -> None:
-    _evaluate(root, plan, "grpo", "after")
-
-
-def _evaluate(root: Path, plan: Plan, model: str, out: str) -> None:
+def evaluate_on_unseen(model: str, out: str, root: Path, plan: Plan) -> None:
     evaluate(
         str(root / model),
         [str(root / "problems/unseen.jsonl")],
