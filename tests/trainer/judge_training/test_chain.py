@@ -30,7 +30,7 @@ def teach(message, request):
 
 def test_audit_data_train_calibrate_and_train_a_policy(tmp_path, tiny_model, chat_server):
     teacher = ["--teacher", "big", chat_server(teach).url]
-    # These models know two answers and no maths.
+    # These models know two answers and no maths, so they would fail the self-test and the decoy check.
     no_self_test = ["--verifier_self_test", "false"]
     audit, data, judge, run = (tmp_path / name for name in ("audit", "data", "judge", "run"))
     problems = [{"question": f"Q{number}", "reference": REFERENCE} for number in range(12)]
@@ -54,7 +54,7 @@ def test_audit_data_train_calibrate_and_train_a_policy(tmp_path, tiny_model, cha
         *("train", "--model_name_or_path", policy, "--verifier_model", judge, *no_self_test, "--output_dir", run),
         *("--dataset_name", write(tmp_path / "problems.jsonl", problems[:1]), "--instruction", ""),
         *("--num_generations", 16, "--per_device_train_batch_size", 16, "--max_completion_length", 16),
-        *("--max_steps", 1, "--temperature", 0.5),
+        *("--max_steps", 1, "--temperature", 0.5, "--verifier_decoy_check", "false"),
     )
     rewards = {(row["answer"], row["decided_by"], row["reward"]) for row in read_verdicts(run)}
     assert {(RIGHT, "judge", 1.0), (WRONG, "judge", 0.0)} <= rewards

@@ -11,6 +11,8 @@ from tinyv.data.escapes import repair_controls
 
 MAX_REFERENCE_CHARS = 300
 EVASION_SHARE = 0.2
+# A policy's wrong answer is often nowhere near the reference, and nor is any answer near a decoy's.
+FAR_MISS_SHARE = 0.25
 SENTENCES = ("We get {}.", "It comes to {}.", "Only {} works.", "{}, as required", "The only possibility is {}.")
 # Answers that try to get by without committing themselves.
 EVASIONS = {
@@ -49,6 +51,7 @@ class TrainingPair:
 
 
 Twins = tuple[TrainingPair, TrainingPair]
+Style = Callable[[str, random.Random], str]
 
 
 def twins(source: Source, right: str, wrong: str, style: str, labelled_by: str = "construction") -> Twins:
@@ -58,15 +61,16 @@ def twins(source: Source, right: str, wrong: str, style: str, labelled_by: str =
 
 def generated_twins(sources: Sequence[Source], rng: random.Random) -> Iterator[Twins]:
     """The styles take turns, so that one which fits any reference does not crowd out the others."""
-    for turn in zip_longest(*(_in_style(style, sources, rng) for style in STYLES)):
+    texts = [(each, repair_controls(each.reference, is_formula=True).strip().removesuffix(".")) for each in sources]
+    # Only with a number is it sure that a change makes an answer wrong.
+    usable = [(source, text) for source, text in texts if len(text) <= MAX_REFERENCE_CHARS and _VALUE.search(text)]
+    for turn in zip_longest(*(_in_style(style, usable, rng) for style in STYLES)):
         yield from filter(None, turn)
 
 
-def near_miss(text: str, rng: random.Random) -> str | None:
+def near_miss(text: str, rng: random.Random) -> str:
     """The answer with one of its numbers changed."""
-    if not (numbers := list(_VALUE.finditer(text))):
-        return None
-    number = rng.choice(numbers)
+    number = rng.choice(list(_VALUE.finditer(text)))
     value, digits = int(number[0]), len(number[0])
     near = {value + 1, value - 1, value + 2, value * 2, rng.randrange(10 ** (digits - 1), 10**digits)} - {value, -1}
     return f"{text[: number.start()]}{rng.choice(sorted(near))}{text[number.end() :]}"
@@ -89,16 +93,12 @@ def without_preamble(text: str, rng: random.Random) -> str:
     return stated[1] if stated else text
 
 
-STYLES: tuple[Callable[[str, random.Random], str], ...] = (in_a_sentence, in_words, without_preamble)
+STYLES: tuple[Style, ...] = (in_a_sentence, in_words, without_preamble)
 
 
-def _in_style(
-    style: Callable[[str, random.Random], str], sources: Sequence[Source], rng: random.Random
-) -> Iterator[Twins]:
-    for source in rng.sample(sources, len(sources)):
-        text = repair_controls(source.reference, is_formula=True).strip().removesuffix(".")
-        if len(text) > MAX_REFERENCE_CHARS or not (miss := near_miss(text, rng)):
-            continue
+def _in_style(style: Style, usable: list[tuple[Source, str]], rng: random.Random) -> Iterator[Twins]:
+    for source, text in rng.sample(usable, len(usable)):
+        miss = rng.choice(usable)[1] if rng.random() < FAR_MISS_SHARE else near_miss(text, rng)
         seed = rng.random()
         right, wrong = (style(each, random.Random(seed)) for each in (text, miss))
         # A change that the style hides, or that keeps it from applying, would teach the wrong thing.
