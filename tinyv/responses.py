@@ -114,7 +114,7 @@ def lacks_opening(response: str) -> bool:
 
 def as_opened(response: str) -> str:
     """For a response that is known to begin inside a reasoning block, of whichever model."""
-    return response if _first_marker(response) else THINK + response
+    return response if _first_marker(before_end_token(response)) else THINK + response
 
 
 def opening_in(prompt: str) -> str:

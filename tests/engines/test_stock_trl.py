@@ -49,7 +49,8 @@ def test_in_the_rollout_process_of_the_asynchronous_trainer(chat_server, tmp_pat
 
     def sample(*_):
         ids = tokenizer.encode(next(coming))
-        return {"token_ids": ids, "logprobs": {"token_logprobs": [-1.0] * len(ids)}}
+        top = [{f"token_id:{token}": -1.0} for token in ids]
+        return {"token_ids": ids, "logprobs": {"token_logprobs": [-1.0] * len(ids), "top_logprobs": top}}
 
     PartialState()
     judge, think = chat_server(blue_is_right), {"chat_template_kwargs": {"think": True}}
@@ -61,7 +62,8 @@ def test_in_the_rollout_process_of_the_asynchronous_trainer(chat_server, tmp_pat
         worker.token_allowance.value = 1
         worker.start()
         try:
-            samples = [worker.rollout_buffer.get(timeout=120) for _ in completions]
+            wait_until(lambda: worker.check_health(300) or not worker.rollout_buffer.empty())
+            samples = [worker.rollout_buffer.get(timeout=60) for _ in completions]
             paid = {each.completion[0]["content"]: each.metrics["reward_trained"] for each in samples}
             assert [paid[completion] for completion in completions] == [1, 0, 0, 1]
             assert sorted(record.verdict.reward for record in read_verdicts(tmp_path)) == [0, 0, 1, 1]

@@ -65,7 +65,7 @@ class Queue:
             if not graded:
                 raise TinyVError(errors[0])
         if self._log:
-            await asyncio.to_thread(self._log.write, (self._rewarder.record(*each) for each in graded))
+            self._log.write(self._rewarder.record(*each) for each in graded)
         for _, verdict in graded:
             self._counts.update(rows=1, accepted_by_rule=verdict.rule == "equal", rescued=verdict.rescued)
         return [result if isinstance(result, RowError) else result[1] for result in results]  # type: ignore[index]

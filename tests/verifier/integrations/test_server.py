@@ -75,6 +75,7 @@ def test_the_judge_gets_the_bare_question(server, question):
         ("", r"So \boxed{12}<|im_end|>", 1),
         ("", "I can't say.<|im_end|>", 0),
         ("<think>\n", r"Maybe \boxed{12}. Let me check", 0),
+        ("<think>\n", r"Maybe \boxed{12}<|endoftext|>Another text</think>", 0),
         ("<think>\n", r"\boxed{11}?</think>\boxed{12}<|im_end|>", 1),
         ("<think>\n\n</think>\n\n", r"\boxed{12}", 1),
     ],

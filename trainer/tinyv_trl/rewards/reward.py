@@ -69,7 +69,10 @@ class TinyVReward:
         verdicts = self._rewarder.grade(requests)
         # TRL counts None as 0 beside another function's reward, and the group's mean is neutral there too.
         is_alone = len(getattr(trainer, "reward_funcs", ())) < 2
-        rewards = [verdict.reward for verdict in verdicts] if is_alone else _with_group_means(requests, verdicts)
+        rewards = [
+            verdict.reward if is_alone or verdict.reward is not None else _group_mean(request, requests, verdicts)
+            for request, verdict in zip(requests, verdicts, strict=True)
+        ]
         if self._log_folder and getattr(getattr(trainer, "model", None), "training", True):
             log = self._log(self._log_folder, state, getattr(trainer, "args", None))
             log.write(map(self._rewarder.record, requests, verdicts))
@@ -82,10 +85,10 @@ class TinyVReward:
 
     def _response(self, completion: Any, prompt: Any, ids: list[int] | None, trainer: Any) -> str:
         """TRL decodes without special tokens, and does not say whether the prompt opened a reasoning block."""
-        text = completion if isinstance(completion, str) else _last_turn(completion)
-        # After a tool call, the tokens also hold what the tool printed.
         if not isinstance(completion, str) and len(completion) > 1:
-            return text
+            # After a tool call, the tokens also hold what the tool printed.
+            return "" if completion[-1].get("role") == "tool" else message_text(completion[-1])
+        text = completion if isinstance(completion, str) else message_text(completion[0])
         processor = getattr(trainer, "processing_class", None) if self._tokenizer is None else self._tokenizer
         keywords = self._template_keywords or getattr(trainer, "chat_template_kwargs", {})
         opening = opening_in(_rendered(prompt, processor, keywords))
@@ -116,10 +119,6 @@ class TinyVReward:
         self.close()
 
 
-def _last_turn(turns: list[dict[str, Any]]) -> str:
-    return "" if turns[-1].get("role") == "tool" else message_text(turns[-1])
-
-
 def _rendered(prompt: str | list[dict[str, Any]] | None, processor: Any, keywords: Mapping[str, Any]) -> str:
     """The prompt as the policy saw it, as far as that is known."""
     if isinstance(prompt, str):
@@ -137,11 +136,7 @@ def _length(ids: list[int] | None, trainer: Any) -> dict[str, Any]:
     return {"tokens": len(ids), "finish_reason": "length" if is_cut_off else "stop"}
 
 
-def _with_group_means(requests: list[Request], verdicts: list[Verdict]) -> list[float | None]:
-    def mean_beside(request: Request) -> float | None:
-        group = (verdict for other, verdict in zip(requests, verdicts, strict=True) if other.prompt == request.prompt)
-        rewards = [verdict.reward for verdict in group if verdict.reward is not None]
-        return fmean(rewards) if rewards else None
-
-    pairs = zip(requests, verdicts, strict=True)
-    return [mean_beside(request) if verdict.reward is None else verdict.reward for request, verdict in pairs]
+def _group_mean(request: Request, requests: list[Request], verdicts: list[Verdict]) -> float | None:
+    group = (verdict for other, verdict in zip(requests, verdicts, strict=True) if other.prompt == request.prompt)
+    rewards = [verdict.reward for verdict in group if verdict.reward is not None]
+    return fmean(rewards) if rewards else None
