@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -29,8 +30,12 @@ def verify(tmp_path):
     return run
 
 
+# These judges go by the answer alone, so the decoy check would refuse all that they accept.
+PLAIN_JUDGE = "--verifier_self_test=false", "--verifier_skip_settled=false", "--verifier_decoy_check=false"
+
+
 def judged_by(server):
-    return "--verifier_url", server.url, "--verifier_self_test", "false", "--verifier_skip_settled", "false"
+    return "--verifier_url", server.url, *PLAIN_JUDGE
 
 
 def test_rows_keep_their_order_and_fields_across_batches(verify):
@@ -67,6 +72,13 @@ def test_labels_give_recall_false_positives_and_auc(verify, chat_server, capsys)
     assert "leaving out 1 that failed" in printed
     assert "rows a second" in printed
     assert (verify.written()[-1]["reward"], verify.written()[-1]["decided_by"]) == (None, "error")
+
+
+def test_the_summary_counts_reasons_and_decoy_refusals(verify, chat_server, capsys):
+    flags = [*judged_by(chat_server(lambda message, request: 0.9)), "--verifier_decoy_check=true"]
+    assert verify([row(12), row(5), row(6), row(5, reference="proof")], *flags) == 0
+    counts = re.findall(r"^  (\w+) +(\d)\b(?! +\d)", capsys.readouterr().out.partition("By reason:")[2], re.MULTILINE)
+    assert dict(counts) == {"decoy": "2", "no_reference": "1", verify.written()[0]["reason"]: "1"}
 
 
 def test_a_judge_that_fails_on_everything_is_an_error(verify, chat_server, capsys):
@@ -141,7 +153,8 @@ def test_a_saved_verdict_that_was_damaged_is_asked_for_again(verify, chat_server
     failing = chat_server(lambda message, request: 500 if graded(message)[1] == "2" else 0.9)
     assert verify([row(1), row(2)], *judged_by(failing)) == 0
     journal = tmp_path / "out.jsonl.judgements"
-    journal.write_text(json.dumps(json.loads(journal.read_text()) | {"probability": 90}) + "\n")
+    saved = map(json.loads, journal.read_text().splitlines())
+    journal.write_text("".join(json.dumps(each | {"probability": 90}) + "\n" for each in saved))
     assert verify([row(1)], *judged_by(chat_server(lambda message, request: 0.1))) == 0
     assert verify.written()[0]["correct"] is False
 
@@ -160,7 +173,7 @@ def test_a_local_judges_verdicts_are_saved_before_its_batch_ends(verify, tiny_mo
 
     monkeypatch.setattr(ColocatedBackend, "_request", request)
     rows = [row(number) for number in range(100, 130)]
-    flags = "--verifier_model", str(tiny_model), "--verifier_self_test", "false", "--verifier_skip_settled", "false"
+    flags = "--verifier_model", str(tiny_model), *PLAIN_JUDGE
     assert (verify(rows, *flags), verify(rows, *flags)) == (130, 0)
     assert asked == [8, 16, 6, 6]
     assert [each["judge_probability"] for each in verify.written()] == [number / 1000 for number in range(100, 130)]

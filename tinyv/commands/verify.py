@@ -20,7 +20,6 @@ from tqdm import tqdm
 from tinyv.data.cells import LIKELY_REFERENCE_COLUMNS, REFERENCE_COLUMNS
 from tinyv.data.files import matching_files
 from tinyv.data.pairs import Pair, PairColumns
-from tinyv.data.references import is_placeholder
 from tinyv.data.rows import Row, column_key
 from tinyv.data.tables import WrittenNumber
 from tinyv.judge.label_scores import LabelScores
@@ -28,7 +27,7 @@ from tinyv.options import VerifierOptions
 from tinyv.records import read_responses
 from tinyv.runtime.declarations import add_flags
 from tinyv.runtime.storage import record_line, replacing
-from tinyv.types import JudgeError, TinyVError, Verdict
+from tinyv.types import REASONS, JudgeError, TinyVError, Verdict
 from tinyv.verifier import Verifier, keeping_judgements, verify_pairs
 
 CLASH_PREFIX = "input_"
@@ -59,9 +58,7 @@ def run(args: argparse.Namespace) -> None:
         graded = verify_pairs(verifier, _pairs(files, columns))
         for pair, verdict in tqdm(graded, "Grading", rows, unit=" rows", leave=False):
             file.write(record_line(_record(pair, verdict, columns, verifier.threshold)))
-            tally.add(pair.label, verdict)
-            tally.bare += pair.bare_answer is not None
-            tally.unanswered += is_placeholder(pair.reference)
+            tally.add(pair, verdict)
         seconds = time.perf_counter() - started
         counts = verifier.counts
     if options.uses_judge and not (tally.outcomes["failed"] or tally.reasons["judge_error"]):
@@ -117,18 +114,17 @@ class Tally:
     def __init__(self) -> None:
         self.outcomes: Counter[str] = Counter()
         self.reasons: Counter[str] = Counter()
-        self.timed_out = self.judged = self.unscored = self.bare = self.unanswered = 0
+        self.judged = self.unscored = self.bare = 0
         self.verifier, self.rule, self.judge = LabelScores(), LabelScores(), LabelScores()
 
-    def add(self, label: bool | None, verdict: Verdict) -> None:
+    def add(self, pair: Pair, verdict: Verdict) -> None:
         unaccepted = {"error": "failed", "no_answer": "no answer"}.get(verdict.decided_by, "rejected")
-        self.outcomes[
-            f"accepted by the {'judge' if verdict.rescued else 'rule'}" if verdict.correct else unaccepted
-        ] += 1
+        accepted = "accepted by the judge" if verdict.rescued else "accepted by the rule"
+        self.outcomes[accepted if verdict.correct else unaccepted] += 1
         self.reasons[verdict.reason] += 1
-        self.timed_out += verdict.timed_out
+        self.bare += pair.bare_answer is not None
         self.judged += verdict.decided_by == "judge"
-        if label is None or verdict.correct is None:
+        if (label := pair.label) is None or verdict.correct is None or verdict.reason == "judge_error":
             self.unscored += 1
             return
         self.verifier.add_verdict(label, verdict)
@@ -140,22 +136,16 @@ class Tally:
         for outcome in self.OUTCOMES:
             if (rows := self.outcomes[outcome]) or outcome in ("accepted by the rule", "rejected"):
                 yield f"  {outcome:<22}{rows:>9,}{rows / self.outcomes.total():>8.1%}"
-        yield "By reason: " + ", ".join(f"{reason} {rows:,}" for reason, rows in self.reasons.most_common()) + "."
-        if refused := self.reasons["decoy"]:
-            yield f"The decoy check refused {refused:,} rescues, which pass for another problem too."
+        yield "By reason:"
+        for reason, rows in self.reasons.most_common():
+            yield f"  {reason:<22}{rows:>9,}  {REASONS.get(reason, '')}".rstrip()
         if self.outcomes["failed"]:
             yield "The judge gave no verdict on the rows that failed. Their reward is null, not 0."
             yield "The same command asks it again about those rows only."
         if self.bare:
             yield f"{self.bare:,} rows have no response column, so `answer` was graded. --response_column names one."
-        if self.unanswered:
-            yield f'{self.unanswered:,} rows have no reference, only a word such as "proof", and count as no answer.'
-        if self.timed_out:
-            yield f"The rule ran out of time on {self.timed_out:,} rows."
         if counts["judge_calls"]:
-            yield "Judge calls: {judge_calls:,}. Cache hits: {cache_hits:,}. Unreadable: {unreadable:,}.".format(
-                **counts
-            )
+            yield "Judge calls: {judge_calls:,}. Cache hits: {cache_hits:,}.".format(**counts)
 
     def label_lines(self) -> Iterator[str]:
         if not (labelled := self.verifier.correct + self.verifier.wrong):

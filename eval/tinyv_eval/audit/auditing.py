@@ -4,7 +4,7 @@ import heapq
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +15,12 @@ from tinyv.data.pairs import PairColumns
 from tinyv.options import VerifierOptions
 from tinyv.records import Record, read_verdicts
 from tinyv.records.folders import ANSWER_FILES, AUDIT_FILE, UNLABELLED_FILE
-from tinyv.runtime.declarations import from_keywords
+from tinyv.runtime.declarations import COUNT, NOT_NEGATIVE, Options, from_keywords, option
 from tinyv.runtime.paid_calls import model_and_url
 from tinyv.runtime.storage import digest, locked, write_document
 from tinyv_eval.audit.auditors import Auditor, JudgeAuditor, Teacher
 from tinyv_eval.audit.corrections import Corrections, read_corrections
 from tinyv_eval.audit.labelling import CALLS_FILE, Label, Ledger, consult, label_of
-from tinyv_eval.audit.options import AuditOptions
 from tinyv_eval.audit.pair_files import write_pairs
 from tinyv_eval.audit.summary import corrections_summary, summarise
 from tinyv_eval.audit.survey import Answer, Survey, group_of, survey
@@ -29,6 +28,33 @@ from tinyv_eval.audit.survey import Answer, Survey, group_of, survey
 logger = logging.getLogger(__name__)
 
 _REWARD_OPTIONS = ("verifier_setup", "verifier_weight", "verifier_skip_settled", "verifier_sources")
+
+
+@dataclass
+class AuditOptions(Options):
+    """The audit."""
+
+    judge: list[list[str]] = option(
+        [],
+        "A judge, run here or served at URL. Repeat it for several. --verifier_model names one too.",
+        action="append",
+        metavar=("MODEL", "URL"),
+    )
+    teacher: list[list[str]] = option(
+        [],
+        "A larger model on an OpenAI-compatible server. Repeat it for several.",
+        action="append",
+        metavar=("MODEL URL", "KEY_VARIABLE"),
+    )
+    corrections: list[str] = option(
+        [], "Your own labels, such as a sheet from `tinyv review`. They outrank any auditor's.", metavar="FILE"
+    )
+    check_accepted: int = option(0, "Also check N accepted responses, drawn at random.", NOT_NEGATIVE, metavar="N")
+    max_groups: int | None = option(None, "Audit only N groups of responses, drawn at random.", COUNT, metavar="N")
+    concurrency: int = option(16, "Requests to a server at one time.", COUNT, metavar="N")
+    teacher_max_tokens: int = option(4096, "A teacher's longest reply.", COUNT, metavar="N")
+
+
 OPTION_KINDS = (AuditOptions, PairColumns, VerifierOptions)
 
 

@@ -1,7 +1,7 @@
 """An audit's figures, as audit.json holds them and as they are printed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
 from tinyv_eval.audit.kinds import KINDS
@@ -66,44 +66,45 @@ def corrections_summary(by_auditors: Mapping[Answer, Label], labels: Mapping[Ans
     return {"count": len(corrected), "compared": len(compared), "overruled": overruled}
 
 
-def _rate(trials: Iterable[tuple[Answer, bool]]) -> dict[str, Any]:
-    """The interval takes the problem as the unit: one odd reference fails all of its responses at once."""
-    hits: Counter[tuple[str, str]] = Counter()
-    totals: Counter[tuple[str, str]] = Counter()
-    for answer, hit in trials:
-        hits[answer.record.problem] += hit
-        totals[answer.record.problem] += 1
+def rate_of(trials: Iterable[tuple[object, bool]]) -> dict[str, Any]:
+    """Each trial has its problem, which the interval takes as the unit: a grader errs alike on all of its answers."""
+    hits, totals = Counter[object](), Counter[object]()
+    for problem, hit in trials:
+        hits[problem] += hit
+        totals[problem] += 1
     count, of = hits.total(), totals.total()
     low, high = clustered_interval([hits[problem] for problem in totals], list(totals.values())) if of else (None, None)
     return {"count": count, "of": of, "rate": count / of if of else None, "low": low, "high": high}
+
+
+def _rate(trials: Iterable[tuple[Answer, bool]]) -> dict[str, Any]:
+    return rate_of((answer.record.problem, hit) for answer, hit in trials)
 
 
 def _groups(responses: Sequence[Response], labels: Mapping[Answer, Label]) -> dict[str, Any] | None:
     members = defaultdict(list)
     for response in responses:
         members[response.group].append(response.answer)
-    groups = [answers for answers in members.values() if len(answers) > 1]
+    # Each with the labels of its answers, or with none if the rule accepted one.
+    groups = [
+        (answers[0], set() if any(each.accepted for each in answers) else {labels[each].status for each in answers})
+        for answers in members.values()
+        if len(answers) > 1
+    ]
     if not groups:
         return None
-    all_rejected = all_correct = 0
-    lost, perhaps_lost = [], []
-    for answers in groups:
-        if any(answer.accepted for answer in answers):
-            lost.append((answers[0], False))
-            perhaps_lost.append(lost[-1])
-            continue
-        statuses = {labels[answer].status for answer in answers}
-        all_rejected += 1
-        all_correct += statuses == {"correct"}
+
+    def is_lost(statuses: Set[str]) -> bool:
         # A group of nothing but correct answers would have had no gradient with the right rewards either.
-        lost.append((answers[0], "correct" in statuses and len(statuses - {"unlabelled"}) > 1))
-        # Leaving out the groups that lack a label would lower the rate, as only rejected answers get labels.
-        perhaps_lost.append((answers[0], lost[-1][1] or "unlabelled" in statuses))
+        return "correct" in statuses and len(statuses - {"unlabelled"}) > 1
+
+    # Leaving out the groups that lack a label would lower the rate, as only rejected answers get labels.
+    at_most = _rate((first, is_lost(statuses) or "unlabelled" in statuses) for first, statuses in groups)
     return {
         "count": len(groups),
-        "all_rejected": all_rejected,
-        "all_correct": all_correct,
-        "lost_gradient": _rate(lost) | {"high": _rate(perhaps_lost)["high"]},
+        "all_rejected": sum(bool(statuses) for _, statuses in groups),
+        "all_correct": sum(statuses == {"correct"} for _, statuses in groups),
+        "lost_gradient": _rate((first, is_lost(statuses)) for first, statuses in groups) | {"high": at_most["high"]},
     }
 
 

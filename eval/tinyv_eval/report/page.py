@@ -15,10 +15,9 @@ from markupsafe import Markup
 from tinyv.runtime.storage import FORMAT_VERSION, digest, replacing
 from tinyv.types import TinyVError
 from tinyv_eval.audit.summary import labelled_by
-from tinyv_eval.report import sections
+from tinyv_eval.report import sampling, sections
 from tinyv_eval.report.finding import SOURCE_KINDS
 from tinyv_eval.report.maths import Typesetter
-from tinyv_eval.report.sampling import KINDS, NEAR_ODDS, SHOWN_CHARS, USUAL_THRESHOLD, filters, probability_figures
 from tinyv_eval.report.sources import MOST_SAMPLES, Source, read_sources
 from tinyv_eval.stats.tables import percent, result_blocks
 
@@ -104,14 +103,8 @@ def _templates(typesetter: Typesetter) -> Environment:
     )
     templates.filters |= {"prose": typesetter.prose, "answer": typesetter.answer, "percent": percent}
     templates.filters |= {"colour": "c{}".format, "thousands": "{:,}".format}
-    templates.globals |= {"probability_figures": probability_figures, "usual_threshold": USUAL_THRESHOLD}
-    templates.globals |= {"sections": sections, "result_blocks": result_blocks, "titles": KINDS}
-    templates.globals |= {
-        "near_odds": NEAR_ODDS,
-        "shown_chars": SHOWN_CHARS,
-        "filters": filters,
-        "labelled_by": labelled_by,
-    }
+    templates.globals |= {"sampling": sampling, "sections": sections}
+    templates.globals |= {"result_blocks": result_blocks, "labelled_by": labelled_by}
     templates.globals |= {"version": version("tinyv"), "format_version": FORMAT_VERSION}
     return templates
 

@@ -29,7 +29,7 @@ ROLLOUT_CHARTS = [
         "Groups with a gradient", {"groups_with_gradient": "all", "groups_gradient_from_judge": "thanks to the judge"}
     ),
     Chart("Groups without a gradient", {"groups_all_wrong": "all wrong", "groups_all_right": "all right"}),
-    Chart("Missing answers and judge failures", {"no_answer": "no answer", "failed": "judge failed"}),
+    Chart("Missing answers and judge outages", {"no_answer": "no answer", "failed": "judge was out"}),
     Chart("Completions cut off", {"completions/clipped_ratio": "of all completions"}),
     Chart("The reward's share of step time", {"reward_share": "grading", "reward_wait_share": "waited for"}),
     Chart("Rows trained on, and not skipped", {"rows_trained": "of the rollout's rows"}),

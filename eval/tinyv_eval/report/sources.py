@@ -52,8 +52,9 @@ class Source:
 
     def add(self, record: Record, *kinds: str) -> None:
         verdict = record.verdict
-        self.sampler.add(record, [outcome(record), *traits(record, verdict.correct), *kinds])
-        self.labels[record.label, verdict.correct] += 1
+        accepted = None if (kind := outcome(record)) == "failed" else verdict.correct
+        self.sampler.add(record, [kind, *traits(record, accepted), *kinds])
+        self.labels[record.label, accepted] += 1
         self.reward += verdict.reward or 0
         self.rescued_reward += (verdict.reward or 0) * verdict.rescued
 
@@ -93,9 +94,10 @@ def _read_run(source: Source) -> None:
     for rollout in rollouts(_records(source)):
         step = rollout[0].step
         skips = start_at(source.document, step or 0).get("skip_zero_advantage")
-        by_advantage = {None: ["dropped"], 0: ["skipped"] if skips else []}
+        by_advantage: dict[object, list[str]] = {None: ["dropped"], 0: ["skipped"] if skips else []}
         for record in rollout:
-            source.add(record, *by_advantage.get(record.extra.get("advantage", "unknown"), []))
+            advantage = "later" if record.extra.get("carried") else record.extra.get("advantage", "unknown")
+            source.add(record, *by_advantage.get(advantage, []))
         source.warnings += watch.add_rollout(rollout)
         if step is not None:
             _add_rollout(source, step, rollout)

@@ -61,6 +61,7 @@ def test_the_output_of_verify_is_reported_as_it_was_graded(browser, chat_server,
     flags = ["--verifier_url", chat_server(judge_that_says).url, "--verifier_rule", PLAIN_RULE]
     flags += [
         "--verifier_threshold=0.8",
+        "--verifier_decoy_check=false",
         "--question_column=ask",
         "--reference_column=gold",
         "--response_column=answer",

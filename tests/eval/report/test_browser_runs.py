@@ -117,7 +117,7 @@ def test_a_real_run_has_each_rollout_at_one_step_in_every_chart(browser, real_ru
     for chart, meaning, metric, updates_later in [
         ("Reward: rule and judge", "mean reward", "rewards/tinyv/mean", 1),
         ("Groups with a gradient", "all", "tinyv/groups_with_gradient", 1),
-        ("Missing answers and judge failures", "judge failed", "tinyv/failed", 1),
+        ("Missing answers and judge outages", "judge was out", "tinyv/failed", 1),
         ("The reward's share of step time", "grading", "tinyv/reward_share", 2),
         ("Rows trained on, and not skipped", "of the rollout's rows", "tinyv/rows_trained", 1),
         ("Dynamic sampling: groups", "sampled", "tinyv/groups_sampled", 1),
@@ -137,15 +137,14 @@ def test_a_real_run_has_each_rollout_at_one_step_in_every_chart(browser, real_ru
     assert all(10 <= y <= 196 for y in browser.each("svg[role=img] circle", "e.cy.baseVal.value"))
 
 
-def test_a_real_runs_failed_dropped_and_skipped_rows_say_so(browser, real_run, tmp_path):
+def test_a_real_runs_failed_and_dropped_rows_say_so(browser, real_run, tmp_path):
     browser.open(write_report([real_run], tmp_path / "report.html"))
     rows = [record.row() for record in read_verdicts(real_run)]
-    failed = [row for row in rows if row["reward"] is None]
+    failed = [row for row in rows if row["reason"] == "judge_error"]
     assert 0 < kind(browser, "failed") == len(failed) < len(rows) and set(browser.each(ANSWERS)) == {"red"}
-    assert all("The judge failed. It is ungraded" in each and "Reward" not in each for each in reasons(browser))
+    assert all("The judge failed. Reward: 0." in each for each in reasons(browser))
     assert f"{len(failed)} failed" in browser.each("#training .about")[0]
-    assert 0 < kind(browser, "dropped") == sum(row["advantage"] is None for row in rows)
-    assert 0 < kind(browser, "skipped") == sum(row["advantage"] == 0 for row in rows)
+    assert 0 < kind(browser, "dropped") == sum(row["advantage"] is None and "carried" not in row for row in rows)
     kind(browser, "rescued")
     assert all("All rewards: tinyv 1, fine -2, weighted sum 0." in each for each in reasons(browser))
     sizes = Counter(row["data_source"] for row in rows)

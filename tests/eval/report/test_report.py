@@ -155,6 +155,13 @@ def test_mistakes_get_a_message(tmp_path, monkeypatch, capsys, arguments, messag
     assert message in capsys.readouterr().err
 
 
+def test_rows_that_were_dropped_or_skipped_say_so_and_carried_ones_do_not(tmp_path):
+    rows = [verdict_row(advantage=None), verdict_row(advantage=None, carried=True), verdict_row(advantage=0.0)]
+    write_document(write_run(tmp_path / "run", [rows]) / "run.json", {"skip_zero_advantage": True})
+    report = write_report([tmp_path / "run"], tmp_path / "report.html")
+    assert sorted(sample_kinds(report)) == ["rescued", "rescued dropped", "rescued skipped"]
+
+
 def test_a_run_that_was_rewound_is_one_run(tmp_path):
     run = write_run(tmp_path / "run", [[verdict_row(step, answer="undone")] for step in range(3)])
     VerdictLog(run).rewind(0)

@@ -17,15 +17,8 @@ from tinyv.records import read_responses
 from tinyv.runtime.declarations import add_flags
 from tinyv.runtime.run_folder import fork_command
 from tinyv.types import TinyVError
-from tinyv_trl.judge_training.calibration import (
-    Calibration,
-    CalibrationOptions,
-    calibrate,
-    judge_pairs,
-    store,
-    store_in_card,
-)
-from tinyv_trl.judge_training.trade_off import trade_off_lines
+from tinyv_trl.judge_training import calibration
+from tinyv_trl.judge_training.calibration import CalibrationOptions, Judged
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,33 +32,35 @@ def run(args: argparse.Namespace) -> None:
     rows = [pair for file in args.files for pair in read_responses(file)]
     if not (pairs := [pair for pair in rows if pair.label is not None]):
         raise TinyVError("There is no label. Put 1 or 0 in the column `label` of a sheet that `tinyv review` writes.")
-    judged, present = judge_pairs(pairs, options)
+    judged, present = calibration.judge_pairs(pairs, options)
     notes = {present: "present"}
     try:
-        calibration = calibrate(judged, options, rate)
-        notes[calibration.threshold] = "chosen"
+        threshold = calibration.calibrate(judged, options, rate)
+        notes[threshold] = "chosen"
     finally:
         # The table is of most use when no threshold meets the rate.
         left_out = f" {len(rows) - len(pairs)} more have no label." if len(pairs) < len(rows) else ""
         print(f"Of {len(pairs)} pairs, {len(judged)} reach the judge.{left_out}")
-        print(*trade_off_lines(judged, notes), sep="\n")
+        print(*calibration.trade_off_lines(judged, notes), sep="\n")
     if any(pair.from_sheet for pair in pairs):
         print("A review sheet favours accepted answers and close calls, so a whole run's rates are usually lower.")
-    print(f"Threshold {calibration.threshold:.6g}, for a false-positive rate of at most {rate:g}.")
-    advice = f"Nothing was stored. To use it, set verifier_threshold to {calibration.threshold!r}."
-    print((not settings.preview and _stored(calibration, settings, options)) or advice)
+    print(f"Threshold {threshold:.6g}, for a false-positive rate of at most {rate:g}.")
+    advice = f"Nothing was stored. To use it, set verifier_threshold to {threshold!r}."
+    print((not settings.preview and _stored(threshold, judged, settings, options)) or advice)
     if settings.fork:
-        print(fork_command(Path(settings.fork).expanduser(), verifier_threshold=calibration.threshold))
+        print(fork_command(Path(settings.fork).expanduser(), verifier_threshold=threshold))
 
 
-def _stored(calibration: Calibration, settings: CalibrationOptions, options: VerifierOptions) -> str | None:
+def _stored(
+    threshold: float, judged: list[Judged], settings: CalibrationOptions, options: VerifierOptions
+) -> str | None:
     """Where, in words. None if the judge has no folder or card."""
     card = Path(options.verifier_card).expanduser() if options.verifier_card else None
     if target := Path(settings.out).expanduser() if settings.out else card:
-        if store_in_card(calibration.threshold, card, target):
+        if calibration.store_in_card(threshold, card, target):
             return f"Stored in {target}." + (" To use it, name that as verifier_card." if settings.out else "")
-        return f"It can't be written to {target}. Set threshold in the card to {calibration.threshold!r}."
+        return f"It can't be written to {target}. Set threshold in the card to {threshold!r}."
     if options.verifier_model and Path(options.verifier_model).is_dir():
-        store(calibration, Path(options.verifier_model), settings.false_positive_rate)
+        calibration.store(threshold, judged, Path(options.verifier_model), settings.false_positive_rate)
         return f"Stored in {options.verifier_model}."
     return None

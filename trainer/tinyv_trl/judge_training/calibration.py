@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from tqdm import tqdm
 
@@ -19,9 +20,10 @@ from tinyv.runtime.run_folder import checkpoints
 from tinyv.runtime.storage import read_document, write_document
 from tinyv.types import JudgeError, TinyVError
 from tinyv.verifier import verify_pairs
-from tinyv_trl.judge_training.trade_off import Judged
+from tinyv_eval.audit.summary import rate_of
 
 ROWS_AT_ONCE = 256
+USUAL_THRESHOLDS = (0.1, 0.3, 0.5, 0.7, 0.9, 0.95, 0.99)
 
 
 @dataclass
@@ -43,12 +45,12 @@ class CalibrationOptions(Options):
             raise TinyVError(f"--fork is {self.fork}, and must be a run's folder checkpoint-N.")
 
 
-@dataclass(frozen=True)
-class Calibration:
-    """`scores` count the pairs that reach the judge. Those that the rule settles say nothing about its threshold."""
+class Judged(NamedTuple):
+    """A labelled pair that reached the judge. Those that the rule settles say nothing about its threshold."""
 
-    threshold: float
-    scores: LabelScores
+    problem: tuple[str, str]
+    label: bool
+    probability: float
 
 
 def judge_pairs(pairs: Sequence[Pair], options: VerifierOptions) -> tuple[list[Judged], float]:
@@ -69,14 +71,32 @@ def judge_pairs(pairs: Sequence[Pair], options: VerifierOptions) -> tuple[list[J
         return judged, verifier.threshold
 
 
-def calibrate(judged: Sequence[Judged], options: VerifierOptions, false_positive_rate: float) -> Calibration:
-    labels, probabilities = [row.label for row in judged], [row.probability for row in judged]
-    _check_enough(labels, false_positive_rate)
+def trade_off_lines(judged: Sequence[Judged], notes: Mapping[float, str]) -> Iterator[str]:
+    """A table of the usual thresholds, and of those that have a note."""
+
+    def accepted(label: bool, threshold: float) -> str:
+        rate = rate_of((row.problem, row.probability >= threshold) for row in judged if row.label == label)
+        return ("{count:>4} of {of}" + " {rate:>7.1%} ({low:.1%} to {high:.1%})" * bool(rate["of"])).format(**rate)
+
+    yield f"{'Threshold':<12}{'Right answers rescued (95% interval)':<42}Wrong answers accepted (95% interval)"
+    for at in sorted({*USUAL_THRESHOLDS, *notes}):
+        yield f"{at:<12.6g}{accepted(True, at):<42}{accepted(False, at):<42}{notes.get(at, '')}".rstrip()
+
+
+def calibrate(judged: Sequence[Judged], options: VerifierOptions, false_positive_rate: float) -> float:
+    _, labels, probabilities = zip(*judged, strict=True) if judged else ((), (), ())
+    needed = math.ceil(1 / false_positive_rate - 1e-9) if false_positive_rate else 1
+    if True not in labels or labels.count(False) < needed:
+        raise TinyVError(
+            f"{sum(labels)} right and {labels.count(False)} wrong answers reach the judge. "
+            f"This takes at least 1 right and {needed} wrong ones. Label more pairs"
+            + (f", or allow a false_positive_rate above {false_positive_rate:g}." if needed > 1 else ".")
+        )
     threshold = choose_threshold(labels, probabilities, false_positive_rate)
     # The self-test belongs to the new threshold: every later run will take it there.
     if options.verifier_self_test:
         Verifier(**replace(options, verifier_threshold=threshold).keywords()).close()
-    return Calibration(threshold, LabelScores.of(labels, probabilities, threshold))
+    return threshold
 
 
 def choose_threshold(labels: Sequence[bool], probabilities: Sequence[float], false_positive_rate: float) -> float:
@@ -96,16 +116,16 @@ def choose_threshold(labels: Sequence[bool], probabilities: Sequence[float], fal
     return max((lowest_right + highest_rejected) / 2, math.nextafter(highest_rejected, 1))
 
 
-def store(calibration: Calibration, folder: Path, asked_rate: float) -> None:
+def store(threshold: float, judged: Sequence[Judged], folder: Path, asked_rate: float) -> None:
     card, _ = find_card(str(folder), ask_hub=False)
-    scores = calibration.scores
+    scores = LabelScores.of([row.label for row in judged], [row.probability for row in judged], threshold)
     record = {
         "asked_false_positive_rate": asked_rate,
         "false_positive_rate": scores.false_positive_rate,
         "recall": scores.recall,
         "pairs": scores.correct + scores.wrong,
     }
-    replace(card, threshold=calibration.threshold).save(folder)
+    replace(card, threshold=threshold).save(folder)
     write_document(folder / CARD_FILE, read_document(folder / CARD_FILE) | {"calibration": record})
 
 
@@ -126,14 +146,3 @@ def store_in_card(threshold: float, card: Path | None, path: Path) -> bool:
     finally:
         draft.unlink(missing_ok=True)
     return True
-
-
-def _check_enough(labels: Sequence[bool], false_positive_rate: float) -> None:
-    needed = math.ceil(1 / false_positive_rate - 1e-9) if false_positive_rate else 1
-    right, wrong = sum(labels), len(labels) - sum(labels)
-    if not right or wrong < needed:
-        raise TinyVError(
-            f"{right} right and {wrong} wrong answers reach the judge. "
-            f"This takes at least 1 right and {needed} wrong ones. Label more pairs"
-            + (f", or allow a false_positive_rate above {false_positive_rate:g}." if needed > 1 else ".")
-        )
