@@ -1,9 +1,8 @@
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
-from support.math_rule import result
+from support.math_rule import CASES, result
 from tinyv.rules import RuleChecker
 from tinyv.rules.math.fingerprints import fingerprints
 from tinyv_eval.stats.voting import equivalent_answers
@@ -53,8 +52,6 @@ def test_answers_that_are_apart_do_not_go_to_the_rule(monkeypatch, form):
 
 
 def test_nearly_all_cases_with_the_same_value_share_a_fingerprint():
-    lines = (Path(__file__).parents[2] / "verifier/rules/math_cases.txt").read_text("utf-8").splitlines()
-    cases = [[*line.split(" ;; ")[1:], ""][:3] for line in lines if line.startswith("equal")]
-    same = [case for case in cases if result(*case).reason != "rounded"]
+    same = [case for verdict, *case in CASES if verdict == "equal" and result(*case).reason != "rounded"]
     apart = [case for case in same if not fingerprints(case[0], case[2]) & fingerprints(case[1], case[2])]
     assert len(apart) <= 0.04 * len(same), apart

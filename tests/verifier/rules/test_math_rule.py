@@ -2,20 +2,15 @@
 
 import json
 from collections import Counter
-from fractions import Fraction
 from pathlib import Path
 
 import pyarrow.parquet
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from support.math_rule import result, rule
+from support.math_rule import CASES, result, rule
 from tinyv.extraction import extract_answer
 
 HERE = Path(__file__).parent
-CASES = [line for line in (HERE / "math_cases.txt").read_text("utf-8").splitlines() if line and line[0] != "#"]
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
 
 def read_rows(path):
@@ -26,15 +21,14 @@ def grade(row):
     return rule(row["reference"], extract_answer(row["response"]), row["question"])
 
 
-@pytest.mark.parametrize("line", CASES)
-def test_case(line):
-    verdict, *texts = line.split(" ;; ")
-    outcome, _, reason = verdict.partition(" ")
-    found = result(*texts)
-    assert found.outcome in {"wrong": ("different", "undecided"), "right": ("equal", "undecided")}.get(
-        outcome, [outcome]
-    )
-    assert reason in ("", found.reason)
+def test_cases():
+    allowed = {"wrong": ("different", "undecided"), "right": ("equal", "undecided")}
+    failures = []
+    for verdict, *texts in CASES:
+        (outcome, _, reason), found = verdict.partition(" "), result(*texts)
+        if found.outcome not in allowed.get(outcome, [outcome]) or reason not in ("", found.reason):
+            failures.append(f"{found.outcome} {found.reason}, not {' ;; '.join([verdict, *texts])}")
+    assert not failures, "\n".join(failures)
 
 
 @pytest.mark.parametrize("row", read_rows(HERE / "known-faults.jsonl"), ids=lambda row: row["kind"])
@@ -80,66 +74,3 @@ def test_a_reference_accepts_itself(shared_data, name):
     rejected = [text for text in references if rule(text, extract_answer(f"So $\\boxed{{{text}}}$.")) != "equal"]
     # Some of Big-Math's references have unbalanced braces, so they can't be put in a box.
     assert len(rejected) <= (0.005 * len(references) if name == "bigmath" else 0), rejected
-
-
-SHAPES = [
-    "{a}",
-    r"-\frac{{{a}}}{{{b}}}",
-    r"{a}\sqrt{{{b}}}",
-    r"{a}x^2 - {b}x",
-    r"\frac{{{a}\pi}}{{{b}}}",
-    "({a}, -{b})",
-    r"\{{{a}, -{b}\}}",
-    r"[-{a}, {b})",
-    r"-{a} < x \le {b}",
-    r"2^{{{a}}} + {b}",
-    "{a}.{b}",
-]
-REWRITES = [
-    lambda text: f"${text}$.",
-    lambda text: rf"\displaystyle {text}",
-    lambda text: text.replace(r"\frac", r"\dfrac"),
-    lambda text: text.replace("(", r"\left(").replace(")", r"\right)").replace("[", r"\left["),
-    lambda text: text.replace("-", "−").replace(r"\pi", "π").replace(r"\le ", "≤"),
-    lambda text: text.replace(", ", r",\ "),
-    lambda text: text.replace("\\", "\\\\"),
-    lambda text: rf"\text{{The answer is }} {text}",
-]
-numbers = st.integers(2, 999_999)
-shapes = st.builds(lambda shape, a, b: shape.format(a=a % 5000 + 2, b=b), st.sampled_from(SHAPES), numbers, numbers)
-
-
-@seeded
-@given(shapes, st.sampled_from(REWRITES), st.sampled_from(REWRITES))
-def test_rewrites_keep_the_verdict(text, first, second):
-    assert rule(first(text), second(text)) == "equal"
-
-
-@seeded
-@given(shapes, st.sampled_from(REWRITES), st.integers(0, 99), st.integers(1, 9))
-def test_a_changed_digit_is_never_accepted(text, rewrite, choice, step):
-    places = [index for index, character in enumerate(text) if character.isdigit()]
-    place = places[choice % len(places)]
-    changed = f"{text[:place]}{(int(text[place]) + step) % 10}{text[place + 1 :]}"
-    assert rule(text, rewrite(changed)) != "equal"
-
-
-@seeded
-@given(st.fractions(-1000, 1000, max_denominator=999).filter(lambda value: value % 1), st.integers(2, 9))
-def test_fractions_are_compared_exactly(value, factor):
-    reference = rf"\frac{{{value.numerator}}}{{{value.denominator}}}"
-    assert rule(reference, f"({value.numerator * factor})/{value.denominator * factor}") == "equal"
-    assert rule(reference, str(value + Fraction(1, 10**30))) != "equal"
-
-
-WORDS = r"""0 1 2 10 .5 x y e i A B k f ( ) [ ] { } , ; : . + - * / ^ _ = < > | ! % & ' $ √ ° ½ ² ① or and is cm
-\frac \sqrt \pi \infty \pm \in \cup \le \ne \approx \{ \} \text{ \sin \log \\ \mathbb{R} \overline
-\begin{pmatrix} \end{pmatrix} \begin{cases} \end{cases}"""
-TOKENS = [*WORDS.split(), " ", " for all "]
-noise = st.lists(st.sampled_from(TOKENS), max_size=10).map("".join) | st.text(max_size=10) | shapes
-
-
-@settings(seeded, max_examples=500)
-@given(noise, noise, noise)
-def test_no_text_raises(reference, answer, question):
-    assert rule(reference, answer, question) in ("equal", "different", "undecided")

@@ -27,7 +27,6 @@ class Decision(NamedTuple):
         return self.doubted if is_doubtful else self
 
 
-SAME_TEXT = Decision("equal", "same_text")
 SAME = Decision("equal", "same_value")
 ROUNDED = Decision("equal", "rounded")
 TOLERATED = Decision("equal", "tolerance")

@@ -17,9 +17,9 @@ WORKING_DIGITS, AGREEING_DIGITS = 130, 100
 mp = mpmath.mp.clone()
 mp.dps = WORKING_DIGITS
 
-# Besides its variables, a point may say what a degree sign outside a sine stands for, and the base of a bare log.
-DEGREE, LOG_BASE = "°", "log"
-_CONSTANTS = {"π": +mp.pi, "e": +mp.e, "i": mp.mpc(0, 1), DEGREE: mp.pi / 180, LOG_BASE: Fraction(10)}
+# Besides its variables, a point may say what a degree sign outside a sine stands for.
+DEGREE = "°"
+_CONSTANTS = {"π": +mp.pi, "e": +mp.e, "i": mp.mpc(0, 1), DEGREE: mp.pi / 180}
 _MAX_EXACT_BITS = 100_000
 _MAX_EXACT_FACTORIAL = 5_000
 _MAX_ARGUMENT = 10**20
@@ -108,15 +108,9 @@ def multiply(*factors: Any) -> Any:
 
 
 def _apply(formula: Node, values: list[Any], point: Mapping[str, Any]) -> Any:
-    def known(name: str) -> Any:
-        return point[name] if name in point else _CONSTANTS[name]
-
-    if formula.op == "name":
-        return known(formula.name)
-    if formula.op == "degree":
-        return multiply(values[0], known(DEGREE))
-    if formula.op == "log":
-        return _logarithm(values[0], values[1] if values[1:] else known(LOG_BASE))
+    if formula.op in ("name", "degree"):
+        name = formula.name or DEGREE
+        return multiply(*values, point[name] if name in point else _CONSTANTS[name])
     if formula.op in _SMOOTH:
         argument = _bounded(values[0])
         value = getattr(mp, formula.op)(argument)
@@ -200,6 +194,7 @@ _OPERATIONS: dict[str, Any] = {
     "root": lambda value, index: _power(value, 1 / index),
     "exp": lambda value: mp.exp(_bounded(value)),
     "ln": _logarithm,
+    "log": lambda value, base=Fraction(10): _logarithm(value, base),
     "factorial": _factorial,
     "binom": _binomial,
     "floor": _floor,

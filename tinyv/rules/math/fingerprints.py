@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import Any
 
 from tinyv.extraction import exceeds_limits
-from tinyv.rules.math.compare.numbers import DEGREE, PERCENT, quotients
+from tinyv.rules.math.compare.numbers import DEGREE, PERCENT
 from tinyv.rules.math.compare.relations import as_relation, difference
 from tinyv.rules.math.compare.sampling import draw
 from tinyv.rules.math.evaluation import NoValue, evaluate, inexact, mp, multiply
@@ -42,7 +42,7 @@ def _marks(value: Value, task: Task) -> Iterator[Hashable]:
 def _mark(leaf: Value, task: Task, is_converted: bool) -> Hashable:
     """Converted, a percentage is a share and an angle is in radians."""
     if isinstance(leaf, Ratio):
-        return _mark(quotients(leaf)[0], task, is_converted)
+        return _mark(leaf.quotients[0], task, is_converted)
     if isinstance(leaf, Number) and leaf.value is not None:
         scale = {"%": PERCENT, "°": DEGREE}.get(leaf.unit) if is_converted else None
         return _rounded(multiply(leaf.value, scale) if scale else leaf.value)

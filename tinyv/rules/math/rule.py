@@ -3,20 +3,20 @@
 from itertools import product
 
 from tinyv.extraction import exceeds_limits
-from tinyv.rules.math.compare import compare as compare_values
+from tinyv.rules.math import decisions as say
+from tinyv.rules.math.compare.table import compare as compare_values
 from tinyv.rules.math.compare.words import compare_choices, opposes
-from tinyv.rules.math.decisions import CONDITIONS, OPEN_ENDED, OTHER, PROSE, RESTATED, SAME_TEXT, UNREAD, Decision, best
+from tinyv.rules.math.decisions import Decision, best
 from tinyv.rules.math.read.readings import Reading, read, renamings
-from tinyv.rules.math.read.task import Task, read_task
-from tinyv.rules.math.read.tokens import texts
-from tinyv.rules.math.read.values import Choice, Named, Number, Reals, Relation, Value, leaves
+from tinyv.rules.math.read.task import Domain, Task, read_task
+from tinyv.rules.math.read.values import Choice, Named, Number, Value, leaves
 from tinyv.types import RuleResult
 
 _LEAST_REPEATED_WORDS, _MOST_WORDS_IN_A_VALUE = 4, 5
 
 
 def compare(reference: str, answer: str, question: str, tolerance: float | None = None) -> RuleResult:
-    decision = UNREAD if exceeds_limits(reference) else _decide(reference, answer, read_task(question, tolerance))
+    decision = say.UNREAD if exceeds_limits(reference) else _decide(reference, answer, read_task(question, tolerance))
     return RuleResult(decision.outcome, reason=decision.reason)
 
 
@@ -24,36 +24,23 @@ def _decide(reference: str, answer: str, task: Task) -> Decision:
     lists_first = "," in reference and "all" in task.asked
     decision = best(_compare_readings(*pair, task) for pair in product(read(reference, lists_first), read(answer)))
     if decision.outcome == "undecided" and _repeats_question(answer, task):
-        return RESTATED
-    return OPEN_ENDED if decision.reason in ("other_value", "parts") and "open" in task.hinted else decision
+        return say.RESTATED
+    return say.OPEN_ENDED if decision.reason in ("other_value", "parts") and "open" in task.hinted else decision
 
 
 def _compare_readings(expected: Reading, given: Reading, task: Task) -> Decision:
-    if not expected.tokens or not given.tokens:
-        return UNREAD
     # If the answer's free letters can be renamed to the reference's, the two differ or not under those names.
     return best(_compare(expected, each, task) for each in list(renamings(expected, given, task)) or [given])
 
 
 def _compare(expected: Reading, given: Reading, task: Task) -> Decision:
     wanted, found = expected.value(task), given.value(task)
-    if texts(expected.tokens) == texts(given.tokens) and wanted == found:
-        decision = (
-            SAME_TEXT
-            if any(token.kind != "sign" or not token.text.isascii() or token.text in "<>=" for token in given.tokens)
-            else UNREAD
-        )
-    elif opposes(wanted, found):
-        decision = OTHER
-    else:
-        decision = compare_choices(wanted, found, task) or compare_values(wanted, found, task)
-    if (
-        decision.is_different
-        and (_is_a_text(expected, wanted) or _is_a_text(given, found))
-        and not opposes(wanted, found)
-    ):
-        return PROSE
-    return decision if _have_same_conditions(expected, given, wanted, task) else CONDITIONS
+    if opposes(wanted, found):
+        return say.OTHER
+    decision = (wanted != found and compare_choices(wanted, found, task)) or compare_values(wanted, found, task)
+    if decision.is_different and (_is_a_text(expected, wanted) or _is_a_text(given, found)):
+        return say.PROSE
+    return decision if _have_same_conditions(expected, given, wanted, task) else say.CONDITIONS
 
 
 def _is_a_text(reading: Reading, value: Value) -> bool:
@@ -67,12 +54,9 @@ def _have_same_conditions(expected: Reading, given: Reading, wanted: Value, task
     """A clause such as "for all integers k" may be left out, but not where it is what makes a set, as in 0 < n < 5."""
     for letter in {*expected.declared, *given.declared} - expected.arguments:
         domains = {each.declared.get(letter, "") for each in (expected, given)}
-        if len(domains) > 1 and "" not in domains:
+        is_implied = domains == {"", "ℝ"} or task.domains.get(letter, Domain()).is_integer
+        if len(domains) > 1 and ("" not in domains or (letter == getattr(wanted, "variable", "") and not is_implied)):
             return False
-        if len(domains) > 1 and isinstance(wanted, Reals | Relation) and letter in getattr(wanted, "variable", ""):
-            is_implied = domains == {"", "ℝ"} or (letter in task.domains and task.domains[letter].is_integer)
-            if not is_implied:
-                return False
     return True
 
 

@@ -6,7 +6,7 @@ from tinyv.rules.math.compare.sampling import agree
 from tinyv.rules.math.evaluation import constant
 from tinyv.rules.math.read.formulas import Node, parse_formula
 from tinyv.rules.math.read.task import read_task
-from tinyv.rules.math.read.tokens import tokenize
+from tinyv.rules.math.read.tokens import tokenize, without_dollars
 from tinyv.rules.prime.textual import as_number, numbers_match, strip_units
 
 _MAX_UNKNOWNS = 2
@@ -53,7 +53,7 @@ def _same_item(reference: str, answer: str) -> bool:
 
 
 def _formula(text: str) -> Node | None:
-    return parse_formula([token for token in tokenize(text.rstrip(" .")) if token.text != "$"])
+    return parse_formula(without_dollars(tokenize(text.rstrip(" ."))))
 
 
 def _is_integer(text: str) -> bool:

@@ -5,10 +5,11 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import Any
 
+from tinyv.rules.math import decisions as say
 from tinyv.rules.math.compare.numbers import conversion, rounded, significant_digits
 from tinyv.rules.math.compare.sampling import agree
 from tinyv.rules.math.compare.table import compare, compares
-from tinyv.rules.math.decisions import CONTRADICTION, HEDGE, NEAR, OTHER, UNREAD, Decision, best
+from tinyv.rules.math.decisions import Decision, best
 from tinyv.rules.math.evaluation import inexact, is_near, is_ordinary, multiply, same_value
 from tinyv.rules.math.read import units
 from tinyv.rules.math.read.task import Task
@@ -29,16 +30,16 @@ def compare_with_chain(expected: Value, given: Chain, task: Task) -> Decision:
     links = [_link(first, second, given.is_approximate, task) for first, second in pairwise(members)]
     decisions = [compare(expected, member, task) for member in members]
     if _Link.CLASH in links:
-        return CONTRADICTION
+        return say.CONTRADICTION
     if all(decision.is_different for decision in decisions):
         return decisions[-1]
     if _Link.UNKNOWN in links:
-        return UNREAD
+        return say.UNREAD
     roundings = [place + (link != _Link.IS_ROUNDED_BY) for place, link in enumerate(links) if link != _Link.SAME]
     if roundings and (task.precision or "approximate" in task.asked) and decisions[roundings[-1]].is_equal:
         return decisions[roundings[-1]]
     if _Link.COARSE in links:
-        return HEDGE.doubted
+        return say.HEDGE.doubted
     # Only the exact members count, and of those only the ones in one unit.
     end = links.index(_Link.ROUNDS) + 1 if _Link.ROUNDS in links else len(members)
     exact = [place for place in range(end) if place not in roundings]
@@ -46,7 +47,7 @@ def compare_with_chain(expected: Value, given: Chain, task: Task) -> Decision:
     decision = best(decisions[place] for place in exact if members[place].unit == unit)
     if decision.reason in ("unfinished", "restated"):
         return best(decisions)  # An expression followed by its value.
-    return NEAR if decision == OTHER else decision
+    return say.NEAR if decision == say.OTHER else decision
 
 
 @compares(Chain, Number | Expression | Ratio | Reals)
@@ -59,8 +60,10 @@ def compare_with_worked_reference(expected: Chain, given: Value, task: Task) -> 
     return best(compare(member, given, task) for member in members)
 
 
-def as_chain(collection: Collection, task: Task) -> Chain | None:
-    """For a list of one value in several notations, such as "1/2 or 50%"."""
+def as_chain(collection: Collection, task: Task) -> Value | None:
+    """For a set of one value, or a list of one value in several notations, such as "1/2 or 50%"."""
+    if len(collection.items) == 1:
+        return collection.items[0]
     members = tuple(item for item in map(unnamed, collection.items) if isinstance(item, Number | Expression))
     if collection.kind not in ("or", ",") or len(members) < len(collection.items):
         return None

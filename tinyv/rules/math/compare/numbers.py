@@ -5,38 +5,14 @@ import re
 from fractions import Fraction
 from typing import Any
 
-from tinyv.rules.math.compare.table import compare, compares
+from tinyv.rules.math import decisions as say
+from tinyv.rules.math.compare.table import compares
 from tinyv.rules.math.compare.work import check_number, is_among, is_arithmetic
-from tinyv.rules.math.decisions import (
-    AMBIGUOUS,
-    NEAR,
-    OTHER,
-    OTHER_FORM,
-    OTHER_KIND,
-    ROUNDED,
-    SAME,
-    TOLERATED,
-    UNFINISHED,
-    UNIT,
-    UNREAD,
-    Decision,
-    worst,
-)
-from tinyv.rules.math.evaluation import (
-    LOG_BASE,
-    NoValue,
-    evaluate,
-    inexact,
-    is_near,
-    is_ordinary,
-    mp,
-    multiply,
-    same_value,
-)
+from tinyv.rules.math.decisions import Decision
+from tinyv.rules.math.evaluation import inexact, is_near, is_ordinary, mp, multiply, same_value
 from tinyv.rules.math.read import units
-from tinyv.rules.math.read.formulas import Node
 from tinyv.rules.math.read.task import Precision, Task
-from tinyv.rules.math.read.values import Expression, Number, Ratio, worked_out
+from tinyv.rules.math.read.values import Number
 from tinyv.rules.math.read.vocabulary import QUALIFIERS
 
 PERCENT, DEGREE = Fraction(1, 100), mp.pi / 180
@@ -48,49 +24,23 @@ _ONE = Fraction(1)
 
 @compares(Number, Number)
 def compare_numbers(expected: Number, given: Number, task: Task) -> Decision:
-    values = _value(expected, task), _value(given, task)
+    values = expected.value, given.value
     if values[0] is None or values[1] is None:
-        return UNFINISHED if expected.notation and given.formula.has("unknown") else UNREAD
+        return say.UNFINISHED if expected.notation and given.formula.has("unknown") else say.UNREAD
     scale, *other_scales = _scales(expected, given, task)
     decision = _compare_values(expected, given, (values[0], multiply(values[1], scale or _ONE)), task)
     if decision.is_equal and scale:
         return check_number(expected, given, task) or decision
     if expected.notation and not decision.is_different and is_arithmetic(given):
-        return UNFINISHED
+        return say.UNFINISHED
     if decision.is_equal or (not decision.is_different and not scale):
-        return UNIT
+        return say.UNIT
     others = (_compare_values(expected, given, (values[0], multiply(values[1], each)), task) for each in other_scales)
     if any(not other.is_different for other in others):
-        return OTHER_FORM if _lacks_asked_unit(expected, given, task) else UNIT
-    if decision == OTHER and (expected.formula.may_be_misread or given.formula.may_be_misread):
-        return AMBIGUOUS
-    return UNIT if decision == OTHER and not scale and not other_scales else decision
-
-
-@compares(Ratio, Ratio)
-def compare_ratios(expected: Ratio, given: Ratio, task: Task) -> Decision:
-    if expected.may_be_time and given.may_be_time and "ratio" not in task.asked:
-        return SAME if _is_same_time(expected, given) else AMBIGUOUS
-    if len(expected.terms) != len(given.terms):
-        return OTHER_KIND
-    decision = worst(compare(a, b, task) for a, b in zip(quotients(expected), quotients(given), strict=True))
-    is_unreduced = _is_unreduced(given) and not _is_unreduced(expected)
-    if decision.is_equal and is_unreduced and ("reduced" in task.asked or given in task.givens):
-        return OTHER_FORM.unless("reduced" not in task.asked)
-    return decision.unless("odds" in task.hinted or (decision == OTHER and "ratio" not in task.asked))
-
-
-@compares(Ratio, Number | Expression)
-@compares(Number | Expression, Ratio)
-def compare_ratio_with_quotient(expected: Ratio | Number, given: Ratio | Number, task: Task) -> Decision:
-    ratio = expected if isinstance(expected, Ratio) else given
-    assert isinstance(ratio, Ratio)
-    if len(ratio.terms) > 2 or "odds" in task.hinted or (ratio.may_be_time and "ratio" not in task.asked):
-        return OTHER_KIND
-    pair = [quotients(each)[0] if isinstance(each, Ratio) else each for each in (expected, given)]
-    decision = compare(pair[0], pair[1], task)
-    is_division = ratio is given and _is_unreduced(ratio)  # 13566 : 57
-    return decision if decision.is_equal and not is_division else OTHER_KIND
+        return say.OTHER_FORM if _lacks_asked_unit(expected, given, task) else say.UNIT
+    if decision == say.OTHER and (expected.formula.may_be_misread or given.formula.may_be_misread):
+        return say.AMBIGUOUS
+    return say.UNIT if decision == say.OTHER and not scale and not other_scales else decision
 
 
 def fits_unit(unit: str, task: Task) -> bool:
@@ -139,15 +89,6 @@ def _is_in_request(word: str, task: Task) -> bool:
     return any(word.lower()[:length] == other[:length] for other, length in stems)
 
 
-def _value(number: Number, task: Task) -> Any:
-    if not (number.formula.has("log") and "calculus" in task.asked):
-        return number.value
-    try:
-        return evaluate(number.formula, {LOG_BASE: mp.e})
-    except NoValue:
-        return None
-
-
 def _scales(expected: Number, given: Number, task: Task) -> list[Any]:
     """What the answer is multiplied by to be in the reference's unit.
 
@@ -162,11 +103,9 @@ def _scales(expected: Number, given: Number, task: Task) -> list[Any]:
         counts_digits = "percent" in task.asked or (not given.unit and abs(bare.value) > 1)
         return [_ONE, ratio] if counts_digits else [ratio, _ONE]
     if pair <= {"°", "rad", ""} and "°" in pair:
-        is_radians = "rad" in pair or (expected if given.unit == "°" else given).formula.has(
-            "π", "asin", "acos", "atan"
-        )
-        is_other_asked = _lacks_asked_unit(expected, given, task) and is_radians
-        return [_ONE, ratio] if is_other_asked or not is_radians else [ratio, _ONE]
+        bare = expected if given.unit == "°" else given
+        is_radians = "rad" in pair or bare.formula.has("π", "asin", "acos", "atan")
+        return [ratio, _ONE] if is_radians and not _lacks_asked_unit(expected, given, task) else [_ONE, ratio]
     if "" not in pair:
         return [None, ratio] if ratio else [None]
     unit = expected.unit or given.unit
@@ -179,26 +118,24 @@ def _scales(expected: Number, given: Number, task: Task) -> list[Any]:
 def _lacks_asked_unit(expected: Number, given: Number, task: Task) -> bool:
     if "%" in (expected.unit, given.unit):
         return "as percent" in task.asked and not given.unit
-    asked = task.units & {"°", "rad"}
-    return {expected.unit, given.unit} <= {"°", "rad", ""} and asked == {expected.unit or "rad"} != {
-        given.unit or "rad"
-    }
+    wanted, found = expected.unit or "rad", given.unit or "rad"
+    return {wanted, found} == {"°", "rad"} and task.units & {"°", "rad"} == {wanted}
 
 
 def _compare_values(expected: Number, given: Number, values: tuple[Any, Any], task: Task) -> Decision:
     """`values` are in the reference's unit."""
     wanted, found = values
     if same_value(wanted, found):
-        return SAME
+        return say.SAME
     if task.tolerance and is_near(wanted, found, Fraction(str(task.tolerance))):
-        return TOLERATED
+        return say.TOLERATED
     if not all(map(is_ordinary, values)):
-        return NEAR if is_near(wanted, found, _CLOSE) and (expected.place or given.place) else OTHER
+        return say.NEAR if is_near(wanted, found, _CLOSE) and (expected.place or given.place) else say.OTHER
     if is_near(wanted, found, _ONE) and (decision := _by_rounding(expected, given, values, task)):
         return decision
     if _are_close(expected, given, values, task):
-        return NEAR
-    return UNIT if wanted and found and may_be_another_unit(multiply(wanted, 1 / found), task) else OTHER
+        return say.NEAR
+    return say.UNIT if wanted and found and may_be_another_unit(multiply(wanted, 1 / found), task) else say.OTHER
 
 
 def _by_rounding(expected: Number, given: Number, values: tuple[Any, Any], task: Task) -> Decision | None:
@@ -206,42 +143,37 @@ def _by_rounding(expected: Number, given: Number, values: tuple[Any, Any], task:
     if task.precision and wanted:
         place = _place(task.precision, wanted)
         if same_value(wanted, rounded(found, place)):
-            return OTHER_FORM
+            return say.OTHER_FORM
         if not _terminates(wanted) and same_value(found, rounded(wanted, place)):
-            return ROUNDED
+            return say.ROUNDED
     if expected.place and same_value(wanted, rounded(found, expected.place)) and "exact" not in task.asked:
         if "approximate" in task.asked:
-            return ROUNDED
+            return say.ROUNDED
         # No guess is 1587/52. Halves, quarters and eighths are more likely exact, and so is what a formula comes to.
         is_irrational = not isinstance(given.value, Fraction) and expected.place <= PERCENT
         is_long = significant_digits(expected) + is_irrational >= _DIGITS_OF_A_ROUNDED_REFERENCE
         is_exact = expected.notation == "decimal" and 8 % wanted.denominator == 0
         if is_long and not is_exact and not _terminates(given.value) and not is_among(expected, task.givens):
-            return ROUNDED
+            return say.ROUNDED
     if significant_digits(given) >= _DIGITS_THAT_SPELL_OUT and not _terminates(wanted) and "exact" not in task.asked:
         # The last digits of a printed float are noise.
         share = max(given.place / abs(given.value), Fraction(1, 10**15)) if given.place else Fraction(0)
-        return ROUNDED if is_near(wanted, found, share) and (given.place or 1) <= Fraction(1, 10**4) else None
+        return say.ROUNDED if is_near(wanted, found, share) and (given.place or 1) <= Fraction(1, 10**4) else None
     return None
 
 
 def _are_close(expected: Number, given: Number, values: tuple[Any, Any], task: Task) -> bool:
     """Whether one may be an approximation of the other."""
     written = zip((expected, given), values, strict=True)
-    places = [multiply(each.place, abs(value), 1 / abs(each.value)) for each, value in written if each.place and value]
+    places = [inexact(each.place / each.value) * inexact(value) for each, value in written if each.place and value]
     wholes = [value for value in values if isinstance(value, Fraction) and value.denominator == 1]
-    if (
-        len(wholes) == 2
-        and all(place < 1 for place in places)
-        and "scientific" not in (expected.notation, given.notation)
-    ):
-        if not is_near(*values, _CLOSE_INTEGERS):
-            return False
-        return any(value % 10 == 0 for value in wholes) or "rounding" in task.hinted or bool(task.given_units)
-    if any(wholes) and (places or "rounding" in task.hinted or task.given_units):
-        places.append(_ONE)
+    is_measured = "rounding" in task.hinted or bool(task.given_units)
+    if len(wholes) == 2 and max(places, default=0) < 1 and "scientific" not in (expected.notation, given.notation):
+        return is_near(*values, _CLOSE_INTEGERS) and (is_measured or any(value % 10 == 0 for value in wholes))
+    if any(wholes) and (places or is_measured):
+        places.append(1)
     gap = abs(inexact(values[0]) - inexact(values[1]))
-    return is_near(*values, _CLOSE) or any(gap < inexact(place) for place in places)
+    return is_near(*values, _CLOSE) or any(gap < place for place in places)
 
 
 def _place(precision: Precision, value: Any) -> Fraction:
@@ -251,20 +183,3 @@ def _place(precision: Precision, value: Any) -> Fraction:
 
 def _terminates(value: Any) -> bool:
     return isinstance(value, Fraction) and pow(10, value.denominator.bit_length(), value.denominator) == 0
-
-
-def quotients(ratio: Ratio) -> list[Number | Expression]:
-    """Each term over the last. 6 : 2 is written as it should be, so its quotient is 3 and no division left undone."""
-    return [worked_out(Node("div", (term, ratio.terms[-1]))) for term in ratio.terms[:-1]]
-
-
-def _is_unreduced(ratio: Ratio) -> bool:
-    return all(term.is_whole for term in ratio.terms) and math.gcd(*(int(term.value) for term in ratio.terms)) > 1
-
-
-def _is_same_time(first: Ratio, second: Ratio) -> bool:
-    def hour(time: Ratio) -> Fraction:
-        return time.terms[0].value % 12 + 12 * (time.half == "p") if time.half else time.terms[0].value
-
-    is_half_left_out = not (first.half and second.half) and first.terms[0] == second.terms[0]
-    return first.terms[1] == second.terms[1] and (is_half_left_out or hour(first) == hour(second))

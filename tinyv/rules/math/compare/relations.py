@@ -1,25 +1,25 @@
 """Compare equations and inequalities with each other, and find the value that a worked equation states."""
 
+from tinyv.rules.math import decisions as say
 from tinyv.rules.math.compare.sampling import agree, common_factor
 from tinyv.rules.math.compare.shapes import shape
 from tinyv.rules.math.compare.table import compare, compares
-from tinyv.rules.math.decisions import (
-    CONDITIONS,
-    NAME,
-    OTHER,
-    OTHER_FORM,
-    OTHER_KIND,
-    OTHER_ORDER,
-    RESTATED,
-    SAME,
-    UNFINISHED,
-    Decision,
-    worst,
-)
+from tinyv.rules.math.decisions import Decision, worst
 from tinyv.rules.math.read.formulas import Node
 from tinyv.rules.math.read.reals import FLIPPED, variable_of
 from tinyv.rules.math.read.task import Task
-from tinyv.rules.math.read.values import Chain, Expression, Named, Number, Ratio, Relation, Value, formula_value, leaves
+from tinyv.rules.math.read.values import (
+    Chain,
+    Expression,
+    Named,
+    Number,
+    Ratio,
+    Reals,
+    Relation,
+    Value,
+    formula_value,
+    leaves,
+)
 
 _Y = Node("name", name="y")
 
@@ -33,19 +33,19 @@ def compare_relations(expected: Relation, given: Relation, task: Task) -> Decisi
         if decision.is_equal:
             return decision
         if set(expected.sides) == set(each.sides) and len(each.signs) > 1:
-            return OTHER_ORDER
+            return say.OTHER_ORDER
     wanted, found = difference(expected), difference(given)
     if not (wanted and found and wanted.variables):
-        return OTHER_KIND
+        return say.OTHER_KIND
     if (factor := common_factor(wanted, found, task)) is None or factor.imag:
-        return restates(given, task) or (OTHER if turned and _are_other_curves(wanted, found) else CONDITIONS)
+        return restates(given, task) or (say.OTHER if turned and _are_other_curves(wanted, found) else say.CONDITIONS)
     if expected.signs[0] != (given.signs[0] if factor > 0 else FLIPPED.get(given.signs[0])):
-        return OTHER.unless("=" in expected.signs + given.signs or len(wanted.variables) < 2)
+        return say.OTHER.unless("=" in expected.signs + given.signs or len(wanted.variables) < 2)
     # 2x = 4 is no answer where x = 2 is asked for.
     is_unsolved = any(map(variable_of, expected.sides)) and not any(map(variable_of, given.sides))
     if is_unsolved and ("solved" in task.asked or (len(wanted.variables) < 2 and "equation" not in task.asked)):
-        return OTHER_FORM.unless("solved" not in task.asked)
-    return (not restates(expected, task, verbatim=True) and restates(given, task)) or SAME
+        return say.OTHER_FORM.unless("solved" not in task.asked)
+    return (not restates(expected, task, verbatim=True) and restates(given, task)) or say.SAME
 
 
 @compares(Named, Relation)
@@ -54,18 +54,18 @@ def compare_with_solved_equation(expected: Named | Relation, given: Named | Rela
     if isinstance(expected, Named) and isinstance(given, Relation) and _stated(given, task):
         return compare(expected.value, given, task)
     relations = as_relation(expected), as_relation(given)
-    return compare_relations(relations[0], relations[1], task) if relations[0] and relations[1] else OTHER_KIND
+    return compare_relations(relations[0], relations[1], task) if relations[0] and relations[1] else say.OTHER_KIND
 
 
-@compares(Number | Expression | Ratio | Chain, Relation)
+@compares(Number | Expression | Ratio | Chain | Reals, Relation)
 def compare_value_with_relation(expected: Value, given: Relation, task: Task) -> Decision:
     if stated := _stated(given, task):
         return compare(expected, stated, task)
     if not isinstance(expected, Number) or not expected.notation or given.signs != ("=",):
-        return restates(given, task) or OTHER_KIND
+        return restates(given, task) or say.OTHER_KIND
     # An equation that is left to be solved, unless one side is the answer and the other a name for it.
     is_left_side = all(compare(expected, side, task).is_different for side in given.sides)
-    return UNFINISHED if is_left_side else NAME
+    return say.UNFINISHED if is_left_side else say.NAME
 
 
 @compares(Relation, Number | Expression | Chain)
@@ -74,9 +74,9 @@ def compare_relation_with_value(expected: Relation, given: Value, task: Task) ->
         return compare(stated, given, task)
     wanted = difference(expected) if expected.signs == ("=",) else None
     if not (wanted and isinstance(given, Expression) and wanted.variables - given.formula.variables == {"y"}):
-        return OTHER_KIND
+        return say.OTHER_KIND
     decision = compare_relations(expected, Relation((Expression(_Y), given), ("=",)), task)  # 2x + 3 for y - 3 = 2x.
-    return decision if decision.is_equal else OTHER_KIND
+    return decision if decision.is_equal else say.OTHER_KIND
 
 
 def as_relation(value: Value) -> Relation | None:
@@ -96,7 +96,7 @@ def restates(relation: Relation, task: Task, verbatim: bool = False) -> Decision
             if not start or start.variables != found.variables or ("=" in source.signs) != ("=" in relation.signs):
                 continue
             if source == relation if verbatim else common_factor(start, found, task) is not None:
-                return RESTATED.unless(formulas is task.givens)
+                return say.RESTATED.unless(formulas is task.givens)
     return None
 
 

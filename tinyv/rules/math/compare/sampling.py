@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
-from tinyv.rules.math.evaluation import LOG_BASE, NoValue, evaluate, inexact, mp, multiply, same_value
+from tinyv.rules.math.evaluation import NoValue, evaluate, inexact, mp, multiply, same_value
 from tinyv.rules.math.read.formulas import Node
 from tinyv.rules.math.read.reals import contains, position
 from tinyv.rules.math.read.task import Domain, Task
@@ -27,12 +27,11 @@ def values(
     alternates = any(node.op == "pow" and node.args[0].op == "neg" and node.args[1].variables for node in nodes)
     has_steps = alternates or any(node.op in ("floor", "ceil", "gcd", "lcm", "mod") for node in nodes)
     integers = names if whole else names - _CONTINUOUS_NAMES if has_steps else set()
-    settings = {LOG_BASE: mp.e} if "calculus" in task.asked else {}
     real = not any(node.name == "i" for node in nodes)
     for index in range(_POINTS_WITH_STEPS if has_steps else _POINTS):
         point = {name: draw(name, index, task.domains.get(name, Domain()), name in integers) for name in names}
         try:
-            yield [evaluate(formula, {**point, **settings, **(fixed or {})}, real) for formula in formulas]
+            yield [evaluate(formula, {**point, **(fixed or {})}, real) for formula in formulas]
         except NoValue:
             continue
 

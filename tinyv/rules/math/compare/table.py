@@ -4,7 +4,8 @@ from collections.abc import Callable
 from itertools import product
 from typing import Any, TypeVar, get_args
 
-from tinyv.rules.math.decisions import OTHER_KIND, SAME, Decision
+from tinyv.rules.math import decisions as say
+from tinyv.rules.math.decisions import Decision
 from tinyv.rules.math.read.task import Task
 from tinyv.rules.math.read.values import Prose, Value
 
@@ -27,6 +28,6 @@ def compares(expected: Any, given: Any) -> Callable[[Comparer], Comparer]:
 
 def compare(expected: Value, given: Value, task: Task) -> Decision:
     if expected == given != Prose(()):
-        return SAME
+        return say.SAME
     comparer = COMPARE.get((type(expected), type(given)))
-    return comparer(expected, given, task) if comparer else OTHER_KIND
+    return comparer(expected, given, task) if comparer else say.OTHER_KIND

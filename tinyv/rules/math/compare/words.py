@@ -1,33 +1,20 @@
 """Answers in words, and the options of a multiple-choice question."""
 
+from tinyv.rules.math import decisions as say
 from tinyv.rules.math.compare.table import compare, compares
-from tinyv.rules.math.decisions import CONTRADICTION, HEDGE, OTHER, OTHER_KIND, PROSE, SAME, Decision
+from tinyv.rules.math.decisions import Decision
 from tinyv.rules.math.read.task import Task
-from tinyv.rules.math.read.values import (
-    BARE,
-    Chain,
-    Choice,
-    Collection,
-    Expression,
-    Number,
-    Prose,
-    Ratio,
-    Reals,
-    Relation,
-    Value,
-    unnamed,
-)
+from tinyv.rules.math.read.values import BARE, Choice, Collection, Expression, Prose, Reals, Single, Value, unnamed
 from tinyv.rules.math.read.vocabulary import OPPOSITES
 
-_Formal = Number | Expression | Ratio | Reals | Relation | Chain
 _USUAL_LETTERS = set("ABCDE")
 
 
-@compares(Prose, Prose | _Formal)
-@compares(_Formal, Prose)
+@compares(Prose, Single | Reals)
+@compares(Single | Reals, Prose)
 def compare_prose(expected: Value, given: Value, task: Task) -> Decision:
     """The table is reached only by values that are not the same."""
-    return OTHER if opposes(expected, given) else PROSE
+    return say.OTHER if opposes(expected, given) else say.PROSE
 
 
 def opposes(first: Value, second: Value) -> bool:
@@ -48,26 +35,22 @@ def compare_choices(expected: Value, given: Value, task: Task) -> Decision | Non
     said = given.value if isinstance(given, Choice) else None
     option = task.options.get("".join(found))
     if said and option and not (decision := compare(option, said, task)).is_equal:
-        return CONTRADICTION if decision.is_different else decision
+        return say.CONTRADICTION if decision.is_different else decision
     target = (expected.value if isinstance(expected, Choice) else None) or task.options.get("".join(wanted))
     if not wanted:
         return compare(expected, stated, task) if (stated := said or option) else None
     if not found:
-        decision = compare(target, given, task) if target else OTHER_KIND
+        decision = compare(target, given, task) if target else say.OTHER_KIND
         return decision.unless(sum(compare(each, given, task).is_equal for each in task.options.values()) > 1)
     if wanted != found:
-        return HEDGE if found > wanted else OTHER.unless(said and target and compare(target, said, task).is_equal)
-    if (
-        len(found) > 1
-        and isinstance(given, Collection)
-        and given.kind == "or"
-        and given.kind != getattr(expected, "kind", "")
-    ):
-        return HEDGE.doubted
+        has_the_value = said and target and compare(target, said, task).is_equal
+        return say.HEDGE if found > wanted else say.OTHER.unless(has_the_value)
+    if getattr(given, "kind", "") == "or" != getattr(expected, "kind", ""):
+        return say.HEDGE.doubted
     # Without the options, (C) 2 would be a guess of both C and 2.
     if said or (option and target):
-        return compare(target, said or option, task) if target else OTHER_KIND
-    return SAME
+        return compare(target, said or option, task) if target else say.OTHER_KIND
+    return say.SAME
 
 
 def _letters(value: Value, task: Task) -> set[str]:
@@ -83,8 +66,6 @@ def _letters(value: Value, task: Task) -> set[str]:
             return set().union(*parts) if all(parts) else set()
         case _:
             return set()
-    is_marked = isinstance(value, Choice)
-    are_options = all(
-        letter.upper() in task.options if task.options else letter in _USUAL_LETTERS or is_marked for letter in letters
-    )
-    return {letter.upper() for letter in letters} if are_options else set()
+    known = set(task.options) or (set(letters) if isinstance(value, Choice) else _USUAL_LETTERS)
+    chosen = set(map(str.upper, letters)) if task.options else set(letters)
+    return chosen if chosen <= known else set()

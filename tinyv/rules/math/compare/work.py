@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
+from tinyv.rules.math import decisions as say
 from tinyv.rules.math.compare.sampling import agree, common_factor
 from tinyv.rules.math.compare.shapes import (
     ARITHMETIC,
@@ -22,7 +23,7 @@ from tinyv.rules.math.compare.shapes import (
     shape,
     terms,
 )
-from tinyv.rules.math.decisions import OTHER_FORM, RESTATED, UNFINISHED, Decision
+from tinyv.rules.math.decisions import Decision
 from tinyv.rules.math.evaluation import is_near, same_value
 from tinyv.rules.math.read.formulas import Node
 from tinyv.rules.math.read.task import Task
@@ -39,19 +40,19 @@ def check_number(expected: Number, given: Number, task: Task) -> Decision | None
     if expected.notation:
         return _check_notation(expected, given, task) if given.notation else _check_closed_form(expected, given, task)
     if "primes" in task.asked and _is_in_primes(expected.formula):
-        return None if _is_in_primes(given.formula) else OTHER_FORM
+        return None if _is_in_primes(given.formula) else say.OTHER_FORM
     wanted, found = shape(expected.formula), shape(given.formula)
     if _is_in_primes(expected.formula) and _is_in_primes(given.formula) and not given.notation:
         return None
     # Where the question has the plain number, the way of writing it is what is wanted.
     is_given = is_among(expected, [each for each in task.givens if isinstance(each, Number) and each.notation])
     if wanted.work and is_given and _numbers_in(expected.formula) != _numbers_in(given.formula):
-        return OTHER_FORM.doubted
+        return say.OTHER_FORM.doubted
     if given.notation:
         return None
     has_power = found.steps[POWER] and not wanted.work
     has_function = found.steps[FUNCTION] and not wanted.steps[FUNCTION]
-    return check_formula(expected, given, task) or (UNFINISHED.doubted if has_power or has_function else None)
+    return check_formula(expected, given, task) or (say.UNFINISHED.doubted if has_power or has_function else None)
 
 
 def check_formula(expected: Number | Expression, given: Number | Expression, task: Task) -> Decision | None:
@@ -64,15 +65,15 @@ def check_formula(expected: Number | Expression, given: Number | Expression, tas
     extra = found.steps - wanted.steps
     asked_away = {"expanded": BRACKETS, "rationalised": ROOT_BELOW, "reduced": "reducible root"}
     if any(form in task.asked and found.steps[step] and not wanted.steps[step] for form, step in asked_away.items()):
-        return OTHER_FORM
+        return say.OTHER_FORM
     for source, is_weak in _sources(task):
         is_source = not shape(source.formula).is_like(wanted) and _has_value_of(expected, source, task)
         if is_source and (decision := _against_source(source.formula, expected.formula, given.formula, task)):
             return decision.unless(is_weak)
     if found.steps[ARITHMETIC] and not wanted.work:
-        return UNFINISHED.doubted
+        return say.UNFINISHED.doubted
     is_other_form = found.form != wanted.form and "some form" in task.asked
-    return OTHER_FORM.doubted if is_other_form or ("reduced" in task.asked and extra[LIKE_TERMS]) else None
+    return say.OTHER_FORM.doubted if is_other_form or ("reduced" in task.asked and extra[LIKE_TERMS]) else None
 
 
 def is_arithmetic(number: Number) -> bool:
@@ -90,47 +91,47 @@ def is_among(number: Number, formulas: Iterable[Value]) -> bool:
 def _check_notation(expected: Number, given: Number, task: Task) -> Decision | None:
     """Of two plain numbers."""
     if "scientific" in task.asked and _is_scientific(expected) and not _is_scientific(given):
-        return OTHER_FORM
+        return say.OTHER_FORM
     if given.notation == expected.notation and given.is_reduced:
         return None
     if not given.is_reduced and expected.is_reduced:
         if given.value.denominator == 1:
-            return UNFINISHED
+            return say.UNFINISHED
         if "reduced" in task.asked:
-            return OTHER_FORM
+            return say.OTHER_FORM
         if is_among(given, task.givens) or "fraction" in task.asked:
-            return RESTATED if given in task.formulas else OTHER_FORM.doubted
+            return say.RESTATED if given in task.formulas else say.OTHER_FORM.doubted
     for form, notations in _NOTATIONS.items():
         if form in task.asked and expected.notation in notations - {"whole"} and given.notation not in notations:
             is_the_task = form != "fraction" or "reduced" in task.asked or is_among(given, task.formulas)
-            return OTHER_FORM.unless(not is_the_task)
+            return say.OTHER_FORM.unless(not is_the_task)
     # The question's own number, where it may be there to be written in another way.
     is_copy = any(leaf == given for formula in task.givens for leaf in leaves(formula))
-    return RESTATED.doubted if is_copy and given.notation != "whole" else None
+    return say.RESTATED.doubted if is_copy and given.notation != "whole" else None
 
 
 def _check_closed_form(expected: Number, given: Number, task: Task) -> Decision | None:
     """For a plain number, a formula serves only if it is one that people leave as it is, such as 2^25."""
     if _may_be_notation(given):
-        return UNFINISHED.doubted
+        return say.UNFINISHED.doubted
     if "digits" in task.asked or task.precision or is_arithmetic(given):
-        return UNFINISHED
+        return say.UNFINISHED
     is_converted = expected.unit != given.unit and not shape(given.formula).work  # π/4 for 45°
     for source, is_weak in () if is_converted else _sources(task):
         if isinstance(source, Number) and not source.notation and source.value is not None:
             is_nudged = source.formula in given.formula.walk() and is_near(given.value, source.value, _NUDGE)
             if is_nudged or same_value(given.value, source.value):
-                return RESTATED.unless(is_weak)
+                return say.RESTATED.unless(is_weak)
     if not same_value(expected.value, given.value):  # As π is for 3.14, and π/6 for 30°.
-        return UNFINISHED.unless(expected.place) if shape(given.formula).steps[FUNCTION] else None
+        return say.UNFINISHED.unless(expected.place) if shape(given.formula).steps[FUNCTION] else None
     if not _is_closed_form(given.formula):
-        return UNFINISHED
+        return say.UNFINISHED
     operations = [node for node in given.formula.walk() if node.op in _CLOSED]
     written = sum(len(str(number)) for number in _numbers_in(given.formula) if number != 1)
     size = max(abs(expected.value.numerator), expected.value.denominator)
     is_single = len(operations) == 1 and set(_numbers_in(given.formula)) <= {1, *_numbers_in(operations[0])}
     is_single = is_single and not given.formula.has("add") and _is_steep(operations[0])
-    return None if is_single or size >= 10 ** (2 * written) else UNFINISHED.doubted
+    return None if is_single or size >= 10 ** (2 * written) else say.UNFINISHED.doubted
 
 
 def _is_closed_form(formula: Node) -> bool:
@@ -202,14 +203,14 @@ def _against_source(source: Node, expected: Node, given: Node, task: Task) -> De
     if start.size <= 2 and not start.steps:
         return None
     if any(shape(node).is_like(start) for node in given.walk() if node.args):
-        return RESTATED
+        return say.RESTATED
     if _is_factored(expected) and not start.steps[BRACKETS] and not start.work:
         return _check_factors(expected, given, task)
     extra = found.steps - wanted.steps
     must_expand = len(list(terms(source))) == 1 and not wanted.steps[BRACKETS] and not expected.has("div")
     if found.work - wanted.work or (extra[BRACKETS] and must_expand) or (extra[ROOT_BELOW] and start.steps[ROOT_BELOW]):
-        return UNFINISHED.unless(found.size < start.size and not extra[ARITHMETIC] + extra[LIKE_TERMS])
-    return None if found.form == wanted.form or _has_gained(start, wanted, found) else UNFINISHED.doubted
+        return say.UNFINISHED.unless(found.size < start.size and not extra[ARITHMETIC] + extra[LIKE_TERMS])
+    return None if found.form == wanted.form or _has_gained(start, wanted, found) else say.UNFINISHED.doubted
 
 
 def _has_gained(start: Shape, wanted: Shape, found: Shape) -> bool:
@@ -231,6 +232,6 @@ def _check_factors(expected: Node, given: Node, task: Task) -> Decision | None:
     extra = shape(given).steps - shape(expected).steps
     has_fewer = sum(power for _, power in found) < sum(power for _, power in wanted)
     if has_fewer or extra[COMMON_FACTOR] or not _is_factored(given):
-        return UNFINISHED
+        return say.UNFINISHED
     are_matched = all(any(common_factor(a, b, task) is not None for b, _ in found) for a, _ in wanted)
-    return None if are_matched and not shape(given).work - shape(expected).work else UNFINISHED.doubted
+    return None if are_matched and not shape(given).work - shape(expected).work else say.UNFINISHED.doubted

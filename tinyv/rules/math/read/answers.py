@@ -24,7 +24,6 @@ from tinyv.rules.math.read.units import split_unit
 from tinyv.rules.math.read.values import (
     BARE,
     LOOSE,
-    PIECE,
     SET,
     VECTOR,
     Chain,
@@ -46,7 +45,6 @@ RELATIONS = tuple("=≈<>≤≥≠∈")
 _PART_SERIES = list(map(str.split, ("a b c d e f", "A B C D E F", "1 2 3 4 5 6", "i ii iii iv v", "I II III IV V")))
 _PART_MARK = re.compile(r"(?:[Pp]art )?\(?(\w{1,3})\):?|[Pp]art (\w{1,3}) ?:")
 _CHOICE_MARK = re.compile(r"\( ?([A-Ja-j]) ?\)[:.]?|([A-J]) ?[:).]")
-_TIME = re.compile(r"[0-2]?\d ?: ?[0-5]\d(?: ?([ap])\.? ?m)?", re.IGNORECASE)
 _VERBS = ("is", "are", "equals")
 _OPERATORS = {"+", "-", "·", "×", "/", "^", "_"}
 
@@ -208,23 +206,16 @@ class _Reader:
         if name.lower() == "vmatrix":
             return Number(Node("unknown"))
         if "matrix" not in name and (name != "array" or set(texts(body)) & set(RELATIONS)):
-            return _collect([self._case(row) for row in rows], "and") if rows and not before else None
+            lines = [self.read([token for cell in row for token in cell]) for row in rows]  # A system of equations.
+            are_relations = lines and all(isinstance(line, Named | Relation | Reals) for line in lines)
+            is_in_pieces = any(len(row) > 1 and row[0] and row[1] and row[1][0].text not in RELATIONS for row in rows)
+            return _collect(lines, "and") if are_relations and not before and not is_in_pieces else None
         factor = parse_formula([*before, Token("number", "1")] if texts(before) == ("-",) else before)
         if (before and (not factor or factor.op == "add")) or not rows:
             return None
         return _matrix([[_scaled(self.read(cell), factor) for cell in row] for row in rows])
 
-    def _case(self, cells: list[Tokens]) -> Value:
-        """A row of a system of equations, or a piece of a function with its condition."""
-        if len(cells) != 2 or not all(cells) or cells[1][0].text in RELATIONS:
-            return self.read([token for cell in cells for token in cell])
-        condition = [token for token in cells[1] if token.text not in ("if", "for", "when")]
-        return Collection((self.read(cells[0]), self.read(condition)), PIECE)
-
     def _brackets(self, tokens: Tokens) -> Value | None:
-        if texts(tokens[:1]) in (("+",), ("-",)) and isinstance(point := self._brackets(tokens[1:]), Collection):
-            sign = Node("neg", (whole(1),)) if tokens[0].text == "-" else None
-            return Collection(tuple(_scaled(item, sign) for item in point.items), point.kind)
         tokens = tokens[:-2] if texts(tokens[-2:]) in (("^", "T"), ("^", r"\top")) else tokens
         kind, inside = enclosure(tokens), tokens[1:-1]
         if not kind or not inside or kind[0] in "⌊⌈":
@@ -246,11 +237,9 @@ class _Reader:
         return (is_interval and as_reals(collection)) or collection
 
     def _ratio(self, tokens: Tokens) -> Value | None:
-        time = _TIME.fullmatch(spell(tokens))
-        terms = [parse_formula(part) for part in split(tokens[:3] if time else tokens, ":")[0]]
-        if len(terms) < 2 or not all(terms):
-            return None
-        return Ratio(tuple(filter(None, terms)), bool(time), ((time and time[1]) or "").lower())
+        terms = [parse_formula(part) for part in split(tokens, ":")[0]]
+        may_be_time = bool(re.match(r"[0-2]?\d ?: ?[0-5]\d(?!\d)", spell(tokens)))
+        return Ratio(tuple(filter(None, terms)), may_be_time) if len(terms) > 1 and all(terms) else None
 
     def _formula(self, tokens: Tokens) -> Value | None:
         if based := re.fullmatch(r"\(?(\d[\d.]*)\)? ?(?:_\{? ?\(?|\(?base )(\d+)\)? ?\}?", spell(tokens)):

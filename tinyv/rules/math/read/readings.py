@@ -9,7 +9,7 @@ from tinyv.data.escapes import repair_controls
 from tinyv.rules.math.read import vocabulary as known
 from tinyv.rules.math.read.answers import read_value
 from tinyv.rules.math.read.task import Task
-from tinyv.rules.math.read.tokens import APART, Token, Tokens, respelled, spell, texts, tokenize
+from tinyv.rules.math.read.tokens import Token, Tokens, respelled, spell, texts, tokenize, without_dollars
 from tinyv.rules.math.read.values import Expression, Value, leaves
 
 # Over one character for each token: v a letter, S a set, T a set in words, W "for" and the like, w another word.
@@ -47,18 +47,10 @@ def read(text: str, lists_first: bool = False) -> list[Reading]:
     if re.fullmatch(r"""\s*\[\s*(?:(['"])[^'"]*\1\s*,?\s*)+\]\s*""", text):  # A list as Python prints it.
         text = re.sub("['\"]", "", text.strip()[1:-1])
     text = repair_controls(text, is_formula=True)
-    grouped = tokenize(text)
-    if not re.search(r"\d,\d{3}", text):
-        return [_reading(grouped)]
-    apart = tokenize(text, grouped=False)
-    if re.search(r"\d,0\d\d|[€£¥]|\\\$", text):
-        return [_reading(grouped)]
-    is_tight_tuple = ", " not in text and re.search(r"(?<!frac)(?:[(\[]|\\\{)[^)\]}]*\d,\d", text)
-    return (
-        [_reading(apart)]
-        if is_tight_tuple or (lists_first and ", " not in text)
-        else [_reading(grouped), _reading(apart)]
-    )
+    if not re.search(r"\d,\d{3}", text) or re.search(r"\d,0\d\d|[€£¥]|\\\$", text):
+        return [_reading(tokenize(text))]
+    is_list = ", " not in text and (lists_first or re.search(r"(?:[(\[]|\\\{)[^)\]}]*\d,\d", text))
+    return [_reading(tokenize(text, grouped)) for grouped in ([False] if is_list else [True, False])]
 
 
 def renamings(expected: Reading, given: Reading, task: Task) -> Iterator[Reading]:
@@ -71,9 +63,8 @@ def renamings(expected: Reading, given: Reading, task: Task) -> Iterator[Reading
         if new in expected.arguments:
             return old in given.arguments or (old in "xnt" and "=" not in texts(given.tokens))
         is_parameter = old in given.declared or new in expected.declared or {old, new} <= usual
-        return (
-            is_parameter and old not in given.arguments and not {old, new} & (task.variables - set(expected.declared))
-        )
+        is_taken = old in given.arguments or {old, new} & (task.variables - set(expected.declared))
+        return is_parameter and not is_taken
 
     ours = [letter for letter in ours if any(are_free(letter, other) for other in theirs)]
     for order in permutations(theirs, len(ours)) if 0 < len(ours) <= _MAX_RENAMED and len(theirs) < 8 else ():
@@ -84,13 +75,7 @@ def renamings(expected: Reading, given: Reading, task: Task) -> Iterator[Reading
 
 
 def _reading(tokens: Tokens) -> Reading:
-    kept: list[Token] = []
-    is_in_rows = any(token.kind == "environment" for token in tokens)
-    for last, token in zip([None, *tokens], tokens, strict=False):
-        if last and last.text in ("$", "\\\\") and (last.text == "$" or not is_in_rows):
-            token = token._replace(gap=max(token.gap, APART if last.text != "$" else last.gap))
-        if token.text != "$" and (is_in_rows or token.text != "\\\\"):
-            kept.append(token)
+    kept = without_dollars(tokens)
     declared: dict[str, str] = {}
     for clause in reversed(list(_DECLARATION.finditer("".join(map(_outline, kept, [*kept[1:], None]))))):
         words = kept[clause.start() : clause.end() + (not clause.start())]

@@ -36,20 +36,20 @@ def as_reals(value: Value) -> Reals | None:
     match value:
         case Reals():
             return value
-        case Relation((left, Number() as right), ("≠",)) if variable_of(left) and _is_real(right):
+        case Relation((left, Number() as right), ("≠",)) if variable_of(left) and is_real(right):
             return Reals((Span(BELOW, right, False, False), Span(right, ABOVE, False, False)), variable_of(left))
         case Relation() if (found := as_interval(value)) and (reals := as_reals(found[1])):
             return Reals(reals.spans, found[0])
         case Collection((Number() as low, Number() as high), kind) if kind in INTERVALS:
-            if _is_real(low) and _is_real(high) and position(low) < position(high):
+            if is_real(low) and is_real(high) and position(low) < position(high):
                 ends = [
                     mark in "[]" and mp.isfinite(position(end)) for mark, end in zip(kind, (low, high), strict=True)
                 ]
                 return Reals((Span(low, high, *ends),))
         case Collection(items, kind) if kind == SET:
-            points = [item for item in items if isinstance(item, Number) and _is_real(item)]
+            points = [item for item in items if isinstance(item, Number) and is_real(item)]
             return combine([Reals((Span(at, at, True, True),)) for at in points], any) if points == [*items] else None
-        case Named(name, Number() as at, "symbol") if _is_real(at):
+        case Named(name, Number() as at, "symbol") if is_real(at):
             return Reals((Span(at, at, True, True),), name)
     return None
 
@@ -102,7 +102,7 @@ def variable_of(value: Value) -> str:
     return value.formula.name if is_name and value.formula.name not in ("π", "∞") else ""  # type: ignore[union-attr]
 
 
-def _is_real(number: Number) -> bool:
+def is_real(number: Number) -> bool:
     return number.value is not None and not number.value.imag
 
 

@@ -16,7 +16,7 @@ from tinyv.extraction import exceeds_limits
 from tinyv.rules.math.read.answers import RELATIONS, read_value
 from tinyv.rules.math.read.options import find_options
 from tinyv.rules.math.read.reals import EVERYTHING, as_reals, combine
-from tinyv.rules.math.read.tokens import CJK, Token, spell, split, tokenize
+from tinyv.rules.math.read.tokens import CJK, Token, spell, split, tokenize, without_dollars
 from tinyv.rules.math.read.units import unit_name
 from tinyv.rules.math.read.values import Prose, Reals, Relation, Value
 from tinyv.rules.math.read.vocabulary import CARDINALS
@@ -71,8 +71,8 @@ _ASKED = {
     "some form": r"\bform\b|partial fraction",
     "equation": r"equation of",
     "solved": r"solve .*\bfor\b|in terms of|slope-intercept",
+    "interval": r"interval|range|inequalit|domain|solution set",
     "ratio": r"\bratio\b",
-    "calculus": r"∑|integral|derivative|\bln\b",
 }
 _NAMES = r"\b[a-z](?:_\S+)?(?:(?:, ?(?:and )?| and )[a-z](?:_\S+)?\b)+"
 # Weak signs, anywhere in the question.
@@ -82,7 +82,6 @@ _HINTED = {
     "open": r"\b(?:give|provide|find|name|write|construct)(?: down)? (?:an example|(?:any|(?:just |only )?one)\b"
     r"(?! (?:\w+ )?(?:answer|line|sentence|word|box|result|step|work)|[^.]{0,80}\byour?\b))|\b(?:one|a) possible\b|"
     r"not unique|(?:polar|spherical|cylindrical) (?:coord|form)|(?:direction|normal) vector|eigenvector",
-    "interval": r"interval|range|inequalit|domain|solution set",
     "monotonic": r"increas|decreas|monoton|单调|confidence",
     "up to a constant": r"∑|antiderivative|primitive|indefinite|potential|proportional|a polynomial|normali[sz]",
     "figure": r"triangle|angle|pyramid|trapez|circle|sequence|progression",
@@ -97,7 +96,7 @@ _ASKS_FOR_PARTS = re.compile(
 _ANY_NUMBER = re.compile(r"\b(?:all|possible|roots|solutions)\b")
 _SIGNED = r"(?P<sign>non-? ?negative|(?<!non-)(?<!non )(?:positive|negative)|natural)"
 _KIND = r"(?P<kind>(?: real)?(?: (?:integer|number|constant|real)s?)?)"
-_VARIABLES = r"(?P<names>(?<![\w'])[^\W\d_](?:(?:, ?(?:and )?| and )[^\W\d_])*)(?![\w(^'])"
+_VARIABLES = r"(?P<names>(?<![\w'])(?!a (?!and|are|is|be)\w)[^\W\d_](?:(?:, ?(?:and )?| and )[^\W\d_])*)(?![\w(^'])"
 _CONSTRAINTS = [
     re.compile(rf"{_SIGNED}{_KIND} {_VARIABLES}"),
     re.compile(rf"{_VARIABLES} (?:is|are|be) (?:an? |(?!not )\w+ )?{_SIGNED}{_KIND}"),
@@ -175,12 +174,8 @@ class Task:
         bases = re.findall(rf"base[- ]*({_COUNT})\b|\d ?_\{{? ?(\d+)", " ".join(self.requests))
         names = {f"base {CARDINALS.get(word, word or digits)}" for word, digits in bases}
         names |= {f"base {base}" for word, base in (("binary", 2), ("octal", 8)) if word in self.wording}
-        powers = re.findall(r"(?:(square|sq|cubic)\.? )?([a-z]+) ?(?:\^\{?([23]))?", self.wording)
-        names |= {
-            f"{unit_name(unit)}^{power or 2 + (word == 'cubic')}"
-            for word, unit, power in powers
-            if (word or power) and unit_name(unit)
-        }
+        powers = re.findall(r"(square|cubic) ([a-z]+)", self.wording)
+        names |= {f"{unit_name(unit)}^{2 + (power == 'cubic')}" for power, unit in powers if unit_name(unit)}
         return frozenset(names | _units_in(self.wording))
 
     @cached_property
@@ -204,9 +199,10 @@ class Task:
 
     @cached_property
     def options(self) -> dict[str, Value]:
-        texts = {letter: "" if exceeds_limits(text) else text for letter, text in self._option_texts.items()}
-        tokens = {letter: [token for token in tokenize(text) if token.text != "$"] for letter, text in texts.items()}
-        return {letter: read_value(tuple(each), self.variables) for letter, each in tokens.items()}
+        texts = {letter: text for letter, text in self._option_texts.items() if not exceeds_limits(text)}
+        return {
+            letter: read_value(tuple(without_dollars(tokenize(text))), self.variables) for letter, text in texts.items()
+        }
 
     @cached_property
     def domains(self) -> dict[str, Domain]:
@@ -264,7 +260,7 @@ def _request_in(sentence: str) -> str:
 
 
 def _words(tokens: list[Token]) -> str:
-    return " ".join(spell(tokens).replace("$", " ").split()).replace(" ,", ",")
+    return spell(without_dollars(tokens)).replace(" ,", ",")
 
 
 def _precision(match: re.Match[str]) -> Precision | None:
@@ -294,9 +290,7 @@ def _variables(tokens: list[Token]) -> Iterator[str]:
         if token.kind != "letter" or token.upright:
             continue
         is_in_word = (before.kind == "letter" and not token.gap) or (after.kind == "letter" and not after.gap)
-        is_article = (
-            token.text in "aAI" and after.kind in ("word", "number") and after.text not in ("and", "is", "are", "be")
-        )
+        is_article = token.text in "aAI" and after.kind != "sign" and after.text not in ("and", "is", "are", "be")
         is_unit = ((before.kind == "number" and token.gap) or before.text in ("/", "in")) and unit_name(token.text)
         if is_typeset or not (is_in_word or is_article or is_unit or before.text == "'"):
             yield token.text

@@ -132,6 +132,14 @@ def texts(tokens: Tokens) -> tuple[str, ...]:
     return tuple(token.text for token in tokens)
 
 
+def without_dollars(tokens: Tokens) -> list[Token]:
+    """And without the line breaks that end no row of an environment. They leave their gaps."""
+    marks = ("$",) if any(token.kind == "environment" for token in tokens) else ("$", "\\\\")
+    gaps = [GLUED, *(APART if token.text in marks[1:] else token.gap * (token.text == "$") for token in tokens)]
+    pairs = zip(gaps, tokens, strict=False)
+    return [token._replace(gap=max(gap, token.gap)) for gap, token in pairs if token.text not in marks]
+
+
 def respelled(tokens: Tokens, changes: dict[str, str]) -> tuple[Token, ...]:
     return tuple(token._replace(text=changes.get(token.text, token.text)) for token in tokens)
 

@@ -57,11 +57,14 @@ class Expression:
 
 @dataclass(frozen=True)
 class Ratio:
-    """`2 : 3 : 4`, or a time of day, for which `half` may be "a" or "p"."""
+    """`2 : 3 : 4`. One such as 4:30 may be a time of day."""
 
     terms: tuple[Node, ...]
     may_be_time: bool = False
-    half: str = ""
+
+    @property
+    def quotients(self) -> list["Number | Expression"]:
+        return [worked_out(Node("div", (term, self.terms[-1]))) for term in self.terms[:-1]]
 
 
 class Span(NamedTuple):
@@ -86,9 +89,19 @@ class Collection:
     items: tuple["Value", ...]
     kind: str
 
+    @property
+    def has_brackets(self) -> bool:
+        return self.kind not in (*BARE, SET)
 
-# LOOSE is any joint that the reader does not know. A PIECE is a function's value with its condition.
-SET, VECTOR, PIECE, LOOSE = "⦃⦄", "⟨⟩", "piece", "?"
+    @property
+    def names(self) -> list[str]:
+        """Empty unless each item has one of its own, as in x = 1, y = 2."""
+        names = [item.name for item in self.items if isinstance(item, Named) and self.kind not in ("or", SET)]
+        return names if len(set(names)) == len(self.items) > 1 else []
+
+
+# LOOSE is any joint that the reader does not know.
+SET, VECTOR, LOOSE = "⦃⦄", "⟨⟩", "?"
 BARE = (",", "and", "or", LOOSE)
 
 
@@ -133,7 +146,8 @@ class Prose:
     words: tuple[str, ...]
 
 
-Value = Number | Expression | Ratio | Reals | Collection | Relation | Chain | Named | Choice | Prose
+Single = Number | Expression | Ratio | Relation | Chain | Prose
+Value = Single | Reals | Collection | Named | Choice
 
 
 def formula_value(formula: Node, unit: str = "") -> Number | Expression:

@@ -1,0 +1,84 @@
+"""One value against many. More candidates than were asked for are a hedge, in whatever language they are joined."""
+
+from fractions import Fraction
+
+from tinyv.rules.math import decisions as say
+from tinyv.rules.math.compare.chains import as_chain
+from tinyv.rules.math.compare.relations import restates
+from tinyv.rules.math.compare.table import compare, compares
+from tinyv.rules.math.compare.words import opposes
+from tinyv.rules.math.decisions import Decision
+from tinyv.rules.math.read.reals import INTERVALS, as_interval
+from tinyv.rules.math.read.task import Task
+from tinyv.rules.math.read.values import (
+    BARE,
+    LOOSE,
+    Collection,
+    Named,
+    Number,
+    Prose,
+    Relation,
+    Single,
+    Value,
+    leaves,
+    unnamed,
+)
+
+
+@compares(Single, Collection)
+def compare_one_with_many(expected: Value, given: Collection, task: Task) -> Decision:
+    if given.kind in INTERVALS and (interval := as_interval(expected)):
+        return compare(interval[1], given, task)
+    if one := as_chain(given, task):
+        return compare(expected, one, task)
+    if any(opposes(expected, item) for item in given.items):
+        return say.HEDGE
+    decisions = [
+        compare(unnamed(expected) if isinstance(item, Named) else expected, unnamed(item), task) for item in given.items
+    ]
+    has_it = any(decision.is_equal for decision in decisions)
+    has_words = any(isinstance(leaf, Prose) for leaf in leaves(given)) and not isinstance(expected, Prose)
+    if not (given.kind == "or" and has_it and not has_words) and _may_be_one_answer(expected, given, task):
+        return say.OTHER_KIND
+    are_numbers = all(isinstance(leaf, Number) for leaf in (*leaves(expected), *leaves(given)))
+    is_sure = are_numbers or sum(not decision.is_different for decision in decisions) <= has_it
+    return (say.HEDGE if has_it else say.OTHER).unless(not is_sure and not isinstance(expected, Prose))
+
+
+@compares(Collection, Single)
+def compare_many_with_one(expected: Collection, given: Value, task: Task) -> Decision:
+    if expected.kind in INTERVALS and (interval := as_interval(given)):
+        return compare(expected, interval[1], task)
+    if one := as_chain(expected, task):
+        return compare(one, given, task)
+    if isinstance(given, Relation):
+        return restates(given, task) or say.OTHER_KIND
+    if not all(isinstance(leaf, Number) for leaf in (*leaves(expected), given)) or _may_stand_for(expected, given):
+        return say.OTHER_KIND
+    # A list in a reference may be one number with a stray comma, or have parts that were not asked for.
+    return say.OTHER_PARTS.unless("all" not in task.asked and expected.kind in BARE)
+
+
+def _may_be_one_answer(expected: Value, given: Collection, task: Task) -> bool:
+    """As "2 hours, 30 minutes", "1 in 6", "2,5", a formula with its condition, or parts of which one is asked for."""
+    wanted, items = unnamed(expected), list(map(unnamed, given.items))
+    kinds = {(type(item), type(unnamed(item)), getattr(unnamed(item), "unit", "")) for item in given.items}
+    has_parts = given.kind != "or" and (task.order or any(name[0] in task.variables for name in given.names))
+    if len(kinds) > 1 or has_parts or Prose in (type(wanted), type(items[0])) or _may_stand_for(given, wanted):
+        return True
+    values = [item.value for item in items if isinstance(item, Number) and isinstance(item.value, Fraction)]
+    if not isinstance(wanted, Number) or len(values) != 2 or wanted.value in values:
+        return False
+    # 2,5 and 1.234,5 have a decimal comma, and 1, 3 may be how two statements are picked.
+    digits = "".join(str(value * 1000 if value % 1 else value) for value in values)
+    is_one_numeral = digits.isdigit() and wanted.value in (
+        int(digits),
+        Fraction(int(digits), 10 ** len(str(values[1]))),
+    )
+    return given.kind in ("and", LOOSE) or (given.kind == "," and is_one_numeral)
+
+
+def _may_stand_for(point: Collection, number: Value) -> bool:
+    """(5, 0) for the intercept 5, and (3, 4) for 3 + 4i."""
+    is_complex = isinstance(number, Number) and number.formula.has("i")
+    return point.kind == "()" and (is_complex or any(getattr(item, "value", None) == 0 for item in point.items))
