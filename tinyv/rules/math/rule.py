@@ -4,6 +4,7 @@ from itertools import product
 
 from tinyv.extraction import exceeds_limits
 from tinyv.rules.math import decisions as say
+from tinyv.rules.math.compare.relations import is_copy
 from tinyv.rules.math.compare.table import compare as compare_values
 from tinyv.rules.math.compare.words import compare_choices, opposes
 from tinyv.rules.math.decisions import Decision, best
@@ -40,6 +41,8 @@ def _compare(expected: Reading, given: Reading, task: Task) -> Decision:
     decision = (wanted != found and compare_choices(wanted, found, task)) or compare_values(wanted, found, task)
     if decision.is_different and (_is_a_text(expected, wanted) or _is_a_text(given, found)):
         return say.PROSE
+    if decision in (say.OTHER_KIND, say.NAME, say.UNFINISHED.doubted) and is_copy(wanted, found, task):
+        return say.RESTATED
     return decision if _have_same_conditions(expected, given, wanted, task) else say.CONDITIONS
 
 

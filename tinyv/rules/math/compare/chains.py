@@ -13,7 +13,7 @@ from tinyv.rules.math.decisions import Decision, best
 from tinyv.rules.math.evaluation import inexact, is_near, is_ordinary, multiply, same_value
 from tinyv.rules.math.read import units
 from tinyv.rules.math.read.task import Task
-from tinyv.rules.math.read.values import Chain, Collection, Expression, Number, Ratio, Reals, Value, unnamed
+from tinyv.rules.math.read.values import Chain, Collection, Expression, Number, Reals, Single, Value, unnamed
 
 _SLIP = Fraction(1, 100)
 
@@ -24,7 +24,7 @@ class _Link(IntEnum):
     SAME, ROUNDS, IS_ROUNDED_BY, COARSE, UNKNOWN, CLASH = range(6)
 
 
-@compares(Number | Expression | Ratio | Chain, Chain)
+@compares(Single | Chain | Reals | Collection, Chain)
 def compare_with_chain(expected: Value, given: Chain, task: Task) -> Decision:
     members = _computable(given)
     links = [_link(first, second, given.is_approximate, task) for first, second in pairwise(members)]
@@ -50,7 +50,7 @@ def compare_with_chain(expected: Value, given: Chain, task: Task) -> Decision:
     return say.NEAR if decision == say.OTHER else decision
 
 
-@compares(Chain, Number | Expression | Ratio | Reals)
+@compares(Chain, Single | Reals | Collection)
 def compare_with_worked_reference(expected: Chain, given: Value, task: Task) -> Decision:
     """63 - 2 is unfinished for 63 - 2 = 61. For √2 ≈ 1.41, 1.41 will do, but not 24/17, which also rounds to it."""
     *earlier, last = _computable(expected)

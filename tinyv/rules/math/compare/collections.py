@@ -9,7 +9,19 @@ from tinyv.rules.math.compare.table import compare, compares
 from tinyv.rules.math.decisions import Decision, best, worst
 from tinyv.rules.math.read.reals import INTERVALS, is_real, position
 from tinyv.rules.math.read.task import Task
-from tinyv.rules.math.read.values import BARE, LOOSE, SET, Collection, Named, Number, Reals, Value, leaves, unnamed
+from tinyv.rules.math.read.values import (
+    BARE,
+    LOOSE,
+    SET,
+    VECTOR,
+    Collection,
+    Named,
+    Number,
+    Reals,
+    Value,
+    leaves,
+    unnamed,
+)
 
 
 @compares(Collection, Collection)
@@ -21,21 +33,16 @@ def compare_collections(expected: Collection, given: Collection, task: Task) -> 
         return compare_one_with_many(expected, given, task)
     if _is_like_an_item(given, expected):
         return _match(expected.items, [given], task)
-    in_any_order = _match(
-        *([*map(unnamed, each.items)] if each.names else each.items for each in (expected, given)), task
-    )
-    if not (order := _order(expected, given, task)):
-        return in_any_order
+    order = _order(expected, given, task)
     wanted, found = _in_order(expected, given, task), _in_order(given, expected, task)
-    if wanted is None or found is None or len(wanted) != len(found) or kinds & {SET, "or"}:
-        return in_any_order.unless(SET in kinds) if in_any_order.is_different else say.NAME
+    if not (order and wanted and found) or len(wanted) != len(found) or kinds & {SET, "or"}:
+        decision = _match(_values(expected), _values(given), task)
+        return decision if not order else decision.unless(SET in kinds) if decision.is_different else say.NAME
     decision = worst(compare(a, b, task) for a, b in zip(wanted, found, strict=True))
     if decision.is_different:
-        return (
-            say.OTHER_ORDER.unless(order != "stated")
-            if in_any_order.is_equal
-            else decision.unless(order != "stated" and not in_any_order.is_different)
-        )
+        in_any_order = decision if order == "stated" and expected.kind == VECTOR else _match(wanted, found, task)
+        decision = say.OTHER_ORDER if in_any_order.is_equal else decision
+        return decision.unless(order != "stated" and not in_any_order.is_different)
     if len(wanted) != 2 or len(kinds) == 1 or not kinds & set(INTERVALS) or expected.names or given.names:
         return decision
     # The same two ends, in other brackets or in none.
@@ -61,21 +68,24 @@ def _order(expected: Collection, given: Collection, task: Task) -> str:
     return task.order or "likely" * bool(is_likely)
 
 
+def _values(collection: Collection) -> Sequence[Value]:
+    return list(map(unnamed, collection.items)) if collection.names else collection.items
+
+
 def _match(wanted: Sequence[Value], found: Sequence[Value], task: Task) -> Decision:
     """Pair the items off in any order."""
     missing, spare = [], list(found)
     for item in wanted:
         twin = next((candidate for candidate in spare if compare(item, candidate, task).is_equal), None)
         missing.append(item) if twin is None else spare.remove(twin)
-    if missing and spare:
-        closest = worst(best(compare(item, candidate, task) for candidate in spare) for item in missing)
-        if len(missing) == len(spare) or not closest.is_different:
-            return closest
     if not missing and not spare:
         return say.SAME
+    closest = worst(best(compare(item, candidate, task) for candidate in spare) for item in missing if spare)
+    if len(missing) == len(spare):
+        return closest
     # A repeated root may be given once, and a symmetric solution in one order.
-    left_over, others = (missing, found) if missing else (spare, wanted)
-    are_repeats = all(any(set(leaves(item)) == set(leaves(other)) for other in others) for item in left_over)
+    left_over, others = (missing, found) if len(missing) > len(spare) else (spare, wanted)
+    are_repeats = any(set(leaves(item)) == set(leaves(other)) for item in left_over for other in others)
     are_numbers = all(isinstance(leaf, Number) for item in (*wanted, *found) for leaf in leaves(item))
     are_alike = len({type(unnamed(item)) for item in (*wanted, *found)}) == 1
     return say.OTHER_PARTS.unless(are_repeats or not are_alike or not are_numbers)
@@ -89,7 +99,7 @@ def _is_like_an_item(one: Collection, many: Collection) -> bool:
 
 def _are_numbered(record: Collection) -> bool:
     """x_1 and x_2 are often roots, which have no order."""
-    return len({name.partition("_")[0] for name in record.names}) == 1
+    return len({name.rstrip("0123456789") for name in record.names}) == 1
 
 
 def _are_extremes(record: Collection) -> bool:

@@ -17,6 +17,7 @@ from tinyv.rules.math.read.values import (
     Named,
     Number,
     Prose,
+    Ratio,
     Relation,
     Single,
     Value,
@@ -40,8 +41,9 @@ def compare_one_with_many(expected: Value, given: Collection, task: Task) -> Dec
     has_words = any(isinstance(leaf, Prose) for leaf in leaves(given)) and not isinstance(expected, Prose)
     if not (given.kind == "or" and has_it and not has_words) and _may_be_one_answer(expected, given, task):
         return say.OTHER_KIND
-    are_numbers = all(isinstance(leaf, Number) for leaf in (*leaves(expected), *leaves(given)))
-    is_sure = are_numbers or sum(not decision.is_different for decision in decisions) <= has_it
+    asked_for = len(expected.terms if isinstance(expected, Ratio) else [*leaves(expected)])
+    are_too_many = len(given.items) > asked_for and all(isinstance(leaf, Number) for leaf in leaves(given))
+    is_sure = are_too_many or sum(not decision.is_different for decision in decisions) <= has_it
     return (say.HEDGE if has_it else say.OTHER).unless(not is_sure and not isinstance(expected, Prose))
 
 
@@ -64,7 +66,8 @@ def _may_be_one_answer(expected: Value, given: Collection, task: Task) -> bool:
     wanted, items = unnamed(expected), list(map(unnamed, given.items))
     kinds = {(type(item), type(unnamed(item)), getattr(unnamed(item), "unit", "")) for item in given.items}
     has_parts = given.kind != "or" and (task.order or any(name[0] in task.variables for name in given.names))
-    if len(kinds) > 1 or has_parts or Prose in (type(wanted), type(items[0])) or _may_stand_for(given, wanted):
+    has_words = any(isinstance(leaf, Prose) for leaf in (*leaves(wanted), items[0]))
+    if len(kinds) > 1 or has_parts or has_words or _may_stand_for(given, wanted):
         return True
     values = [item.value for item in items if isinstance(item, Number) and isinstance(item.value, Fraction)]
     if not isinstance(wanted, Number) or len(values) != 2 or wanted.value in values:

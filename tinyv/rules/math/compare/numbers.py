@@ -110,7 +110,7 @@ def _scales(expected: Number, given: Number, task: Task) -> list[Any]:
         return [None, ratio] if ratio else [None]
     unit = expected.unit or given.unit
     others = [Fraction(factor) ** sign for factor in units.conversion_factors(unit) for sign in (1, -1)]
-    if expected.unit or fits_unit(unit, task):
+    if not QUALIFIERS & set(unit.split()) and (expected.unit or fits_unit(unit, task)):
         return [_ONE, *others]
     return [None, *others]
 

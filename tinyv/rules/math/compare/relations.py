@@ -9,10 +9,10 @@ from tinyv.rules.math.read.formulas import Node
 from tinyv.rules.math.read.reals import FLIPPED, variable_of
 from tinyv.rules.math.read.task import Task
 from tinyv.rules.math.read.values import (
-    Chain,
     Expression,
     Named,
     Number,
+    Prose,
     Ratio,
     Reals,
     Relation,
@@ -57,7 +57,7 @@ def compare_with_solved_equation(expected: Named | Relation, given: Named | Rela
     return compare_relations(relations[0], relations[1], task) if relations[0] and relations[1] else say.OTHER_KIND
 
 
-@compares(Number | Expression | Ratio | Chain | Reals, Relation)
+@compares(Number | Expression | Ratio | Reals, Relation)
 def compare_value_with_relation(expected: Value, given: Relation, task: Task) -> Decision:
     if stated := _stated(given, task):
         return compare(expected, stated, task)
@@ -68,7 +68,7 @@ def compare_value_with_relation(expected: Value, given: Relation, task: Task) ->
     return say.UNFINISHED if is_left_side else say.NAME
 
 
-@compares(Relation, Number | Expression | Chain)
+@compares(Relation, Number | Expression)
 def compare_relation_with_value(expected: Relation, given: Value, task: Task) -> Decision:
     if stated := _stated(expected, task):
         return compare(stated, given, task)
@@ -98,6 +98,20 @@ def restates(relation: Relation, task: Task, verbatim: bool = False) -> Decision
             if source == relation if verbatim else common_factor(start, found, task) is not None:
                 return say.RESTATED.unless(formulas is task.givens)
     return None
+
+
+def is_copy(expected: Value, given: Value, task: Task) -> bool:
+    """Whether an answer of another kind than the reference only hands back a formula of the question, or is x = x."""
+    if any(isinstance(leaf, Prose) for leaf in leaves(expected)):
+        return False
+    if relation := as_relation(given):
+        return relation.sides[0] == relation.sides[-1] or (isinstance(given, Relation) and bool(restates(given, task)))
+
+    def is_among(values: list[Value]) -> bool:
+        formulas = (leaf.formula for value in values for leaf in leaves(value) if isinstance(leaf, Expression))
+        return isinstance(given, Expression) and any(agree(formula, given.formula, task) for formula in formulas)
+
+    return is_among([as_relation(each) or each for each in task.givens]) and not is_among([expected])
 
 
 def _stated(relation: Relation, task: Task) -> Value | None:

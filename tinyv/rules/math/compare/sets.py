@@ -4,9 +4,9 @@ from tinyv.rules.math import decisions as say
 from tinyv.rules.math.compare.hedges import compare_one_with_many
 from tinyv.rules.math.compare.table import compare, compares
 from tinyv.rules.math.decisions import Decision, worst
-from tinyv.rules.math.read.reals import BELOW, EVERYTHING, as_reals, contains, is_real, position
+from tinyv.rules.math.read.reals import ABOVE, BELOW, EVERYTHING, as_reals, contains, is_real, position
 from tinyv.rules.math.read.task import Task
-from tinyv.rules.math.read.values import SET, Collection, Number, Reals, leaves
+from tinyv.rules.math.read.values import BARE, SET, Collection, Number, Reals, Value, leaves
 
 
 @compares(Reals, Reals)
@@ -36,9 +36,22 @@ def compare_as_reals(expected: Reals | Collection, given: Reals | Collection, ta
     """One of the two is a pair in brackets, a finite set, or intervals that overlap."""
     if isinstance(given, Collection) and given.kind == "or":
         return compare_one_with_many(expected, given, task)
+    if isinstance(expected, Reals) and isinstance(given, Collection) and given.kind in BARE:
+        return compare_reals_with_numbers(expected, given, task)
     wanted, found = as_reals(expected), as_reals(given)
     decision = compare_reals(wanted, found, task) if wanted and found else say.OTHER_KIND
     return decision.unless(decision.is_different and SET in (getattr(each, "kind", "") for each in (expected, given)))
+
+
+@compares(Reals, Number)
+def compare_reals_with_numbers(expected: Reals, given: Value, task: Task) -> Decision:
+    """Numbers may be the set's ends, or all the integers that it holds."""
+    numbers = [leaf for leaf in leaves(given) if isinstance(leaf, Number) and is_real(leaf)]
+    ends = list(leaves(expected))
+    are_ends = all(not all(compare(end, number, task).is_different for end in ends) for number in numbers)
+    are_inside = not {BELOW, ABOVE} <= {*ends} and all(contains(expected, position(number)) for number in numbers)
+    may_be_all = are_inside and ("interval" not in task.asked or not {BELOW, ABOVE} & {*ends})
+    return say.OTHER.unless(are_ends or may_be_all or not ends or numbers != list(leaves(given)))
 
 
 @compares(Number, Reals)

@@ -4,7 +4,18 @@ from tinyv.rules.math import decisions as say
 from tinyv.rules.math.compare.table import compare, compares
 from tinyv.rules.math.decisions import Decision
 from tinyv.rules.math.read.task import Task
-from tinyv.rules.math.read.values import BARE, Choice, Collection, Expression, Prose, Reals, Single, Value, unnamed
+from tinyv.rules.math.read.values import (
+    BARE,
+    Choice,
+    Collection,
+    Expression,
+    Number,
+    Prose,
+    Reals,
+    Single,
+    Value,
+    unnamed,
+)
 from tinyv.rules.math.read.vocabulary import OPPOSITES
 
 _USUAL_LETTERS = set("ABCDE")
@@ -37,6 +48,8 @@ def compare_choices(expected: Value, given: Value, task: Task) -> Decision | Non
     if said and option and not (decision := compare(option, said, task)).is_equal:
         return say.CONTRADICTION if decision.is_different else decision
     target = (expected.value if isinstance(expected, Choice) else None) or task.options.get("".join(wanted))
+    if not wanted and len(found) > 1 and isinstance(unnamed(expected), Number):
+        return say.HEDGE.unless(task.options)
     if not wanted:
         return compare(expected, stated, task) if (stated := said or option) else None
     if not found:

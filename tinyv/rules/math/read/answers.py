@@ -251,7 +251,7 @@ class _Reader:
         # A degree sign may belong to the last term or to a sine, and letters after a formula may be factors.
         is_inner = formula and unit == "°" and (formula.op == "add" or "function" in {token.kind for token in value})
         are_factors = formula and formula.variables and tokens[-1].kind == "letter" and not tokens[-1].upright
-        if formula and not is_inner and not are_factors:
+        if formula and not is_inner and not are_factors and texts(value) not in (("a",), ("A",), ("I",)):
             return formula_value(formula, unit)
         if formula := parse_formula(tokens):
             return formula_value(formula)

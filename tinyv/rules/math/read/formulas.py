@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import cached_property
 
 from tinyv.rules.math.read.tokens import Token, Tokens
 from tinyv.rules.math.read.vocabulary import TRIGONOMETRIC
@@ -36,9 +37,10 @@ class Node:
         for argument in self.args:
             yield from argument.walk()
 
-    @property
+    @cached_property
     def variables(self) -> frozenset[str]:
-        return frozenset(node.name for node in self.walk() if node.op == "name") - CONSTANTS
+        own = frozenset({self.name} - CONSTANTS if self.op == "name" else ())
+        return own.union(*(argument.variables for argument in self.args))
 
     @property
     def is_whole(self) -> bool:

@@ -146,8 +146,8 @@ class Prose:
     words: tuple[str, ...]
 
 
-Single = Number | Expression | Ratio | Relation | Chain | Prose
-Value = Single | Reals | Collection | Named | Choice
+Single = Number | Expression | Ratio | Relation | Prose
+Value = Single | Chain | Reals | Collection | Named | Choice
 
 
 def formula_value(formula: Node, unit: str = "") -> Number | Expression:
