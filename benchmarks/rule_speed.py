@@ -1,4 +1,4 @@
-"""Time extraction and the rule check against TRL's accuracy_reward, and on a batch with hostile rows.
+"""Time extraction and the rule check against TRL's accuracy_reward, and the grouping of answers for maj@k.
 
     python benchmarks/rule_speed.py DATA/rollouts/qwen-math-800.jsonl
 
@@ -9,8 +9,10 @@ its caches hold nothing of the file. Seconds are CPU time, that of workers inclu
 import argparse
 import json
 import multiprocessing
+import os
 import statistics
 import time
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -18,20 +20,11 @@ import psutil
 
 from tinyv.extraction import extract_answer
 from tinyv.rules import Case, RuleChecker
+from tinyv_eval.stats.voting import equivalent_answers
 
 WARM_UP = [
     {"question": "Find it.", "reference": reference, "response": rf"So $\boxed{{{answer}}}$."}
     for reference, answer in [(r"\frac{\sqrt{7}}{2}", "1.3q"), ("(1, 2q)", "(1, q+q)"), ("917", "918"), ("q^2", "q q")]
-]
-HOSTILE = [
-    r"\boxed{N^{9^{9^{9}}}}",
-    r"\boxed{(10^{10}+N)!}",
-    r"\boxed{NE99999999}",
-    r"\boxed{\binom{10^{12}}{10^{11}+N}}",
-    r"\boxed{" + "(" * 19 + "N+x" + ")" * 19 + "}",
-    r"\boxed{" + "{" * 50_000 + "N" + "}" * 50_000 + "}",
-    r"\boxed{N}" * 120_000,
-    "N + " * 1_000_000 + r"\boxed{0}",
 ]
 
 
@@ -68,22 +61,13 @@ def in_fresh_process(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def hostile_batch(rows):
-    ordinary = (rows * (1024 // len(rows) + 1))[:1024]
-    mixed = list(ordinary)
-    for n in range(32):
-        mixed[32 * n] = mixed[32 * n] | {"response": HOSTILE[n % len(HOSTILE)].replace("N", str(n + 1001))}
-    results = []
-    for batch in (ordinary, mixed):
-        start, checker = time.perf_counter(), RuleChecker(workers=2)
-        results.append(check(checker, batch))
-        checker.close()
-        print(f"1,024 rows, {32 * (batch is mixed)} hostile: {time.perf_counter() - start:.1f} s with start-up")
-    changed = sum(a != b for index, (a, b) in enumerate(zip(*results, strict=True)) if index % 32)
-    timed_out = sum(result.timed_out for result in results[1])
-    print(
-        f"Other verdicts changed: {changed}. Timed out: {timed_out}. Left: {len(psutil.Process().children())} processes"
-    )
+def time_votes(count):
+    """Three problems, each with `count` distinct formulas, which are equal in pairs."""
+    answers = [form.format(n=n) for n in range(2, 2 + count // 2) for form in ("{n}x^2 + x", "x({n}x + 1)")]
+    start = sum(os.times()[:4])
+    groups = equivalent_answers([f"Find formula {number}." for number in range(3)], [Counter(answers)] * 3)
+    assert all(len(each) == count // 2 for each in groups)
+    return sum(os.times()[:4]) - start
 
 
 def main():
@@ -92,13 +76,14 @@ def main():
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
     rows = [json.loads(line) for line in args.file.read_text("utf-8").splitlines()]
-    hostile_batch(rows)
-    names = ["accuracy_reward", "math_verify", "prime", "math"]
+    names = ["accuracy_reward", "math"]
     runs = [{name: in_fresh_process(time_grader, name, rows) for name in names} for _ in range(args.repeats)]
     seconds = {name: statistics.median(run[name] for run in runs) for name in names}
     print("| Rule | CPU seconds | Times as fast as `accuracy_reward` |\n|---|---|---|")
     for name in names:
         print(f"| `{name}` | {seconds[name]:.2f} | {seconds['accuracy_reward'] / seconds[name]:.0f} |")
+    for count in (256, 1024):
+        print(f"Votes on 3 problems with {count} formulas each: {in_fresh_process(time_votes, count):.1f} s")
 
 
 if __name__ == "__main__":

@@ -70,7 +70,7 @@ def _refute(expected: Node, given: Node, task: Task, fixed: dict[str, Any] | Non
     if any(same_value(*pair) for pair in pairs) or 2 * sum(at_integers) > len(at_integers):
         return say.CONDITIONS
     has_decimals = expected.has("decimal") or given.has("decimal")
-    if has_decimals and 2 * sum(is_near(*pair, _ROUNDING_ERROR) for pair in pairs) > len(pairs):
+    if has_decimals and 2 * sum(is_near(a, b, _ROUNDING_ERROR) for a, b in pairs) > len(pairs):
         return say.NEAR
     if _is_constant([a - b for a, b in pairs]):
         return say.OTHER.unless(constant or "up to a constant" in task.hinted)

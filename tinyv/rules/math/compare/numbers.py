@@ -178,7 +178,7 @@ def _are_close(expected: Number, given: Number, values: tuple[Any, Any], task: T
 
 def _place(precision: Precision, value: Any) -> Fraction:
     leading = int(mp.floor(mp.log10(abs(inexact(value))) + 1e-30)) + 1 if precision.is_significant else 0
-    return Fraction(10) ** (leading - min(precision.count, 100))
+    return Fraction(10) ** (leading - min(precision.digits, 100))
 
 
 def _terminates(value: Any) -> bool:

@@ -102,6 +102,7 @@ def _product(term: Node, steps: Counter[str]) -> _Sum:
         if base.op == "number" and power == 1:
             return {_ONE: base.value}
         _note_power(base, power, steps)
+        key: Hashable
         if base.op in ("add", "mul", "div", "neg"):
             inner = _sum(base, steps)
             sums[key := frozenset(inner.items())] = inner

@@ -61,9 +61,9 @@ def compare_choices(expected: Value, given: Value, task: Task) -> Decision | Non
     if getattr(given, "kind", "") == "or" != getattr(expected, "kind", ""):
         return say.HEDGE.doubted
     # Without the options, (C) 2 would be a guess of both C and 2.
-    if said or (option and target):
-        return compare(target, said or option, task) if target else say.OTHER_KIND
-    return say.SAME
+    if target and (stated := said or option):
+        return compare(target, stated, task)
+    return say.OTHER_KIND if said else say.SAME
 
 
 def _letters(value: Value, task: Task) -> set[str]:

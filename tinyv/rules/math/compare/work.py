@@ -141,7 +141,8 @@ def _is_closed_form(formula: Node) -> bool:
         return False
     operations = [node for node in nodes if node.op in _CLOSED]
     if any(
-        each.has("add", "mul") or each.args[-1].has("div") or _numbers_in(each.args[-1]) < [2] for each in operations
+        each.has("add", "mul") or each.args[-1].has("div") or _numbers_in(each.args[-1]) < [Fraction(2)]
+        for each in operations
     ):
         return False
     plain = Counter(_numbers_in(formula)) - Counter(number for each in operations for number in _numbers_in(each))

@@ -244,7 +244,7 @@ class _Reader:
     def _formula(self, tokens: Tokens) -> Value | None:
         if based := re.fullmatch(r"\(?(\d[\d.]*)\)? ?(?:_\{? ?\(?|\(?base )(\d+)\)? ?\}?", spell(tokens)):
             digits = parse_formula([Token("number", based[1])])
-            return digits and Number(digits, f"base {based[2]}")
+            return Number(digits, f"base {based[2]}") if digits else None
         tokens = tokens[:-1] if texts(tokens[1:]) == ("…",) else tokens
         value, unit = split_unit(tokens, self._variables)
         formula = parse_formula(value) if unit else None

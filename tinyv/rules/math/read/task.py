@@ -110,7 +110,7 @@ _CONSTRAINTS = [
 class Precision(NamedTuple):
     """A count of decimal places, or of significant digits."""
 
-    count: int
+    digits: int
     is_significant: bool = False
 
 
