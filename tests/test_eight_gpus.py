@@ -7,8 +7,8 @@ from support.toy_task import BLUE, RED, SETTINGS, as_flags, blue_is_right, probl
 from tinyv.cli import COMMANDS, main
 from tinyv.runtime.storage import read_document
 
-# Its own test of all stages runs on 8 GPUs, and takes too long to repeat here.
-TESTED_ELSEWHERE = {"quickstart"}
+# The quick start's own test of all stages runs on 8 GPUs, and the server only starts a verifier, as `verify` does.
+TESTED_ELSEWHERE = {"quickstart", "serve"}
 
 
 @pytest.fixture

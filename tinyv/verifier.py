@@ -98,10 +98,6 @@ class Verifier:
     def judge_identity(self) -> "JudgeIdentity | None":
         return self._judge.identity if self._judge else None
 
-    def knows_judge(self, fingerprint: str | None) -> bool:
-        """Whether a stored fingerprint is this judge's."""
-        return self._judge.identity.is_known_as(fingerprint or "") if self._judge else fingerprint is None
-
     def save_cache(self, path: Path | str) -> None:
         if self._judge:
             self._judge.save_cache(Path(path))

@@ -7,12 +7,11 @@ from compat import scenario
 
 
 @pytest.mark.parametrize("name", ["judged", "curve"])
-@pytest.mark.parametrize(("part", "key"), [("grading", "verifier_rule_timeout"), ("generation", "top_p")])
-def test_a_setting_that_an_evaluation_does_not_know_is_no_other_setting(server, name, part, key):
+def test_a_setting_that_an_evaluation_does_not_know_is_no_other_setting(server, name):
     scenario.save_constant_run()
     (path,) = Path("evals", name).rglob("settings.json")
     settings = scenario.document(path)
-    del settings[part][key]
+    del settings["grading"]["verifier_rule_timeout"]
     path.write_text(json.dumps(settings))
     scenario.evaluate(name, server.url)
     assert not server.requests

@@ -2,18 +2,16 @@
 
 import re
 import shlex
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from tinyv.runtime.storage import read_document, read_records
+from tinyv.runtime.storage import read_document
 
 RECIPE_FILE = "recipe.yaml"
 RUN_FILE = "run.json"
 METRICS_FILE = "metrics.jsonl"
-VERDICTS_FOLDER = "verdicts"
 # Beside a checkpoint's or the final model's weights: the step, how the policy was prompted and stopped, and the
 # record of the run. It is written last, so it also says that the folder is complete.
 POLICY_FILE = "tinyv_policy.json"
@@ -59,22 +57,17 @@ def fork_command(checkpoint: Path, **settings: object) -> str:
     """How to go on from a checkpoint in a folder of its own, with some settings changed. The run stays as it is."""
     run = checkpoint.parent if checkpoint.parent.name not in ("", "..") else checkpoint.parent.resolve()
     changes = {"output_dir": f"{run}-from-{checkpoint.name.rpartition('-')[2]}", **settings}
-    if not (run / RECIPE_FILE).is_file():
-        keywords = ", ".join(f"{name}={value!r}" for name, value in changes.items())
-        return f"trainer.train(resume_from_checkpoint={str(checkpoint)!r}), with {keywords} in its TinyVGRPOConfig"
-    flags = {"config": run / RECIPE_FILE, "resume_from_checkpoint": checkpoint, **changes}
-    return shlex.join(["tinyv", "train", *(word for name in flags for word in (f"--{name}", str(flags[name])))])
+    if (run / RECIPE_FILE).is_file():
+        flags = {"config": run / RECIPE_FILE, "resume_from_checkpoint": checkpoint, **changes}
+        return shlex.join(["tinyv", "train", *(word for name in flags for word in (f"--{name}", str(flags[name])))])
+    call = f"trainer.train(resume_from_checkpoint={str(checkpoint)!r})"
+    if (run / RUN_FILE).is_file():
+        return f"{call}, with TinyVGRPOConfig({_keywords(changes)})"
+    # A stock trainer's run, of which only the reward is ours.
+    folder = changes.pop("output_dir")
+    reward = {name.removeprefix("verifier_"): value for name, value in changes.items()} | {"verdict_log": folder}
+    return f"{call}, with output_dir={folder!r} and TinyVReward({_keywords(reward)})"
 
 
-def verdict_file(run: Path, step: int) -> Path:
-    """One file a rollout, named by the number of updates that came before it."""
-    return run / VERDICTS_FOLDER / f"step-{step:07d}.jsonl"
-
-
-def verdict_files(run: Path) -> list[Path]:
-    return sorted((run / VERDICTS_FOLDER).glob("step-*.jsonl"))
-
-
-def read_verdicts(run: Path) -> Iterator[dict[str, Any]]:
-    for path in verdict_files(run):
-        yield from read_records(path)
+def _keywords(values: dict[str, object]) -> str:
+    return ", ".join(["...", *(f"{name}={value!r}" for name, value in values.items())])

@@ -2,10 +2,10 @@ import os
 
 import pytest
 
-from support.toy_task import logged, save_problems
+from support.toy_task import logged, save_problems, verdicts
 from tinyv import TinyVError
 from tinyv.cli import main
-from tinyv.runtime.run_folder import POLICY_FILE, read_verdicts
+from tinyv.runtime.run_folder import POLICY_FILE
 from tinyv.runtime.storage import read_document
 from tinyv_trl.config.run_settings import Recipe
 
@@ -70,7 +70,7 @@ def test_a_recipe_in_open_r1s_keys_trains_and_resumes_as_it_is(toy_policy, tmp_p
     assert main(command) == 0
     assert "overwrite_output_dir is passed over" in caplog.text
     assert list(logged(run, "learning_rate").values())[:3] == pytest.approx([0, 1e-5, 2e-5])
-    assert {tuple(row["rewards"]) for row in read_verdicts(run)} == {("tinyv", "format", "tag_count")}
+    assert {tuple(row["rewards"]) for row in verdicts(run)} == {("tinyv", "format", "tag_count")}
     assert read_document(run / POLICY_FILE)["system_prompt"].startswith("Think first:\n<think>")
     assert os.environ["WANDB_PROJECT"] == "mine"
     assert main(command) == 0
@@ -112,17 +112,3 @@ def test_all_that_cant_be_honoured_comes_in_one_message(read):
     ]
     assert all(words in line for words, line in zip(expected, lines, strict=True))
     assert str(error.value).count("Did you mean") == 2
-
-
-@pytest.mark.parametrize(
-    ("sets", "lacking"),
-    [
-        ("dataset_test_split: test", True),
-        ("validation_benchmarks: [amc]", False),
-        ("dataset_mixture: {datasets: [{id: a}], test_split_size: 0.1}", False),
-    ],
-)
-def test_validation_on_the_test_split_is_in_that_message_too(read, sets, lacking):
-    with pytest.raises(TinyVError, match="benchmarks can't be honoured") as error:
-        read(f"do_eval: true\neval_strategy: steps\nbenchmarks: [math_500]\n{sets}")
-    assert ("hold problems out with test_split_size" in str(error.value)) == lacking

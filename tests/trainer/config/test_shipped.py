@@ -11,10 +11,10 @@ from trl import GRPOConfig
 from support.dead_groups import coloured
 from support.fake_server import same_digits
 from support.tiny_models import save_tiny_model
-from support.toy_task import SETTINGS, as_flags, logged, problems, save_problems
+from support.toy_task import SETTINGS, as_flags, logged, problems, save_problems, verdicts
 from tinyv.cli import main
 from tinyv.runtime.declarations import declared, defaults
-from tinyv.runtime.run_folder import POLICY_FILE, read_verdicts
+from tinyv.runtime.run_folder import POLICY_FILE
 from tinyv.runtime.storage import read_document
 from tinyv_trl.config.run_settings import SETTING_CLASSES, Recipe
 from tinyv_trl.config.shipped import shipped_files
@@ -139,7 +139,7 @@ def test_a_longer_completion_needs_no_other_setting(tmp_path):
     for validation, most in (("null", 16384), (32768, 32768)):
         more = {"validation_max_completion_length": validation, "output_dir": tmp_path / "run"}
         recipe = Recipe.read(str(tmp_path / "mine.yaml"), as_flags(flags | more))
-        start = Rehearsal.of(recipe, recipe.arguments())
+        start = Rehearsal.of(recipe, recipe.arguments(), absent=print)
         assert start.args.vllm_max_model_length == start.data.longest_prompt + most
 
 
@@ -182,7 +182,7 @@ def test_the_papers_recipe_and_the_example_train(recipe, tiny_model, chat_server
     }
     assert main(["train", "--config", recipe, *as_flags(overrides)]) == 0
     assert read_document(tmp_path / "run" / POLICY_FILE)["step"] == 2
-    assert len(list(read_verdicts(tmp_path / "run"))) == 4
+    assert len(verdicts(tmp_path / "run")) == 4
     assert 0 in logged(tmp_path / "run", "eval_amc_accuracy")
     assert bool(logged(tmp_path / "run", "kl")) == recipe.startswith("paper/")
 

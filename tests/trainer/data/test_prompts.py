@@ -7,10 +7,10 @@ from transformers import AutoTokenizer
 from support import one_prompt
 from support.fake_server import graded
 from support.tiny_models import CHAT_TEMPLATE
-from support.toy_task import logged, problems, save_problems
+from support.toy_task import logged, problems, save_problems, verdicts
 from tinyv import TinyVError
 from tinyv.data.instruction import INSTRUCTION
-from tinyv.runtime.run_folder import POLICY_FILE, read_verdicts
+from tinyv.runtime.run_folder import POLICY_FILE
 from tinyv.runtime.storage import read_document
 from tinyv_eval import evaluate
 from tinyv_trl import TinyVGRPOConfig, TinyVGRPOTrainer
@@ -124,7 +124,7 @@ def test_the_judge_sees_the_bare_question(make_trainer, judge, tmp_path):
     asked = [request["messages"][-1]["content"] for request in judge.requests]
     asked = [message for message in asked if graded(message)[0] == "the sky"]
     assert asked and not any("Secret." in message or "Go." in message for message in asked)
-    assert {row["question"] for row in read_verdicts(tmp_path / "run")} <= {row["problem"] for row in problems()}
+    assert {row["question"] for row in verdicts(tmp_path / "run")} <= {row["problem"] for row in problems()}
 
 
 @pytest.mark.parametrize(
@@ -177,14 +177,14 @@ def test_sampled_validation_is_repeatable_and_leaves_training_alone(make_trainer
     assert 0 < scores["eval_blue_accuracy"] < 1 == scores["eval_blue_pass@16"] == scores["eval_red_pass@16"]
     assert (scores["eval_blue_problems"], scores["eval_average_problems"]) == (2, 4)
     make_trainer(run="plain", verifier_setup="rule_only").train()
-    assert list(read_verdicts(tmp_path / "run")) == list(read_verdicts(tmp_path / "plain"))
+    assert verdicts(tmp_path / "run") == verdicts(tmp_path / "plain")
 
 
 def test_dynamic_sampling_trains_on_completions_that_end_at_a_stop_string(make_trainer, tmp_path):
     settings = {"stop_strings": ["}"], "mask_truncated_completions": True, "dynamic_sampling": True, "max_steps": 2}
     make_trainer(trainer={"reward_funcs": ["length"]}, **settings).train()
     assert min(logged(tmp_path / "run", "grad_norm").values()) > 0
-    endings = {(row["answer"], row["tokens"], row["cut_off"]) for row in read_verdicts(tmp_path / "run")}
+    endings = {(row["answer"], row["tokens"], row["cut_off"]) for row in verdicts(tmp_path / "run")}
     assert endings >= {("red", 7, False), ("blue", 8, False)}
 
 

@@ -6,12 +6,12 @@ import trl
 import yaml
 from datasets import Dataset
 
-from support.toy_task import SETTINGS, logged, problems, save_problems
+from support.toy_task import SETTINGS, logged, problems, save_problems, verdicts
 from tinyv import TinyVError
 from tinyv.cli import main
 from tinyv.data.problems import problems_from_rows
 from tinyv.options import VerifierOptions
-from tinyv.runtime.run_folder import RUN_FILE, read_verdicts
+from tinyv.runtime.run_folder import RUN_FILE
 from tinyv_trl import TinyVReward
 from tinyv_trl.config.options import ProblemOptions
 from tinyv_trl.config.run_settings import Recipe
@@ -158,7 +158,7 @@ def test_a_mixture_is_screened_trained_on_and_logged_by_source(toy_policy, judge
     assert "An epoch: 4 problems" in plan and "(bench: 1). decontaminate drops them" in plan
     train(path)
     run = tmp_path / "run"
-    rows = list(read_verdicts(run))
+    rows = verdicts(run)
     assert {row["question"] for row in rows} == {"Q0?", "Q2?", "S0?", "S1?"}
     facts = json.loads((run / RUN_FILE).read_text())
     assert [facts[name] for name in ("problems", "duplicate_problems", "problems_in_benchmarks")] == [4, 1, 1]

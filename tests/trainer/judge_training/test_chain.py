@@ -4,9 +4,9 @@ import json
 
 from support.fake_server import graded
 from support.tiny_models import save_tiny_model
+from support.toy_task import verdicts
 from tinyv.cli import main
 from tinyv.judge.card import CARD_FILE
-from tinyv.runtime.run_folder import read_verdicts
 from tinyv.runtime.storage import read_document
 
 RIGHT, WRONG = "yyyy yyyy", "nnnn nnnn"
@@ -56,5 +56,5 @@ def test_audit_data_train_calibrate_and_train_a_policy(tmp_path, tiny_model, cha
         *("--num_generations", 16, "--per_device_train_batch_size", 16, "--max_completion_length", 16),
         *("--max_steps", 1, "--temperature", 0.5, "--verifier_decoy_check", "false"),
     )
-    rewards = {(row["answer"], row["decided_by"], row["reward"]) for row in read_verdicts(run)}
+    rewards = {(row["answer"], row["decided_by"], row["reward"]) for row in verdicts(run)}
     assert {(RIGHT, "judge", 1.0), (WRONG, "judge", 0.0)} <= rewards

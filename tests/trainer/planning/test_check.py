@@ -170,7 +170,12 @@ def test_a_judge_that_fails(check, chat_server):
     [
         ("load_checkpoint", KeyboardInterrupt(), 130, "interrupted"),
         ("training_step", torch.OutOfMemoryError("20 GiB"), 1, "ran out of memory: 20 GiB\n.*lower per_device_train"),
-        ("_save_rng_state", OSError("Disk quota exceeded"), 1, "won't hold the checkpoints.*quota.* Free some space"),
+        (
+            "_save_rng_state",
+            OSError("Disk quota exceeded"),
+            1,
+            "Writing to .* failed: Disk quota exceeded.* Free some space",
+        ),
     ],
 )
 def test_a_trial_that_is_cut_short_leaves_nothing(check, monkeypatch, where, error, code, message):
@@ -249,7 +254,7 @@ def findings(*flags, **changes):
         "generation_seconds": 60,
         "other_seconds": 10,
         "save_seconds": 100,
-        "sizes": disk.Sizes(1, 1, 0),
+        "sizes": disk.Sizes(1, 1),
         "memory": None,
     }
     length = RunLength(recipe.batching(8), 936, 78)

@@ -3,11 +3,11 @@ import os
 import pytest
 
 from support.eight_gpus import report_eight_gpus
+from support.toy_task import verdicts
 from tinyv import TinyVError, Verifier
 from tinyv.cli import main
 from tinyv.extraction import extract_answer
 from tinyv.judge.self_test import SELF_TEST_PAIRS
-from tinyv.runtime.run_folder import read_verdicts
 from tinyv_trl.quickstart import stages
 from tinyv_trl.quickstart.examples import judge_pairs, warm_start_replies
 from tinyv_trl.quickstart.problems import PLAIN_REFERENCES, SENTENCE_REFERENCES, word_problems
@@ -102,7 +102,7 @@ def test_all_stages_run_on_a_tiny_model_in_any_folder(tiny_model, tmp_path, monk
     assert "Accuracy on 4 unseen problems" in first
     assert "learning_rate" not in first
     assert (tmp_path / first.splitlines()[-1].removeprefix("Report: ")).is_file()
-    assert any(row["decided_by"] == "judge" for row in read_verdicts(tmp_path / "runs/quickstart/grpo"))
+    assert any(row["decided_by"] == "judge" for row in verdicts(tmp_path / "runs/quickstart/grpo"))
 
     assert main(["quickstart"]) == 0
     second = capsys.readouterr().out

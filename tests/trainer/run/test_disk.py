@@ -76,8 +76,8 @@ def test_another_trainers_checkpoint_stays_and_other_errors_pass(tmp_path):
     ],
 )
 def test_the_start_says_what_is_then_written(make_trainer, tmp_path, monkeypatch, caplog, saving, trainer):
-    plans, written, plan_disk = [], [], disk.plan_disk
-    monkeypatch.setattr(disk, "plan_disk", lambda *given: plans.append(plan_disk(*given)) or plans[-1])
+    plans, written, plan_disk = [], [], disk.DiskPlan
+    monkeypatch.setattr(disk, "DiskPlan", lambda *given: plans.append(plan_disk(*given)) or plans[-1])
     monkeypatch.setattr(disk, "free_bytes", lambda _: 1000)
     watch = AfterASave(lambda: written.append([*checkpoints(tmp_path / "run").values()][-1]))
     with caplog.at_level(logging.INFO, "tinyv_trl"):

@@ -3,6 +3,7 @@
 import shlex
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,7 @@ from tinyv.cli import main
 from tinyv.judge.card import CHAT_TEMPLATE, JudgeCard
 from tinyv.runtime.model_files import model_fingerprint
 from tinyv.runtime.run_folder import POLICY_FILE, checkpoints, fork_command, run_record
-from tinyv.runtime.storage import locked, read_document
+from tinyv.runtime.storage import locked, read_document, write_document
 
 RULE_ONLY = {"verifier_setup": "rule_only", "verifier_url": None}
 
@@ -171,6 +172,14 @@ def test_a_fork_has_a_folder_of_its_own(command, tmp_path):
     assert not (tmp_path / "run-from-2/superseded").exists()
     assert read_document(tmp_path / "run-from-2" / POLICY_FILE)["step"] == 6
     assert "run holds another run" in command(resume_from_checkpoint="run-from-2/checkpoint-4")
+
+
+def test_a_run_without_a_recipe_is_forked_from_python(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fork = partial(fork_command, Path("run/checkpoint-2"), verifier_threshold=0.9)
+    assert fork().endswith("output_dir='run-from-2' and TinyVReward(..., threshold=0.9, verdict_log='run-from-2')")
+    write_document(Path("run/run.json"), {})
+    assert fork().endswith("TinyVGRPOConfig(..., output_dir='run-from-2', verifier_threshold=0.9)")
 
 
 def test_a_checkpoint_without_its_optimizer_is_not_resumed(command):

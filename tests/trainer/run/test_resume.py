@@ -6,9 +6,9 @@ import torch
 from peft import AutoPeftModelForCausalLM, LoraConfig
 from transformers import TrainerCallback
 
-from support.toy_task import blue_is_right, logged, problems
+from support.toy_task import blue_is_right, logged, problems, verdicts
 from tinyv import JudgeError, TinyVError
-from tinyv.runtime.run_folder import POLICY_FILE, checkpoints, read_verdicts
+from tinyv.runtime.run_folder import POLICY_FILE, checkpoints
 from tinyv.runtime.storage import read_document
 
 # Two rollouts of two updates make an epoch.
@@ -34,7 +34,7 @@ def same_as_undisturbed(make_trainer, tmp_path):
         undisturbed = make_trainer(run="undisturbed", **settings)
         undisturbed.train()
         torch.testing.assert_close(resumed.model.state_dict(), undisturbed.model.state_dict(), rtol=0, atol=0)
-        assert list(read_verdicts(tmp_path / "run")) == list(read_verdicts(tmp_path / "undisturbed"))
+        assert verdicts(tmp_path / "run") == verdicts(tmp_path / "undisturbed")
         assert logged(tmp_path / "run", "reward") == logged(tmp_path / "undisturbed", "reward")
         # The cache came back with the checkpoint.
         assert logged(tmp_path / "run", "tinyv/judge_calls") == logged(tmp_path / "undisturbed", "tinyv/judge_calls")
@@ -60,7 +60,7 @@ def test_resume_passes_over_a_half_written_checkpoint(make_trainer, same_as_undi
     assert run["earlier_starts"][0]["versions"]["trl"]
     assert len(list((tmp_path / "run/superseded").rglob("step-*.jsonl"))) == 2
     same_as_undisturbed(resumed, **THREE_EPOCHS)
-    orders = [[row["id"] for row in read_verdicts(tmp_path / "run") if row["step"] // 4 == epoch] for epoch in range(3)]
+    orders = [[row["id"] for row in verdicts(tmp_path / "run") if row["step"] // 4 == epoch] for epoch in range(3)]
     assert orders[0] != orders[1] != orders[2]
 
 
@@ -96,7 +96,7 @@ def test_a_judge_that_keeps_failing_saves_and_stops_the_run(make_trainer, same_a
 
 def test_several_rollouts_in_one_update_keep_their_groups_apart(make_trainer, tmp_path):
     make_trainer(rows_per_update=16, max_steps=1).train()
-    assert [row["group"] for row in read_verdicts(tmp_path / "run")] == [group for group in range(4) for _ in range(4)]
+    assert [row["group"] for row in verdicts(tmp_path / "run")] == [group for group in range(4) for _ in range(4)]
 
 
 def test_an_adapter_resumes_and_loads_in_plain_peft(make_trainer, same_as_undisturbed, tmp_path):

@@ -5,9 +5,8 @@ import pytest
 from datasets import Dataset
 
 from support.tiny_models import save_tiny_model
-from support.toy_task import logged, problems, save_problems
+from support.toy_task import logged, problems, save_problems, verdicts
 from tinyv import JudgeError, TinyVError
-from tinyv.runtime.run_folder import read_verdicts
 from tinyv_trl.rollout.engines import Generated
 from tinyv_trl.rollout.sampler import samples_from
 
@@ -82,9 +81,9 @@ def test_verls_columns_and_their_routing(make_trainer, tmp_path):
         for source in ("sky_tinyv", "sky")
     ]
     make_trainer(rows=rows, verifier_sources="*_tinyv", max_steps=2).train()
-    verdicts = list(read_verdicts(tmp_path / "run"))
-    assert {row["data_source"] for row in verdicts if row["decided_by"] == "judge"} == {"sky_tinyv"}
-    assert len(verdicts) == 8
+    saved = verdicts(tmp_path / "run")
+    assert {row["data_source"] for row in saved if row["decided_by"] == "judge"} == {"sky_tinyv"}
+    assert len(saved) == 8
 
 
 def test_a_reasoning_block_that_the_template_opened_must_be_closed(make_trainer):
@@ -115,4 +114,4 @@ def test_validation_is_greedy_by_benchmark_and_leaves_training_alone(make_traine
     assert trainer.evaluate()["eval_sky_accuracy"] == blue[4]
 
     make_trainer(run="plain").train()
-    assert list(read_verdicts(tmp_path / "run")) == list(read_verdicts(tmp_path / "plain"))
+    assert verdicts(tmp_path / "run") == verdicts(tmp_path / "plain")

@@ -38,7 +38,7 @@ class RunLength:
 
     @property
     def rollouts(self) -> int:
-        """Those that are still to come, as are `rows` and `validations`."""
+        """Those that are still to come, as are `rows`, `validations` and `saves`."""
         return math.ceil(self.steps_left / self.batching.updates_per_rollout)
 
     @property
@@ -46,9 +46,16 @@ class RunLength:
         return self.rollouts * self.batching.rows_per_rollout
 
     def validations(self, args: GRPOConfig) -> int:
-        return len(self.due(args.eval_strategy, args.eval_steps)) + bool(args.eval_on_start and not self.done)
+        return len(self._due(args.eval_strategy, args.eval_steps)) + bool(args.eval_on_start and not self.done)
 
-    def due(self, strategy: str, interval: float | None) -> list[int]:
+    def saves(self, args: GRPOConfig) -> int:
+        if args.save_strategy == "best":
+            return len(self._due(args.eval_strategy, args.eval_steps))
+        # A save waits for the end of its rollout.
+        updates = self.batching.updates_per_rollout
+        return len({math.ceil(step / updates) for step in self._due(args.save_strategy, args.save_steps)})
+
+    def _due(self, strategy: str, interval: float | None) -> list[int]:
         """The steps still to come after which transformers saves, or validates, with these two settings."""
         if strategy == "no":
             return []

@@ -1,7 +1,7 @@
 """The keys of open-r1's recipes, and of the TRL and transformers releases that they were written for."""
 
 import logging
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container
 from typing import Any
 
 from tinyv.runtime.declarations import SHARE_BELOW_ONE
@@ -47,17 +47,6 @@ NOT_HONOURED = {
     "ignore_bias_buffers": "Set ddp_broadcast_buffers to false.",
     "group_by_length": "A rollout's problems are drawn at random.",
 }
-NOTHING_TO_VALIDATE_ON = (
-    "eval_strategy or eval_on_start asks for validation, but validation_benchmarks names none, and a test split is not "
-    "used unasked. Name benchmarks or files there, hold problems out with test_split_size, or set eval_strategy to no."
-)
-
-
-def lacks_validation_sets(values: Mapping[str, Any]) -> bool:
-    """open-r1 validates on the data's test split, so its recipes name no benchmark."""
-    asks = values.get("eval_strategy", "no") != "no" or values.get("eval_on_start")
-    holds_out = values.get("test_split_size") or (values.get("dataset_mixture") or {}).get("test_split_size")
-    return bool(asks) and not (values.get("validation_benchmarks") or holds_out)
 
 
 def translated(origin: str, name: str, raw: Any, known: Container[str]) -> tuple[str, Any] | None:

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 from tinyv.runtime.declarations import check_names, option_types
 from tinyv.runtime.option_values import flag_value, read_yaml, typed_value
 from tinyv.types import TinyVError
-from tinyv_trl.config.open_r1 import NOTHING_TO_VALIDATE_ON, lacks_validation_sets, translated
+from tinyv_trl.config.open_r1 import translated
 from tinyv_trl.config.rewards import unknown_rewards
 from tinyv_trl.config.shipped import find_file
 
@@ -52,8 +52,6 @@ def read_recipe(config: str | None, flags: Sequence[str], classes: Sequence[type
             values[name] = earlier | value if isinstance(earlier, dict) and isinstance(value, dict) else value
     faults += unknown_rewards(values.get("reward_funcs") or [])
     if faults:
-        # A start would find this itself, but only once the others are mended.
-        faults += [NOTHING_TO_VALIDATE_ON] * ("validation_benchmarks" in types and lacks_validation_sets(values))
         raise TinyVError("\n  ".join([f"{len(faults)} settings can't be used:"] * (len(faults) > 1) + faults))
     return values
 

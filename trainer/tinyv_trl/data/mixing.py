@@ -43,7 +43,7 @@ def recipe_data(recipe: Recipe, args: ProblemOptions, earlier: Mapping[str, Any]
     if recipe.mixture:
         problems = _mixed(recipe.mixture, reading)
     else:
-        source = {"split": script.dataset_train_split, "config": script.dataset_config}
+        source: dict[str, Any] = {"split": script.dataset_train_split, "config": script.dataset_config}
         problems = load_problems(data_names(recipe), **source, **asdict(reading), usual_split="train")
     if (size := held_out_size(recipe)) is None:
         return RecipeData(problems, {})

@@ -17,7 +17,6 @@ class Screening:
     """`kept` are places among the problems that were screened."""
 
     kept: list[int]
-    dropped: int
     lines: list[str]
     warnings: list[str]
     counts: dict[str, int]
@@ -51,7 +50,7 @@ def screen(
     if len(sources := largest_sources([problems[row] for row in kept])) > 1:
         lines.append(f"By data_source: {_counted(sources, ' ')}.")
     counts = {"duplicate_problems": len(repeats), "problems_in_benchmarks": len(leaked_rows)}
-    return Screening(kept, len(dropped), lines, warnings, counts)
+    return Screening(kept, lines, warnings, counts)
 
 
 def largest_sources(problems: Sequence[Problem]) -> dict[str, int]:

@@ -196,10 +196,8 @@ def _context(args: TinyVGRPOConfig, config: Any, longest_prompt: int) -> int | N
 
 def _check_problems(args: TinyVGRPOConfig, problems: Sequence[Problem], screening: Screening) -> None:
     if len(problems) < (wanted := args.generation_batch_size // args.num_generations):
-        why = ["", *screening.lines] if screening.dropped else []
-        raise TinyVError(
-            f"A rollout takes {wanted} prompts, and there are only {len(problems)} problems." + "\n".join(why)
-        )
+        too_few = f"A rollout takes {wanted} prompts, and there are only {len(problems)} problems."
+        raise TinyVError("\n".join([too_few, *screening.lines]))
     sources = sorted({problem.source for problem in problems})
     if args.uses_judge and not any(fnmatchcase(source, args.verifier_sources) for source in sources):
         raise TinyVError(

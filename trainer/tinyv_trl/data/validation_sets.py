@@ -14,7 +14,6 @@ from tinyv.prompting import Prompting
 from tinyv.types import TinyVError
 from tinyv_eval.harness.benchmarks import benchmark_keys, load_benchmarks
 from tinyv_trl.config.grpo import TinyVGRPOConfig
-from tinyv_trl.config.open_r1 import NOTHING_TO_VALIDATE_ON
 from tinyv_trl.rewards.reward_columns import without_columns
 
 
@@ -100,7 +99,10 @@ def unless_absent(names: Sequence[str], absent: Callable[[str], None] | None) ->
 
 def _check_settings(args: TinyVGRPOConfig, names: list[str]) -> None:
     if not names and (args.eval_strategy != "no" or args.eval_on_start):
-        raise TinyVError(NOTHING_TO_VALIDATE_ON)
+        raise TinyVError(
+            "eval_strategy or eval_on_start asks for validation, but validation_benchmarks names none, and a test "
+            "split is not used unasked. Name benchmarks there, set test_split_size, or set eval_strategy to no."
+        )
     if not names and args.decontaminate:
         raise TinyVError("decontaminate drops what is in the validation sets, but validation_benchmarks names none.")
     names = [*names, "average"] if len(names) > 1 else names

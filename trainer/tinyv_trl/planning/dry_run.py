@@ -27,8 +27,8 @@ from tinyv_trl.rewards.reward_list import RewardList
 from tinyv_trl.rollout.grading import Grading
 from tinyv_trl.rollout.producer import most_rollouts_sampled
 from tinyv_trl.run.checkpoints import starting_point
-from tinyv_trl.run.disk import estimated_sizes, free_bytes, in_units, plan_disk
-from tinyv_trl.run.identity import Identity, Judge, resolved_settings
+from tinyv_trl.run.disk import DiskPlan, estimated_sizes, free_bytes, in_units
+from tinyv_trl.run.identity import Identity, resolved_settings
 from tinyv_trl.run.launch import trainer_inputs
 
 # What building the config settles, or the number of devices.
@@ -63,11 +63,10 @@ class Rehearsal:
 
     def length(self, judge_is_here: bool = True) -> tuple[RunLength, list[str]]:
         """With what is done in `output_dir`, and what the start would say of that. Raises if it would be refused."""
-        args, judge = self.args, None if self.args.uses_judge else Judge()
+        args, judge = self.args, None
         resumes = starting_point(Path(args.output_dir), args.resume_from_checkpoint).checkpoint
         if resumes and args.uses_judge and args.judge_name and judge_is_here:
-            found = JudgeIdentity.of(args.judge_name, args)
-            judge = Judge(found.fingerprint, found.threshold, found.is_known_as)
+            judge = JudgeIdentity.of(args.judge_name, args)
         start, notes = self.identity.check(args.resume_from_checkpoint, judge)
         return run_length(args, len(self.data.problems), start.step), notes
 
@@ -130,8 +129,8 @@ def _plan(recipe: Recipe, args: TinyVGRPOConfig, hardware: Hardware) -> Iterator
         yield from _section(title + ", without the judge" * (local_judge and not judge), memory.lines())
         warnings += memory.warnings()
         if length.steps:
-            plan = plan_disk(args, length, estimated_sizes(args, *memory.trained_weights, hardware.sharding))
-            disk, warnings = plan.summary, warnings + ([plan.shortage] if plan.shortage else [])
+            plan = DiskPlan(args, length, estimated_sizes(args, *memory.trained_weights, hardware.sharding))
+            disk, warnings = plan.summary, warnings + plan.shortages
     yield from _section("The disk", [disk])
     yield from _section("The first prompt", data.first_prompt.splitlines()) if data.problems else ()
     yield from (f"WARNING: {warning}" for warning in warnings)

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 
-from tinyv.runtime.run_folder import METRICS_FILE, read_verdicts
+from tinyv.records import read_verdicts
+from tinyv.runtime.run_folder import METRICS_FILE
 from tinyv.runtime.storage import read_records
 from tinyv_eval import read_samples
 
@@ -32,7 +33,7 @@ def summary_lines(root: Path) -> Iterator[str]:
         by_rule = fmean(sample.verdict.rule == "equal" for sample in samples)
         yield f"  {name + ' GRPO':12}{true:6.0%}{verified:15.0%}{by_rule:13.0%}"
 
-    rows = list(read_verdicts(root / "grpo"))
+    rows = [record.row() for record in read_verdicts(root / "grpo")]
     right = [row for row in rows if is_true(row["answer"], values[row["question"]])]
     missed = [row for row in right if row["rule"] != "equal"]
     rescued = [row for row in missed if row["correct"]]

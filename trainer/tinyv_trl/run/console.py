@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from transformers import PrinterCallback, ProgressCallback, Trainer
+from tqdm.auto import tqdm
+from transformers import ProgressCallback
 
 from tinyv_eval.engines.run_models import validated_sets
 
@@ -29,19 +30,14 @@ def short_line(state: Any, logs: Mapping[str, Any]) -> str | None:
     return "  ".join([f"step {state.global_step}/{state.max_steps}", *parts]) if parts else None
 
 
-class _ShortPrinter(PrinterCallback):
+class ShortProgress(ProgressCallback):
+    """Takes the place of transformers' progress bar, and with `disable_tqdm` of its printer."""
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.current_step = 0
+        if state.is_world_process_zero:
+            self.training_bar = tqdm(total=state.max_steps, dynamic_ncols=True, disable=args.disable_tqdm)
+
     def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
         if state.is_world_process_zero and (line := short_line(state, logs)):
-            print(line, flush=True)
-
-
-class _ShortProgress(ProgressCallback):
-    def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
-        if self.training_bar is not None and (line := short_line(state, logs)):
-            self.training_bar.write(line)
-
-
-def shorten_console(trainer: Trainer) -> None:
-    for stock, short in ((PrinterCallback, _ShortPrinter), (ProgressCallback, _ShortProgress)):
-        if trainer.pop_callback(stock):
-            trainer.add_callback(short())
+            tqdm.write(line)

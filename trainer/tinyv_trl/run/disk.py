@@ -37,45 +37,34 @@ class Sizes:
 
     checkpoint: float
     model: float
-    verdict: float
 
 
-@dataclass(frozen=True)
 class DiskPlan:
     """`kept` are the further checkpoints that are on the disk at once, of the `saves` that are still to come."""
 
-    run: Path
-    sizes: Sizes
-    saves: int
-    kept: int
-    rows: int
-    free: int
-
-    @property
-    def needed(self) -> float:
-        return self.kept * self.sizes.checkpoint + self.sizes.model + self.rows * self.sizes.verdict
-
-    @property
-    def summary(self) -> str:
+    def __init__(self, args: TinyVGRPOConfig, length: RunLength, sizes: Sizes) -> None:
+        run, self.sizes = Path(args.output_dir), sizes
+        self.kept = self.saves = length.saves(args)
+        if (limit := args.save_total_limit or 0) > 0:
+            # The best checkpoint is kept beside the last, and the oldest until the next is complete.
+            most = max(limit, 2 if args.load_best_model_at_end else 1) + 1
+            self.kept = min(self.saves, max(most - sum(step <= length.done for step in complete_checkpoints(run)), 0))
+        verdicts = length.rows * (ROW_BYTES + TOKEN_BYTES * args.max_completion_length)
+        needed, free = self.kept * sizes.checkpoint + sizes.model + verdicts, free_bytes(run)
         at_once = f" (room for {self.kept})" if self.kept < self.saves else ""
-        saved = f"{self.saves} checkpoint(s) of {in_units(self.sizes.checkpoint)}{at_once}" if self.saves else None
-        return (
-            f"The run needs about {in_units(self.needed)} in {self.run}, where {in_units(self.free)} is free: "
-            f"{saved or 'no checkpoints'}, a final model of {in_units(self.sizes.model)}, "
-            f"and up to {in_units(self.rows * self.sizes.verdict)} of verdicts."
+        self.summary = (
+            f"The run needs about {in_units(needed)} in {run}, where {in_units(free)} is free: "
+            f"{self.saves} checkpoint(s) of {in_units(sizes.checkpoint)}{at_once}, a final model of "
+            f"{in_units(sizes.model)}, and up to {in_units(verdicts)} of verdicts."
         )
-
-    @property
-    def shortage(self) -> str | None:
-        if self.needed <= self.free:
-            return None
-        # The oldest checkpoint is deleted only once the new one is complete.
-        limit = self.kept - math.ceil((self.needed - self.free) / self.sizes.checkpoint) - 1
-        fewer = f"Set save_total_limit to {limit}, raise save_steps, free" if limit > 0 else "Free"
-        return (
-            f"The disk won't hold the run, which needs about {in_units(self.needed)} where {in_units(self.free)} is "
-            f"free. {fewer} some space, or choose an output_dir on a larger disk."
-        )
+        self.shortages = []
+        if needed > free:
+            affordable = self.kept - math.ceil((needed - free) / sizes.checkpoint) - 1
+            fewer = f"Set save_total_limit to {affordable}, raise save_steps, free" if affordable > 0 else "Free"
+            self.shortages.append(
+                f"The disk won't hold the run, which needs about {in_units(needed)} where {in_units(free)} is free. "
+                f"{fewer} some space, or choose an output_dir on a larger disk."
+            )
 
 
 def estimated_sizes(args: TinyVGRPOConfig, trained: int, weight_bytes: float, sharding: str) -> Sizes:
@@ -89,29 +78,7 @@ def estimated_sizes(args: TinyVGRPOConfig, trained: int, weight_bytes: float, sh
         state = 3 * weight_bytes
     else:
         state = 2 * weight_bytes
-    return Sizes(
-        trained * (weight_bytes + state * (not args.save_only_model)),
-        trained * weight_bytes,
-        ROW_BYTES + TOKEN_BYTES * args.max_completion_length,
-    )
-
-
-def plan_disk(args: TinyVGRPOConfig, length: RunLength, sizes: Sizes) -> DiskPlan:
-    run = Path(args.output_dir)
-    kept = saves = save_count(args, length)
-    if (limit := args.save_total_limit or 0) > 0:
-        # The best checkpoint is kept beside the last, and the oldest until the next is complete.
-        most = max(limit, 2 if args.load_best_model_at_end else 1) + 1
-        kept = min(saves, max(most - sum(step <= length.done for step in complete_checkpoints(run)), 0))
-    return DiskPlan(run, sizes, saves, kept, length.rows, free_bytes(run))
-
-
-def save_count(args: TinyVGRPOConfig, length: RunLength) -> int:
-    if args.save_strategy == "best":
-        return len(length.due(args.eval_strategy, args.eval_steps))
-    # A save waits for the end of its rollout.
-    updates = length.batching.updates_per_rollout
-    return len({math.ceil(step / updates) for step in length.due(args.save_strategy, args.save_steps)})
+    return Sizes(trained * (weight_bytes + state * (not args.save_only_model)), trained * weight_bytes)
 
 
 def nearest_folder(path: Path) -> Path:
@@ -148,18 +115,9 @@ class AnnounceDisk(TrainerCallback):
         self._sizes, self._problems = sizes, problems
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        if not state.is_world_process_zero:
-            return
-        plan = plan_disk(args, run_length(args, self._problems, state.global_step), self._sizes)
-        logger.info("%s", plan.summary)
-        if plan.shortage:
-            logger.warning("%s", plan.shortage)
-
-
-class WriteFailed(TinyVError):
-    """`cause` is the message's first sentence, without the advice on resuming."""
-
-    cause: str
+        if state.is_world_process_zero:
+            plan = DiskPlan(args, run_length(args, self._problems, state.global_step), self._sizes)
+            logger.log(logging.WARNING if plan.shortages else logging.INFO, " ".join([plan.summary, *plan.shortages]))
 
 
 @contextmanager
@@ -171,7 +129,7 @@ def explaining_failed_writes(run: Path, folder: Path | None = None) -> Iterator[
     # A sharded checkpoint's error is not an Exception.
     except BaseException as error:
         found = _NO_SPACE.search(str(error))
-        if isinstance(error, WriteFailed) or not (found or _TORCH_FAILED.search(str(error))):
+        if not (found or _TORCH_FAILED.search(str(error))):
             raise
         place = getattr(error, "filename", None) or folder or run
         reason = found[0] if found else "the disk or your quota is full, or the disk failed"
@@ -181,9 +139,7 @@ def explaining_failed_writes(run: Path, folder: Path | None = None) -> Iterator[
                 # It holds the space that a resume needs.
                 shutil.rmtree(checkpoint, ignore_errors=True)
         last = last_complete_checkpoint(run)
-        failure = WriteFailed(
+        raise TinyVError(
             f"{cause} {f'{last} is intact' if last else 'There is no checkpoint yet'}. Free some space, or lower "
             f"save_total_limit, and the same command {'goes on from there' if last else 'starts again'}."
-        )
-        failure.cause = cause
-        raise failure from error
+        ) from error

@@ -7,6 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from transformers import PrinterCallback, ProgressCallback
+
 from tinyv.data.files import is_glob
 from tinyv.options import VerifierOptions
 from tinyv.runtime.run_folder import RECIPE_FILE, checkpoints
@@ -19,9 +21,9 @@ from tinyv_trl.data.mixing import data_sources
 from tinyv_trl.data.training_data import TrainingData
 from tinyv_trl.rewards.reward_list import RewardList
 from tinyv_trl.run.checkpoints import Start, defect, seal
-from tinyv_trl.run.console import shorten_console
+from tinyv_trl.run.console import ShortProgress
 from tinyv_trl.run.disk import AnnounceDisk, sizes_of_trainer
-from tinyv_trl.run.identity import Identity, Judge, Origin, resolved_settings
+from tinyv_trl.run.identity import Identity, Origin, resolved_settings
 from tinyv_trl.run.ranks import on_every_rank
 from tinyv_trl.run.run_log import RunLog
 from tinyv_trl.run.saving import Saving
@@ -53,7 +55,7 @@ class RunFolder:
         self._has_trained, self._refusal = False, ""
         self._identity = on_every_rank(lambda: Identity(args, model, data, rewards, keywords, origin))
         if origin:
-            on_every_rank(lambda: self._identity.check(args.resume_from_checkpoint, _judge_of(verifier)))
+            on_every_rank(lambda: self._identity.check(args.resume_from_checkpoint, verifier.judge_identity))
         if args.process_index == 0:
             logger.info("%s\nThe first prompt:\n%s", "\n".join(data.findings(args)), data.first_prompt)
             for warning in data.warnings():
@@ -63,7 +65,8 @@ class RunFolder:
         self.saving = Saving(trainer, self._data, self._recipe, write_weights, self._saved_record)
         trainer.add_callback(self.log)
         trainer.add_callback(AnnounceDisk(sizes_of_trainer(trainer), len(self._data.problems)))
-        shorten_console(trainer)
+        if trainer.pop_callback(PrinterCallback) or trainer.pop_callback(ProgressCallback):
+            trainer.add_callback(ShortProgress())
 
     @contextmanager
     def training(self, asked: str | Path | bool | None, verifier: Verifier, *, skips: bool) -> Iterator[Path | None]:
@@ -72,7 +75,7 @@ class RunFolder:
             try:
                 if not self._recipe:
                     held.enter_context(locked_by_first_rank(self._args))
-                self._start, notes = on_every_rank(lambda: self._identity.check(asked, _judge_of(verifier)))
+                self._start, notes = on_every_rank(lambda: self._identity.check(asked, verifier.judge_identity))
             except TinyVError as refusal:
                 self._refusal = str(refusal)
                 raise
@@ -139,10 +142,6 @@ def locked_by_first_rank(args: TinyVGRPOConfig) -> Iterator[None]:
     with ExitStack() as held:
         on_every_rank(lambda: held.enter_context(locked(Path(args.output_dir))) if args.process_index == 0 else None)
         yield
-
-
-def _judge_of(verifier: Verifier) -> Judge:
-    return Judge(verifier.judge_fingerprint, verifier.threshold, verifier.knows_judge)
 
 
 def _findable(name: str) -> str:

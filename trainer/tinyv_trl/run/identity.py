@@ -1,10 +1,11 @@
 """A folder holds one run. A start that differs from its record is refused, unless it is a fork."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tinyv.judge.identity import JudgeIdentity
 from tinyv.options import WHEN_ABSENT
 from tinyv.runtime.model_files import commit_of
 from tinyv.runtime.run_folder import RECIPE_FILE
@@ -31,14 +32,6 @@ HELD_BY_A_CHECKPOINT = (
     *("learning_rate", "weight_decay", "adam_", "optim", "rows_per_"),
     *("starting_weights", "model_name", "adapter", "use_peft", "lora_r"),
 )
-
-
-class Judge(NamedTuple):
-    """`is_known_as` also takes the fingerprints that earlier releases gave it."""
-
-    fingerprint: str | None = None
-    threshold: float | None = None
-    is_known_as: Callable[[str], bool] = lambda _: False
 
 
 class Origin(NamedTuple):
@@ -88,10 +81,10 @@ class Identity:
         """What goes into `tinyv_policy.json`."""
         return {"forked_from": start.forked_from, "run": self.record | self._not_compared}
 
-    def check(self, asked: str | Path | bool | None, judge: Judge | None) -> tuple[Start, list[str]]:
-        """Where this run starts, and what the user should know of that. `judge` is None if it can't be had here."""
-        if judge:
-            self.record |= {"judge": judge.fingerprint, "threshold": judge.threshold}
+    def check(self, asked: str | Path | bool | None, judge: JudgeIdentity | None) -> tuple[Start, list[str]]:
+        """Where this run starts, and what the user should know of that. A dry run may lack its `judge`."""
+        if judge or not self._args.uses_judge:
+            self.record |= {"judge": judge and judge.fingerprint, "threshold": judge and judge.threshold}
         start = starting_point(Path(self._args.output_dir), asked)
         if not start.checkpoint:
             return start, []
@@ -109,7 +102,7 @@ class Identity:
             )
         return start, notes
 
-    def _changes(self, saved: dict[str, Any], judge: Judge | None) -> dict[str, str]:
+    def _changes(self, saved: dict[str, Any], judge: JudgeIdentity | None) -> dict[str, str]:
         # An early record is part settings as they were given, and part what came of them.
         ways = [self.record] if "training_data" in saved else [self.record, *self._as_given]
         same = {"verifier_threshold"} if "threshold" in saved else set()

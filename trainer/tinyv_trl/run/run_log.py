@@ -8,6 +8,7 @@ from typing import Any
 from transformers import TrainerCallback
 
 from tinyv.records import VerdictLog
+from tinyv.records.folders import SUPERSEDED_FOLDER
 from tinyv.runtime.engines import library_versions
 from tinyv.runtime.run_folder import METRICS_FILE, POLICY_FILE, RUN_FILE, checkpoints
 from tinyv.runtime.storage import append_records, read_document, read_records, record_line, replacing, write_document
@@ -49,7 +50,7 @@ class RunLog(TrainerCallback):
 
     def _rewind(self, step: int) -> None:
         """Set aside what an earlier attempt wrote after `step`, since this one does that work again."""
-        aside = self._run / "superseded" / datetime.now().strftime("%Y%m%d-%H%M%S-%f")
+        aside = self._run / SUPERSEDED_FOLDER / datetime.now().strftime("%Y%m%d-%H%M%S-%f")
         VerdictLog(self._run).rewind(step, aside)
         # Left in place, a later checkpoint would be taken for this attempt's at the next resume.
         later = [path for saved_at, path in checkpoints(self._run).items() if saved_at > step]

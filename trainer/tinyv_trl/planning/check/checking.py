@@ -15,7 +15,6 @@ from tinyv_trl.planning.check.report import Report, report
 from tinyv_trl.planning.check.scratch import scratch_folder
 from tinyv_trl.planning.check.trial import Measurements, Trial, trial_settings
 from tinyv_trl.planning.dry_run import Rehearsal
-from tinyv_trl.run.disk import WriteFailed, explaining_failed_writes
 from tinyv_trl.run.identity import resolved_settings
 from tinyv_trl.run.ranks import on_every_rank
 from tinyv_trl.trainer import TinyVGRPOTrainer
@@ -29,10 +28,8 @@ def check(recipe: Recipe, machine: Machine) -> Report:
         length, notes = start.length()
     except TinyVError as error:
         # The recipe may be sound all the same, as when it is checked after its run.
-        length, notes = (
-            run_length(args, len(start.data.problems)),
-            [f"The run would not start in this output_dir. {error}"],
-        )
+        length = run_length(args, len(start.data.problems))
+        notes = [f"The run would not start in this output_dir. {error}"]
     with scratch_folder(Path(args.output_dir), args.process_index == 0) as scratch:
         settings = trial_settings(resolved_settings(recipe, args), args.batching) | {"output_dir": str(scratch)}
         measured = _measure(Recipe(settings), start)
@@ -46,13 +43,8 @@ def check(recipe: Recipe, machine: Machine) -> Report:
 
 def _measure(trial: Recipe, start: Rehearsal) -> Measurements:
     try:
-        args, inputs = trial.arguments(), start.inputs | {"origin": None}
-        with explaining_failed_writes(Path(args.output_dir)), closing(TinyVGRPOTrainer(args=args, **inputs)) as trainer:
+        with closing(TinyVGRPOTrainer(args=trial.arguments(), **start.inputs | {"origin": None})) as trainer:
             return Trial(trainer).measure()
-    except WriteFailed as error:
-        raise TinyVError(
-            f"The disk won't hold the checkpoints. {error.cause} Free some space, or choose another output_dir."
-        ) from error
     except torch.OutOfMemoryError as error:
         raise TinyVError(
             f"The GPU ran out of memory: {error}\nStart the check with the run's launcher and GPUs. If you did, lower "

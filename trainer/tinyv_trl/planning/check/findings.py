@@ -13,7 +13,7 @@ from tinyv_trl.data.unreadable import unreadable_references
 from tinyv_trl.planning.check.probes import CLEAR_CHANGE
 from tinyv_trl.planning.check.trial import Measurements
 from tinyv_trl.rollout.producer import most_rollouts_sampled
-from tinyv_trl.run.disk import plan_disk
+from tinyv_trl.run.disk import DiskPlan
 
 MOST_CUT_OFF = 0.9
 # A judge can grade against a reference in words. If nearly all are such, the column is likely the wrong one.
@@ -32,7 +32,7 @@ class Findings:
         masked = args.mask_truncated_completions
         self.with_gradient = self.share(lambda row: row["advantage"] and not (masked and row["cut_off"]))
         self.unreadable = unreadable_references(measured.problems, args)
-        self.disk = plan_disk(args, length, measured.sizes)
+        self.disk = DiskPlan(args, length, measured.sizes)
 
     def share(self, holds: Callable[[dict[str, Any]], Any]) -> float:
         return fmean(bool(holds(row)) for row in self.measured.rows)
@@ -57,8 +57,7 @@ class Findings:
         """Each has its cause and its remedy."""
         yield from self._faults_of_rewards()
         yield from self._faults_of_weights()
-        if self.disk.shortage:
-            yield self.disk.shortage
+        yield from self.disk.shortages
 
     def warnings(self) -> Iterator[str]:
         args, weights = self.args, self.measured.weights
@@ -136,12 +135,13 @@ class Findings:
                 "reference_column. For answers in words, use a judge with verifier_setup tinyv_only, or a "
                 "verifier_rule of your own."
             )
-        failed = sum(row["decided_by"] == "error" for row in rows)
-        sent = failed + sum(row["decided_by"] == "judge" for row in rows)
-        if failed > args.verifier_max_failure_share * sent:
+        sent = [row for row in rows if row["decided_by"] in ("judge", "error")]
+        failed = sum(row["judge_probability"] is None for row in sent)
+        if failed > args.verifier_max_failure_share * len(sent):
             yield (
-                f"The judge failed on {failed} of the {sent} completions that were sent to it, which would stop the "
-                "run. The warnings above give the cause: mend the judge or its server, or raise verifier_timeout."
+                f"The judge failed on {failed} of the {len(sent)} completions that were sent to it, which then earn "
+                "nothing or stop the run. The warnings above give the cause: mend the judge or its server, or raise "
+                "verifier_timeout."
             )
 
     def _faults_of_weights(self) -> Iterator[str]:
