@@ -1,55 +1,48 @@
-"""What moving rows between 8 ranks wins back when rows with advantage 0 are skipped. A simulation, with no model.
+"""How long 8 ranks take over the paper's batch in each layout. A simulation with the real packing, and no model.
 
     python benchmarks/rank_balance.py qwen-math-800.jsonl
 
-The batch is the paper's, and the lengths are those of the file's groups, in characters. A micro-batch costs its rows
-times its longest row, and the ranks wait for each other after each.
+The lengths are those of the file's groups, in characters. A micro-batch costs its rows times its longest row, and the
+ranks wait for each other after each. The time to send rows is not counted.
 """
 
 import argparse
 import random
-from itertools import groupby, zip_longest
+from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 from tinyv.data.pairs import read_pairs
-from tinyv_trl.rollout.packing import even_shares, micro_batches
+from tinyv_trl.rollout.groups import Sample
+from tinyv_trl.rollout.packing import Packing
 
-RANKS, GROUPS_ON_A_RANK, UPDATES, MICRO_BATCH, ROLLOUTS = 8, 16, 2, 4, 300
-
-
-def cost(ranks):
-    costs = [[len(batch) * max(batch) for batch in micro_batches(sorted(rows), MICRO_BATCH)] for rows in ranks]
-    return sum(map(max, zip_longest(*costs, fillvalue=0)))
-
-
-def moved(ranks):
-    shares = even_shares([len(rows) for rows in ranks])
-    surplus = [row for rows, share in zip(ranks, shares, strict=True) for row in rows[share:]]
-    return [
-        rows[:share] + [surplus.pop() for _ in range(share - len(rows))]
-        for rows, share in zip(ranks, shares, strict=True)
-    ]
+PAPER, GROUPS, ROLLOUTS = Packing(ranks=8, rows=4, slots=32, accumulation=16), 128, 30
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("rollouts", type=Path)
     pairs = groupby(read_pairs(parser.parse_args().rollouts), lambda pair: pair.question)
-    groups = [[len(question + pair.response) for pair in group] for question, group in pairs]
+    groups = [[Sample("", len(question), *[len(pair.response)] * 2) for pair in group] for question, group in pairs]
+    width = max(sample.prompt_length + sample.length for group in groups for sample in group)
+    layouts = {"TRL's slots": PAPER, "Rows": PAPER, "Tokens": replace(PAPER, budget=PAPER.rows * width)}
     draws = random.Random(0)
-    print("| Useful groups | Of the update's time, moving rows wins back |\n|---|---|")
-    for share in (0.1, 0.25, 0.5, 0.75, 0.9):
-        staying = moving = 0
+    print("| Useful groups | Layout | Passes | Time, over that of the useful tokens shared evenly |\n|---|---|---|---|")
+    for share in (0.1, 0.5, 1.0):
+        totals, least = {name: [0, 0] for name in layouts}, 0
         for _ in range(ROLLOUTS):
-            ranks = []
-            for _ in range(RANKS):
-                drawn = [(group, draws.random() < share) for group in draws.choices(groups, k=GROUPS_ON_A_RANK)]
-                rows = [length * useful for group, useful in drawn for length in group]
-                ranks.append(draws.sample(rows, len(rows)))
-            for update in range(UPDATES):
-                useful = [list(filter(None, rows[update::UPDATES])) for rows in ranks]
-                staying, moving = staying + cost(useful), moving + cost(moved(useful))
-        print(f"| {share:.0%} | {1 - moving / staying:.0%} |")
+            drawn = [(group, draws.random() < share) for group in draws.choices(groups, k=GROUPS)]
+            samples, useful = zip(*((sample, is_useful) for group, is_useful in drawn for sample in group), strict=True)
+            sizes = [sample.prompt_length + sample.length for sample in samples]
+            orders = [draws.sample(range(len(samples) // 8), len(samples) // 8) for _ in range(8)]
+            least += sum(size for size, is_useful in zip(sizes, useful, strict=True) if is_useful) / 8
+            for name, packing in layouts.items():
+                for slot in packing.plan(samples, orders, None if name == "TRL's slots" else useful):
+                    for shares in slot:
+                        totals[name][0] += 1
+                        totals[name][1] += len(shares[0]) * max(sizes[row.place] for rows in shares for row in rows)
+        for name, (passes, cost) in totals.items():
+            print(f"| {share:.0%} | {name} | {passes / ROLLOUTS:.1f} | {cost / least:.2f} |")
 
 
 if __name__ == "__main__":

@@ -174,7 +174,7 @@ def main():
     args = parser.parse_args()
     if args.vllm:
         share_one_engine()
-    shares = draws(args.trace)
+    shares = draws(args.trace) if "steps" in args.parts else {}
     pairs = list(read_pairs(args.rollouts))
     tokenizer = make_tokenizer(pairs, min(SIZES[args.sizes][-1], 8000))
     groups = agreed_groups(pairs, tokenizer, args.repeats * PROMPTS)
