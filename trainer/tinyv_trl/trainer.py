@@ -42,7 +42,7 @@ from tinyv_trl.rewards.reward_columns import OwnColumns
 from tinyv_trl.rewards.reward_list import RewardList
 from tinyv_trl.rollout.advantages import Advantages, rewards_of
 from tinyv_trl.rollout.checkpoint import RolloutState, rewarded_by
-from tinyv_trl.rollout.choices import check_rollouts, engine_rounds, packing_for, producer_for, skips_rows
+from tinyv_trl.rollout.choices import check_rollouts, packing_for, producer_for, skips_rows, slots_at_once
 from tinyv_trl.rollout.engines import Engine, Generated, Ids, TransformersEngine, VllmEngine, changed
 from tinyv_trl.rollout.grading import Grader, Grading
 from tinyv_trl.rollout.groups import Rollout, Sample, Tensors, samples_of
@@ -78,6 +78,10 @@ class TinyVGRPOTrainer(GRPOTrainer):
         keywords: As for `GRPOTrainer`, like the other arguments.
     """
 
+    _buffered_inputs: Any
+    _pending_extra_logs: dict[str, list[Any]]
+    _pending_metrics: dict[str, list[float]]
+
     def __init__(
         self,
         model: Any,
@@ -112,7 +116,7 @@ class TinyVGRPOTrainer(GRPOTrainer):
             # by a measurement that fails if another engine starts meanwhile.
             self.run = RunFolder(args, data, on_every_rank(self._start_verifier), model, rewards, origin, keywords)
             # TRL reads `steps_per_generation` here only for the sequences that vLLM may hold at once.
-            with changed(args, steps_per_generation=args.steps_per_generation * engine_rounds(args)):
+            with changed(args, steps_per_generation=slots_at_once(args)):
                 super().__init__(
                     model=model,
                     reward_funcs=rewards.functions,

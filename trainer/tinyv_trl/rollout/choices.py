@@ -55,7 +55,7 @@ def packing_for(args: TinyVGRPOConfig) -> Packing:
     return Packing(
         args.world_size,
         args.per_device_train_batch_size,
-        args.steps_per_generation,
+        args.generation_batch_size // (args.world_size * args.per_device_train_batch_size),
         args.gradient_accumulation_steps,
         args.num_iterations,
         args.mask_truncated_completions,
@@ -64,10 +64,11 @@ def packing_for(args: TinyVGRPOConfig) -> Packing:
     )
 
 
-def engine_rounds(args: TinyVGRPOConfig) -> int:
-    """How many rollouts' sequences vLLM should be ready to hold at once."""
+def slots_at_once(args: TinyVGRPOConfig) -> int:
+    """The slots whose sequences vLLM should be ready to hold together."""
     sequences = args.generation_batch_size // args.world_size * args.vllm_tensor_parallel_size
-    return max(min(LARGEST_ROUND, MOST_SEQUENCES // sequences), 1) if args.dynamic_sampling else 1
+    rollouts = max(min(LARGEST_ROUND, MOST_SEQUENCES // sequences), 1) if args.dynamic_sampling else 1
+    return rollouts * packing_for(args).slots
 
 
 def check_rollouts(args: TinyVGRPOConfig, left_to_trl: bool, router_loss: float) -> None:
