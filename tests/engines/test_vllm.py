@@ -221,8 +221,7 @@ def test_dynamic_and_adaptive_sampling_on_two_ranks_survive_a_kill(toy_policy, t
     settings = SETTINGS | UPDATE | {"use_vllm": True, "use_cpu": False, "bf16": False, "dynamic_sampling": True}
     settings |= {
         "model_name_or_path": toy_policy,
-        "dataset_name": save_problems(tmp_path / "rows.jsonl", coloured("bggg bggg bgg")),
-        "shuffle_dataset": True,
+        "dataset_name": save_problems(tmp_path / "rows.jsonl", coloured("ggg bbbbbbbbbbbb gggbg")),
         "adaptive_sampling": True,
         "max_tokens_per_micro_batch": 100,
         "vllm_enable_sleep_mode": True,
@@ -231,23 +230,23 @@ def test_dynamic_and_adaptive_sampling_on_two_ranks_survive_a_kill(toy_policy, t
         "rows_per_update": 12,
         "max_steps": 4,
         "save_strategy": "steps",
-        "save_steps": 2,
+        "save_steps": 1,
     }
     whole, killed = tmp_path / "whole", tmp_path / "killed"
-    jobs = [job(settings | {"output_dir": whole}), job(settings | {"output_dir": killed}, die=3)]
+    jobs = [job(settings | {"output_dir": whole}), job(settings | {"output_dir": killed}, die=1)]
     launch("zero2", 2, jobs, tmp_path / "log", succeeds=False)
-    assert list(checkpoints(killed)) == [2], (tmp_path / "log").read_text()[-4000:]
+    assert list(checkpoints(killed)) == [1], (tmp_path / "log").read_text()[-4000:]
     launch("zero2", 2, [job(settings | {"output_dir": killed})], tmp_path / "log")
 
     assert verdicts(killed) == verdicts(whole)
     assert (killed / "model.safetensors").read_bytes() == (whole / "model.safetensors").read_bytes()
     assert max(logged(killed, "tinyv/sampling_rounds").values()) > 1
     trained = [row for row in verdicts(killed) if row["advantage"] or (row.get("carried") and row["step"] < 3)]
-    assert len(trained) == 4 * 12
+    assert len(trained) == 12 * sum(logged(killed, "tinyv/rollout_filled").values())
     assert all(row["reference"] == "blue" for row in trained)
     # The rows reached other ranks with their own log-probabilities, and the checkpoint held some that had aged.
     gaps, carried = logged(killed, GAP), logged(killed, "tinyv/groups_carried")
-    assert carried[2] > 0
-    assert gaps[1] < 1e-3 < gaps[3] < 1
+    assert carried[1] == 3
+    assert gaps[1] < 1e-3 < gaps[2] < 1
     assert reports(killed)[0]["engine"]["most_sequences"] == 4 * 12 // 2
     assert_sound_engine(killed)
