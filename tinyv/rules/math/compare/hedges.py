@@ -6,7 +6,6 @@ from tinyv.rules.math import decisions as say
 from tinyv.rules.math.compare.chains import as_chain
 from tinyv.rules.math.compare.relations import restates
 from tinyv.rules.math.compare.table import compare, compares
-from tinyv.rules.math.compare.words import opposes
 from tinyv.rules.math.decisions import Decision
 from tinyv.rules.math.read.reals import INTERVALS, as_interval
 from tinyv.rules.math.read.task import Task
@@ -32,8 +31,6 @@ def compare_one_with_many(expected: Value, given: Collection, task: Task) -> Dec
         return compare(interval[1], given, task)
     if one := as_chain(given, task):
         return compare(expected, one, task)
-    if any(opposes(expected, item) for item in given.items):
-        return say.HEDGE
     decisions = [
         compare(unnamed(expected) if isinstance(item, Named) else expected, unnamed(item), task) for item in given.items
     ]

@@ -4,12 +4,13 @@ import re
 
 from tinyv.rules.math import decisions as say
 from tinyv.rules.math.compare.hedges import compare_one_with_many
+from tinyv.rules.math.compare.numbers import is_in_request
 from tinyv.rules.math.compare.relations import compare_with_solved_equation
 from tinyv.rules.math.compare.table import compare, compares
 from tinyv.rules.math.decisions import Decision
 from tinyv.rules.math.read.task import Task
 from tinyv.rules.math.read.values import Chain, Collection, Expression, Named, Number, Prose, Ratio, Reals, Value
-from tinyv.rules.math.read.vocabulary import CARDINALS
+from tinyv.rules.math.read.vocabulary import CARDINALS, GENERAL_LABELS
 
 _Plain = Number | Expression | Ratio | Chain | Reals | Prose
 
@@ -26,7 +27,7 @@ def compare_named(expected: Named, given: Named, task: Task) -> Decision:
 
 @compares(Named, _Plain | Collection)
 def compare_with_named_reference(expected: Named, given: Value, task: Task) -> Decision:
-    if isinstance(given, Reals) and given.variable not in ("", expected.name):
+    if isinstance(given, Reals) and given.variable not in ("", expected.name) and len(expected.name) == 1:
         return say.NAME
     if isinstance(given, Collection) and not isinstance(expected.value, Collection | Reals):
         return compare_one_with_many(expected, given, task).unless(expected.name in given.names)
@@ -41,7 +42,15 @@ def compare_with_named_answer(expected: Value, given: Named, task: Task) -> Deci
     if any(word.isdigit() or word in CARDINALS for word in own):
         return say.PROSE
     may_be_a_call = isinstance(expected, Number) and getattr(given.value, "kind", "") == "()"  # P(10, 4)
-    return compare(expected, given.value, task).unless(may_be_a_call or not _can_be_dropped(given, task))
+    # "The perimeter is 78" is no answer where the area is asked for.
+    head = re.findall(r"[^\W\d_]{2,}", re.split(r" (?:of|in|for|to|from|when|that|at|on) ", label)[0])
+    is_asked = not task.requests or all(word in GENERAL_LABELS or is_in_request(word, task) for word in head)
+    decision = compare(expected, given.value, task)
+    return (
+        say.NAME
+        if decision.is_equal and not is_asked
+        else decision.unless(may_be_a_call or not _can_be_dropped(given, task))
+    )
 
 
 def _can_be_dropped(named: Named, task: Task) -> bool:

@@ -19,6 +19,7 @@ PERCENT, DEGREE = Fraction(1, 100), mp.pi / 180
 _DIGITS_OF_A_ROUNDED_REFERENCE, _DIGITS_THAT_SPELL_OUT = 3, 6
 _CLOSE, _CLOSE_INTEGERS = Fraction(5, 100), Fraction(1, 100)
 _USUAL_FACTORS = [60, 3600, 180 / math.pi]
+_FLOAT_NOISE = Fraction(1, 10**15)
 _ONE = Fraction(1)
 
 
@@ -47,9 +48,9 @@ def fits_unit(unit: str, task: Task) -> bool:
     """Whether a unit that only the answer has can be dropped: it is what was asked for, and hides no other word."""
     if unit.startswith("base "):
         return unit in task.units or unit == "base 10"
-    if not all(_is_in_request(word, task) for word in units.unknown_words(unit)):
+    if not all(is_in_request(word, task) and word not in task.variables for word in units.unknown_words(unit)):
         return False
-    if not units.conversion_factors(unit) or unit in task.units:
+    if not units.is_known(unit) or unit in task.units:
         return True
     if units.base_unit(unit) in task.units:
         return not any("^" in other for other in task.units)
@@ -81,11 +82,11 @@ def may_be_another_unit(ratio: Any, task: Task) -> bool:
     return any(other and abs(abs(size) - abs(other)) < 0.003 for other in (round(size), *map(math.log10, factors)))
 
 
-def _is_in_request(word: str, task: Task) -> bool:
+def is_in_request(word: str, task: Task) -> bool:
     """The same word, but for its ending. Chinese has no spaces to find it by."""
-    if word in QUALIFIERS or word in task.variables or word > "\u3040":
-        return word > "\u3040" and word in task.wording
-    stems = ((other, max(len(word) - 2, len(other) - 2, 3)) for other in re.findall(r"[^\W\d_]+", task.wording))
+    if word > "\u3040":
+        return word in task.wording
+    stems = ((other, max(len(word) - 2, len(other) - 2, 3)) for other in task.counted)
     return any(word.lower()[:length] == other[:length] for other, length in stems)
 
 
@@ -100,7 +101,11 @@ def _scales(expected: Number, given: Number, task: Task) -> list[Any]:
         return [_ONE]
     if pair == {"%", ""}:
         bare = expected if given.unit else given
-        counts_digits = "percent" in task.asked or (not given.unit and abs(bare.value) > 1)
+        counts_digits = (
+            "percent" in task.asked
+            or _lacks_asked_unit(expected, given, task)
+            or (not given.unit and abs(bare.value) > 1)
+        )
         return [_ONE, ratio] if counts_digits else [ratio, _ONE]
     if pair <= {"°", "rad", ""} and "°" in pair:
         bare = expected if given.unit == "°" else given
@@ -117,7 +122,7 @@ def _scales(expected: Number, given: Number, task: Task) -> list[Any]:
 
 def _lacks_asked_unit(expected: Number, given: Number, task: Task) -> bool:
     if "%" in (expected.unit, given.unit):
-        return "as percent" in task.asked and not given.unit
+        return bool(task.asked & ({"decimal", "fraction"} if given.unit else {"as percent"}))
     wanted, found = expected.unit or "rad", given.unit or "rad"
     return {wanted, found} == {"°", "rad"} and task.units & {"°", "rad"} == {wanted}
 
@@ -127,6 +132,12 @@ def _compare_values(expected: Number, given: Number, values: tuple[Any, Any], ta
     wanted, found = values
     if same_value(wanted, found):
         return say.SAME
+    if (
+        max(map(significant_digits, (expected, given))) > 14
+        and is_near(wanted, found, _FLOAT_NOISE)
+        and not all(map(_terminates, values))
+    ):
+        return say.ROUNDED
     if task.tolerance and is_near(wanted, found, Fraction(str(task.tolerance))):
         return say.TOLERATED
     if not all(map(is_ordinary, values)):
@@ -144,7 +155,7 @@ def _by_rounding(expected: Number, given: Number, values: tuple[Any, Any], task:
         place = _place(task.precision, wanted)
         if same_value(wanted, rounded(found, place)):
             return say.OTHER_FORM
-        if not _terminates(wanted) and same_value(found, rounded(wanted, place)):
+        if found and not _terminates(wanted) and same_value(found, rounded(wanted, place)):
             return say.ROUNDED
     if expected.place and same_value(wanted, rounded(found, expected.place)) and "exact" not in task.asked:
         if "approximate" in task.asked:
@@ -153,13 +164,18 @@ def _by_rounding(expected: Number, given: Number, values: tuple[Any, Any], task:
         is_irrational = not isinstance(given.value, Fraction) and expected.place <= PERCENT
         is_long = significant_digits(expected) + is_irrational >= _DIGITS_OF_A_ROUNDED_REFERENCE
         is_exact = expected.notation == "decimal" and 8 % wanted.denominator == 0
-        if is_long and not is_exact and not _terminates(given.value) and not is_among(expected, task.givens):
+        if is_long and not is_exact and not _terminates(given.value) and not _may_be_exact(expected, given, task):
             return say.ROUNDED
     if significant_digits(given) >= _DIGITS_THAT_SPELL_OUT and not _terminates(wanted) and "exact" not in task.asked:
-        # The last digits of a printed float are noise.
-        share = max(given.place / abs(given.value), Fraction(1, 10**15)) if given.place else Fraction(0)
-        return say.ROUNDED if is_near(wanted, found, share) and (given.place or 1) <= Fraction(1, 10**4) else None
+        place = given.place or _ONE
+        return say.ROUNDED if is_near(wanted, found, place / abs(given.value)) and place <= PERCENT**2 else None
     return None
+
+
+def _may_be_exact(expected: Number, given: Number, task: Task) -> bool:
+    """1.11 times 3 is 3.33, and 10/3 a guess at it."""
+    digits = sum(len(str(node.value)) for node in given.formula.walk() if node.op == "number")
+    return is_among(expected, task.givens) or (digits < 5 and bool(re.search(r"\d\.\d", task.question)))
 
 
 def _are_close(expected: Number, given: Number, values: tuple[Any, Any], task: Task) -> bool:
@@ -167,10 +183,9 @@ def _are_close(expected: Number, given: Number, values: tuple[Any, Any], task: T
     written = zip((expected, given), values, strict=True)
     places = [inexact(each.place / each.value) * inexact(value) for each, value in written if each.place and value]
     wholes = [value for value in values if isinstance(value, Fraction) and value.denominator == 1]
-    is_measured = "rounding" in task.hinted or bool(task.given_units)
     if len(wholes) == 2 and max(places, default=0) < 1 and "scientific" not in (expected.notation, given.notation):
-        return is_near(*values, _CLOSE_INTEGERS) and (is_measured or any(value % 10 == 0 for value in wholes))
-    if any(wholes) and (places or is_measured):
+        return is_near(*values, _CLOSE_INTEGERS) and (any(value % 10 == 0 for value in wholes) or task.is_measured)
+    if any(wholes) and (places or task.is_measured):
         places.append(1)
     gap = abs(inexact(values[0]) - inexact(values[1]))
     return is_near(*values, _CLOSE) or any(gap < place for place in places)

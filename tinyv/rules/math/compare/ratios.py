@@ -14,16 +14,21 @@ from tinyv.rules.math.read.values import Expression, Number, Ratio, Value
 def compare_ratios(expected: Value, given: Value, task: Task) -> Decision:
     ratios = [each for each in (expected, given) if isinstance(each, Ratio)]
     wanted, found = (each.quotients if isinstance(each, Ratio) else [each] for each in (expected, given))
-    may_be_time = "ratio" not in task.asked and all(each.may_be_time for each in ratios)
-    if len(wanted) != len(found) or may_be_time or "odds" in task.hinted:
+    is_ratio = "ratio" in task.asked
+    # 4:30 may be a time and 4:2 a score, and odds of 1:2 are a chance of 1/3.
+    may_be_other = any(each.may_be_time for each in ratios) or _is_unreduced(expected)
+    if len(wanted) != len(found) or ((may_be_other and not is_ratio) if ratios[1:] else "odds" in task.hinted):
         return say.AMBIGUOUS
     decision = worst(compare(a, b, task) for a, b in zip(wanted, found, strict=True))
     if not decision.is_equal:
-        return decision.unless(len(ratios) < 2 or "ratio" not in task.asked)
-    # 13566 : 57 may be a division that is left to be done.
-    if _is_unreduced(given) and not _is_unreduced(expected) and (len(ratios) < 2 or "reduced" in task.asked):
+        return decision.unless(len(ratios) < 2 or not is_ratio)
+    if _is_unreduced(given) and not _is_unreduced(expected) and ("reduced" in task.asked or given in task.givens):
         return say.OTHER_FORM.unless("reduced" not in task.asked)
-    return say.RESTATED.doubted if _is_unreduced(given) and given in task.givens else decision
+    # 13566 : 57 and 238 : 1/57 are divisions that are left to be done.
+    is_division = ratios == [given] and (
+        _is_unreduced(given) or any(term.has("div", "decimal") for term in ratios[0].terms)
+    )
+    return say.UNFINISHED.unless(is_ratio) if is_division else decision
 
 
 def _is_unreduced(ratio: Value) -> bool:

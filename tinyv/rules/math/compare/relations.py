@@ -45,6 +45,8 @@ def compare_relations(expected: Relation, given: Relation, task: Task) -> Decisi
     is_unsolved = any(map(variable_of, expected.sides)) and not any(map(variable_of, given.sides))
     if is_unsolved and ("solved" in task.asked or (len(wanted.variables) < 2 and "equation" not in task.asked)):
         return say.OTHER_FORM.unless("solved" not in task.asked)
+    if "some form" in task.asked and any(map(variable_of, expected.sides)) != any(map(variable_of, given.sides)):
+        return say.OTHER_FORM.doubted
     return (not restates(expected, task, verbatim=True) and restates(given, task)) or say.SAME
 
 

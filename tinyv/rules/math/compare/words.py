@@ -3,7 +3,9 @@
 from tinyv.rules.math import decisions as say
 from tinyv.rules.math.compare.table import compare, compares
 from tinyv.rules.math.decisions import Decision
+from tinyv.rules.math.read.formulas import parse_formula
 from tinyv.rules.math.read.task import Task
+from tinyv.rules.math.read.tokens import tokenize
 from tinyv.rules.math.read.values import (
     BARE,
     Choice,
@@ -25,6 +27,11 @@ _USUAL_LETTERS = set("ABCDE")
 @compares(Single | Reals, Prose)
 def compare_prose(expected: Value, given: Value, task: Task) -> Decision:
     """The table is reached only by values that are not the same."""
+    words = given.words if isinstance(given, Prose) else ()
+    numbers = [Number(formula) for word in words if word[0].isdigit() and (formula := parse_formula(tokenize(word)))]
+    is_a_sum = len(numbers) > 1 and {"×", "·", "÷", "+", "times"} & set(words) and getattr(expected, "notation", "")
+    if is_a_sum and not {compare(expected, number, task) for number in numbers} & {say.SAME, say.NEAR}:
+        return say.UNFINISHED  # 238 rows × 57 seats
     return say.OTHER if opposes(expected, given) else say.PROSE
 
 

@@ -42,8 +42,8 @@ def check_number(expected: Number, given: Number, task: Task) -> Decision | None
     if "primes" in task.asked and _is_in_primes(expected.formula):
         return None if _is_in_primes(given.formula) else say.OTHER_FORM
     wanted, found = shape(expected.formula), shape(given.formula)
-    if _is_in_primes(expected.formula) and _is_in_primes(given.formula) and not given.notation:
-        return None
+    if "power" in task.asked and expected.formula.op == "pow" != given.formula.op:
+        return say.OTHER_FORM
     # Where the question has the plain number, the way of writing it is what is wanted.
     is_given = is_among(expected, [each for each in task.givens if isinstance(each, Number) and each.notation])
     if wanted.work and is_given and _numbers_in(expected.formula) != _numbers_in(given.formula):
@@ -129,9 +129,13 @@ def _check_closed_form(expected: Number, given: Number, task: Task) -> Decision 
     operations = [node for node in given.formula.walk() if node.op in _CLOSED]
     written = sum(len(str(number)) for number in _numbers_in(given.formula) if number != 1)
     size = max(abs(expected.value.numerator), expected.value.denominator)
-    is_single = len(operations) == 1 and set(_numbers_in(given.formula)) <= {1, *_numbers_in(operations[0])}
-    is_single = is_single and not given.formula.has("add") and _is_steep(operations[0])
-    return None if is_single or size >= 10 ** (2 * written) else say.UNFINISHED.doubted
+    plain = [
+        number for number in _numbers_in(given.formula) if all(number not in _numbers_in(each) for each in operations)
+    ]
+    is_counted = not given.formula.has("pow") and not plain
+    if is_counted or (len(operations) == 1 and _is_steep(operations[0]) and max(plain, default=0) < 10):
+        return None
+    return None if size >= 10 ** (2 * written) else say.UNFINISHED.doubted
 
 
 def _is_closed_form(formula: Node) -> bool:
@@ -149,7 +153,7 @@ def _is_closed_form(formula: Node) -> bool:
     sums = [node for node in nodes if node.op == "add"]
     if plain.total() - plain[Fraction(1)] > 1 or sum(len(node.args) for node in sums) > 2:
         return False
-    return any(map(_is_steep, operations)) if sums else bool(operations)
+    return any(map(_is_steep, operations)) or (bool(operations) and not sums and max(_numbers_in(formula)) <= 30)
 
 
 def _may_be_notation(number: Number) -> bool:
@@ -201,8 +205,6 @@ def _has_value_of(expected: Number | Expression, source: Number | Expression, ta
 
 def _against_source(source: Node, expected: Node, given: Node, task: Task) -> Decision | None:
     start, wanted, found = shape(source), shape(expected), shape(given)
-    if start.size <= 2 and not start.steps:
-        return None
     if any(shape(node).is_like(start) for node in given.walk() if node.args):
         return say.RESTATED
     if _is_factored(expected) and not start.steps[BRACKETS] and not start.work:

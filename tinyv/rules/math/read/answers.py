@@ -264,7 +264,8 @@ class _Reader:
         parts: list[list[Token]] = [[]]
         outside = set(outside_brackets(tokens))
         for place, token in enumerate(tokens):
-            is_joint = token.kind == "word" or token.text in ("|", "\\\\", r"\to", r"\sim", "≡", "→", r"\rightarrow")
+            is_word = token.kind == "word" and token.text not in ("remainder", "times")
+            is_joint = is_word or token.text in ("|", r"\to", r"\sim", "→", r"\rightarrow")
             if place in outside and (is_joint or (token.gap and token.kind == tokens[place - 1].kind == "number")):
                 parts.append([])
             if not (is_joint and place in outside):

@@ -101,9 +101,11 @@ class _Parser:
         if sign := self._take("+", "-"):
             return Node("neg", (self._product(),)) if sign == "-" else self._product()
         left = self._run()
-        while sign := self._take("·", "×", "/", "mod", "%"):
+        while sign := self._take("·", "×", "/", "÷", "mod", "%"):
             right = Node("neg", (self._run(),)) if self._take("-") else self._run()
-            if sign != "/":
+            if sign == "÷":
+                left = Node("div", (left, right), sign)
+            elif sign != "/":
                 left = Node("mul" if sign in "·×" else "mod", (left, right))
             elif right.name != "run":
                 left = Node("div", (left, right))

@@ -10,6 +10,7 @@ from tinyv.rules.math.read import vocabulary as known
 from tinyv.rules.math.read.answers import read_value
 from tinyv.rules.math.read.task import Task
 from tinyv.rules.math.read.tokens import Token, Tokens, respelled, spell, texts, tokenize, without_dollars
+from tinyv.rules.math.read.units import unit_name
 from tinyv.rules.math.read.values import Expression, Value, leaves
 
 # Over one character for each token: v a letter, S a set, T a set in words, W "for" and the like, w another word.
@@ -29,7 +30,9 @@ class Reading(NamedTuple):
     declared: dict[str, str]
 
     def value(self, task: Task) -> Value:
-        return read_value(self.tokens, task.variables)
+        letters = "".join(token.text if token.kind == "letter" else " " for token in self.tokens)
+        may_have_unit = any(map(unit_name, letters.split()))  # Only then need the question be read.
+        return read_value(self.tokens, task.variables if may_have_unit else frozenset())
 
     def variables(self, task: Task) -> set[str]:
         formulas = [leaf.formula for leaf in leaves(self.value(task)) if isinstance(leaf, Expression)]

@@ -5,6 +5,7 @@ variable. A sign anywhere else in the question is weak: it may only send an answ
 """
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -30,8 +31,8 @@ _VERBS = (
     "estimate|approximate|complete|arrange|sort|order|rank|put|leave|respond|answer|use|using|change|turn"
 )
 _REQUEST = re.compile(
-    rf"(?:^|[,:;.$)\]]\s*|\b(?:then|and|please|hence|now)\s+)(?P<verb>{_VERBS})\b(?!:)|^(?:what|how)\b|"
-    r"^(?:to the nearest|to \w+ (?:decimal|significant)|correct to|rounded to|in \w+(?: \w+){0,2},)|"
+    rf"(?:^|[,:;.$()\]]\s*|\b(?:then|and|please|hence|now)\s+)(?P<verb>{_VERBS})\b(?!:)|^(?:what|how)\b|"
+    r"^\(?(?:to the nearest|(?:to )?\w+ (?:decimal pl|significant f|d\.p)|correct to|rounded to|in \w+(?: \w+){0,2},)|"
     r"\b(?:what|which|(?:approximately |about )?how)\b(?=.*\?)|\b(?:your|the) (?:final )?answer (?:should|must)\b|"
     r"求|计算|化简|分解|保留|精确到|\b(?:найдите|вычислите|выразите|упростите|разложите|округлите|запишите|решите)\b",
     re.IGNORECASE | re.DOTALL,
@@ -40,23 +41,26 @@ _ASKS = re.compile(r"(?:\\?_){2,}|[?？]\W*$")
 
 _COUNT = rf"\d+|{'|'.join(CARDINALS)}"
 _PRECISION = re.compile(
-    rf"\b(?P<places>{_COUNT}) ?(?:-? ?decimal|d\.?p\b|(?:places|digits) after)|"
-    rf"\b(?P<digits>{_COUNT}) (?:significant|sig\b|s\.?f\b)|"
-    r"nearest (?P<place>[a-z]+|%|0\.0*1|10*\b)|保留(?P<chinese>[一两二三四])位小数"
+    rf"\b(?P<places>{_COUNT}) ?(?:decimal places?|decimals|d\.?p\b|(?:places|digits) after)|"
+    rf"\b(?P<digits>{_COUNT}) (?:significant [fd]|sig\b|s\.?f\b)|"
+    r"\bto (?:the )?nearest (?P<place>[a-z]+|0\.0*1|10*\b)|保留(?P<chinese>[一两二三四])位小数"
 )
 _PLACES = {"thousand": -3, "hundred": -2, "ten": -1, "tenth": 1, "hundredth": 2, "thousandth": 3, "cent": 2}
-_PLACES |= dict.fromkeys(("whole", "integer", "%", "unit", "square", "cubic"), 0)
+_PLACES |= dict.fromkeys(("whole", "integer", "percent", "unit", "square", "cubic"), 0)
 _PLACES |= {"一": 1, "两": 2, "二": 2, "三": 3, "四": 4}
 _AS = r"\b(?:as|to|into|in|give|write|find) (?:an? |the )?(?:\w+ ){0,2}?"
 _ORDER = r"\b(?:that|this|\w+(?:creas|cend)ing) order\b|(?:least|est) to \w+st\b"
+_CLAUSE = r"(?:(?!\b(?:such|which|so that|if|when|where|whose|given|between)\b).)*"
 # What a request may ask for. Each counts only where the reference has that form itself.
 _ASKED = {
-    "reduced": r"lowest terms|simplest|^reduce|reduced (?:\w+ )?(?:fraction|form)|simplif|irreducible|化简|最简|упрост",
+    "reduced": r"lowest terms|simplest|^reduce|reduced (?:\w+ )?(?:fraction|form)|simplif|irreducible|"
+    r"fully reduced|coprime|relatively prime|化简|最简|упрост",
     "fraction": rf"{_AS}fraction\b(?! or)(?<! or fraction)|分数",
     "mixed": r"mixed (?:number|fraction)",
-    "decimal": rf"{_AS}decimal\b(?! or| pl)(?<! or decimal)",
+    "decimal": rf"{_AS}decimal\b(?! or| pl)(?<! or decimal)|decimal form|ordinary number|in full\b",
+    "power": rf"{_AS}power of",
     "percent": r"%(?<![\d}]%)(?<!\d %)|percent|百分|процент|porcent|pourcent|prozent",
-    "as percent": r"\b(?:as|to|into) an? (?:%|percent)",
+    "as percent": r"\b(?:as|to|into) an? percent",
     "scientific": r"scientific notation|standard (?:index )?form|科学记数",
     "primes": r"prime factori[sz]ation|(?:product|powers) of (?:its |\w+ of )?prime|into prime|质因数",
     "factored": r"^factor|factori[sz]e|factored|factors of|分解|разложите",
@@ -65,9 +69,10 @@ _ASKED = {
     "digits": r"to the \S+ power|to the power|raised to|\d choose \d|factorial|\d (?:squared|cubed)|"
     rf"{_AS}integer\W*$",
     "exact": r"\bexact\b|terminating",
-    "approximate": r"approximate|^estimate|^about how",
+    "approximate": r"^(?:approximate(?:ly)?|estimate|about how)\b|approximate value|^(?:what|how) .*approximately\W*$",
     "all": r"^(?:find|determine|list|enter|give|compute|what are) (?:all|every|the (?:\w+ )?(?:roots|solutions))\b",
-    "order": rf"^(?:(?!\b(?:such|which|so that|if|when|where|whose)\b).)*(?:{_ORDER})",
+    "order": rf"^(?:list|write|give|enter|arrange|sort|order|rank|put|express|state)\b{_CLAUSE}(?:{_ORDER})|"
+    rf"^{_CLAUSE}, in (?:{_ORDER})\W*$",
     "some form": r"\bform\b|partial fraction",
     "equation": r"equation of",
     "solved": r"solve .*\bfor\b|in terms of|slope-intercept",
@@ -85,14 +90,13 @@ _HINTED = {
     "monotonic": r"increas|decreas|monoton|单调|confidence",
     "up to a constant": r"∑|antiderivative|primitive|indefinite|potential|proportional|a polynomial|normali[sz]",
     "figure": r"triangle|angle|pyramid|trapez|circle|sequence|progression",
-    "odds": r"\bodds\b|\bscore\b",
+    "odds": r"\bodds\b",
 }
+_FIND_ASKED, _FIND_HINTED = ([(key, re.compile(each[key]).search) for key in each] for each in (_ASKED, _HINTED))
 _ASKS_FOR_PARTS = re.compile(
-    r"(?:how many|how much|what).* and (?:how many|how much|what)|coordinates of|first \w+ terms|\(a\).*\(b\)|"
-    r"(?:find|give|state|compute|calculate|determine|what (?:is|are)) (?:the|its|their) "
-    rf"(?!max|min|\w+est\b|least)\w+ and (?:the |its |their )?[a-z]{{3}}|"
-    rf"(?:find|determine|compute|of|for|are) \(?{_NAMES}"
+    rf"^(?!.*\b(?:maximum|greatest|largest)\b){_CLAUSE}\band\b|coordinates of|first \w+ terms|\(a\).*\(b\)|{_NAMES}"
 )
+_TYPESETTING = re.compile(r"\\(?:text\w*|mathrm|mbox)\s*\{([^{}]*)\}|\\[()\[\],;! ]|[$~]|\\(?=%)")
 _ANY_NUMBER = re.compile(r"\b(?:all|possible|roots|solutions)\b")
 _SIGNED = r"(?P<sign>non-? ?negative|(?<!non-)(?<!non )(?:positive|negative)|natural)"
 _KIND = r"(?P<kind>(?: real)?(?: (?:integer|number|constant|real)s?)?)"
@@ -128,19 +132,19 @@ class Task:
 
     @cached_property
     def requests(self) -> list[str]:
-        """What is asked, in lower case and in the tokens' spelling."""
-        return [_words(tokens).lower() for tokens in self._request_tokens]
+        """What is asked, in lower case and without its typesetting."""
+        return [_words(request).lower() for request in self._requests]
 
     @cached_property
     def asked(self) -> frozenset[str]:
         """The keys of `_ASKED` that a request has."""
-        return frozenset(key for key, pattern in _ASKED.items() for text in self.requests if re.search(pattern, text))
+        return frozenset(key for key, search in _FIND_ASKED for text in self.requests if search(text))
 
     @cached_property
     def hinted(self) -> frozenset[str]:
         """The keys of `_HINTED` that the question has."""
         text = self.question.lower().replace("\\_", "_").replace(r"\int", "∑")
-        return frozenset(key for key, pattern in _HINTED.items() if re.search(pattern, text))
+        return frozenset(key for key, search in _FIND_HINTED if search(text))
 
     @cached_property
     def precision(self) -> Precision | None:
@@ -155,7 +159,7 @@ class Task:
         lettered = len(self.options) > 1 and sum(bool(_request_in(part)) for part in self._option_texts.values()) > 1
         if "order" in self.asked or lettered or any("respectively" in text for text in fixed):
             return "stated"
-        is_likely = _ASKS_FOR_PARTS.search(" ".join(fixed)) or ("order" in self.hinted and "all" not in self.asked)
+        is_likely = any(map(_ASKS_FOR_PARTS.search, fixed)) or ("order" in self.hinted and "all" not in self.asked)
         return "likely" if is_likely or sum(text.startswith(("what", "how", "求")) for text in fixed) > 1 else ""
 
     @cached_property
@@ -169,6 +173,13 @@ class Task:
         return re.sub(rf"[\d}}] ?(?:[{CJK}°]|[^\W\d]+)(?: ?/ ?\w+| per \w+)?", " ", " ".join(self.requests))
 
     @cached_property
+    def counted(self) -> list[str]:
+        """The words for what is asked. In "how many are left?" they are those that follow the story's numbers."""
+        is_unnamed = re.search(r"how many (?:are|is|were|remain|will|do|does|did|can)\b", self.wording)
+        nouns = re.findall(r"\d ([a-z]+)", self.question) if is_unnamed else []
+        return re.findall(r"[^\W\d_]+", self.wording) + nouns
+
+    @cached_property
     def units(self) -> frozenset[str]:
         """The known units, and the number bases, that are asked for."""
         bases = re.findall(rf"base[- ]*({_COUNT})\b|\d ?_\{{? ?(\d+)", " ".join(self.requests))
@@ -180,7 +191,12 @@ class Task:
 
     @cached_property
     def given_units(self) -> frozenset[str]:
-        return frozenset(_units_in(" ".join(map(_words, self._sentence_tokens))))
+        return frozenset(_units_in(_words(self.question)))
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether a whole number may have been rounded."""
+        return "rounding" in self.hinted or bool(self.given_units)
 
     @cached_property
     def variables(self) -> frozenset[str]:
@@ -190,7 +206,7 @@ class Task:
     @cached_property
     def formulas(self) -> list[Value]:
         """Those of the requests."""
-        return [value for tokens in self._request_tokens for value in self._formulas(tokens)]
+        return [value for request in self._requests for value in self._formulas(tokenize(request))]
 
     @cached_property
     def givens(self) -> list[Value]:
@@ -207,7 +223,7 @@ class Task:
     @cached_property
     def domains(self) -> dict[str, Domain]:
         """Each variable's own, as the question states it. Conditions that contradict each other count for nothing."""
-        text = " ".join(map(_words, self._sentence_tokens))
+        text = " ".join(spell(without_dollars(tokens)) for tokens in self._sentence_tokens).replace(" ,", ",")
         # In "f(x) = 1 for x > 0" the condition holds for one piece only.
         in_pieces = self.variables if "otherwise" in text else re.findall(r"[fg] ?\((\w)\)", text)
         bounds = [each for each in _bounds(self.givens) if each.variable not in in_pieces] + [*_bounds(self.formulas)]
@@ -230,8 +246,8 @@ class Task:
         return list(map(tokenize, self._sentences))
 
     @cached_property
-    def _request_tokens(self) -> list[list[Token]]:
-        return [tokenize(request) for request in map(_request_in, self._sentences) if request]
+    def _requests(self) -> list[str]:
+        return list(filter(None, map(_request_in, self._sentences)))
 
     @cached_property
     def _option_texts(self) -> dict[str, str]:
@@ -259,8 +275,9 @@ def _request_in(sentence: str) -> str:
     return re.split(r"\bthen\b|，", sentence)[-1] if _ASKS.search(sentence) else ""
 
 
-def _words(tokens: list[Token]) -> str:
-    return spell(without_dollars(tokens)).replace(" ,", ",")
+def _words(text: str) -> str:
+    text = _TYPESETTING.sub(r" \1 ", unicodedata.normalize("NFKC", text))
+    return " ".join(re.sub(r"\^\{?\\circ\}?", "°", text).split()).replace(" ,", ",")
 
 
 def _precision(match: re.Match[str]) -> Precision | None:

@@ -34,6 +34,8 @@ _MARKUP = [
     (r"^\s*(?=rac\s*\{)", r"\\f"),  # The control character of a damaged \frac was stripped as white space.
     (r"^\s*(?=ext\s*\{)", r"\\t"),
     (r"\^\s*\{\s*(T|\\top)\s*\}\s*$", r"^\1"),
+    (r"(?<=\d) x (?=\d)", "×"),
+    (r"\\equiv(?!.*mod)|≡(?!.*mod)", "="),
     (r"<sup>([^<]*)</sup>", r"^{\1}"),
     (r"<sub>([^<]*)</sub>", r"_{\1}"),
     (r"</?answer>|\\(?:text)?color\{\w+\}|[\u200b-\u200d\u2060\ufeff]", ""),
@@ -77,6 +79,9 @@ def tokenize(text: str, grouped: bool = True) -> list[Token]:
     braces: list[tuple[bool, bool]] = []  # Whether each open brace is kept, and whether its content is upright.
     gap = GLUED
     for match in _SCANNERS[grouped].finditer(_plain(text)):
+        if match["space"]:
+            gap = max(gap, APART if "\n" in match[0] else SPACED)
+            continue
         upright = bool(braces) and braces[-1][1]
         if match["font"] or match[0] == "{":
             is_kept = not match["font"] or (bool(tokens) and tokens[-1].text in ("^", "_"))
@@ -137,7 +142,7 @@ def without_dollars(tokens: Tokens) -> list[Token]:
     marks = ("$",) if any(token.kind == "environment" for token in tokens) else ("$", "\\\\")
     gaps = [GLUED, *(APART if token.text in marks[1:] else token.gap * (token.text == "$") for token in tokens)]
     pairs = zip(gaps, tokens, strict=False)
-    return [token._replace(gap=max(gap, token.gap)) for gap, token in pairs if token.text not in marks]
+    return [token._replace(gap=gap) if gap > token.gap else token for gap, token in pairs if token.text not in marks]
 
 
 def respelled(tokens: Tokens, changes: dict[str, str]) -> tuple[Token, ...]:
@@ -149,7 +154,7 @@ def _plain(text: str) -> str:
         text = text.replace("\\\\", "\\")
     elif "\\\\" in text and "\\begin" not in text:  # In an environment, two backslashes end a row.
         text = re.sub(r"\\{2,}(?=[a-zA-Z]{2}|[{}()\[\],;%$])", r"\\", text)
-    for pattern, replacement in _MARKUP if not text.replace(" ", "").isalnum() else []:
+    for pattern, replacement in _MARKUP if not text.isalnum() else []:
         text = re.sub(pattern, replacement, text, flags=re.DOTALL)
     text = html.unescape(text) if ";" in text and "\\begin" not in text else text
     for pattern, rewrite in _UNICODE if not text.isascii() else []:
@@ -159,8 +164,6 @@ def _plain(text: str) -> str:
 
 def _tokens(match: re.Match[str], upright: bool) -> list[Token]:
     text = match[0]
-    if match["space"]:
-        return [Token("sign", "\n" if "\n" in text else " ")]
     if match["number"]:
         whole = text if text.startswith("0") else _GROUPING.sub("", text)
         return [Token("number", whole.replace("{,}", "."))]
@@ -197,7 +200,9 @@ def _is_word(run: re.Match[str], upright: bool) -> bool:
     is_in_formula = not upright and (before in set("0123456789+=/}") or after in set("+=^_("))
     if upright or not letters.isascii() or (lower in known.SHORT_WORDS and not is_in_formula):
         return True
-    is_product = lower.startswith("abc") or (len(lower) < 4 and (is_in_formula or list(lower) == sorted(lower)))
+    is_product = lower.startswith("abc") or (
+        len(lower) < 4 and (is_in_formula or len(lower) == 2 or list(lower) == sorted(lower))
+    )
     return bool(set(lower) & set("aeiou")) and not is_product
 
 

@@ -40,7 +40,7 @@ _DIMENSIONS: dict[str, dict[str, float]] = {
 _NAMES = {spelling: group.split()[0] for sizes in _DIMENSIONS.values() for group in sizes for spelling in group.split()}
 _SIZES = {group.split()[0]: (kind, size) for kind, sizes in _DIMENSIONS.items() for group, size in sizes.items()}
 # What any number may be said to count.
-_GENERAL = {"%", "th", "unit", "times", "way", "old", "ед", "единиц", "个"}
+_GENERAL = {"%", "th", "unit", "times", "way", "old", "total", "all", "altogether", "ед", "единиц", "个"}
 _POWERS = {"square": "^2", "sq": "^2", "cubic": "^3", "cu": "^3", "平方": "^2", "立方": "^3"}
 _UNIT_SIGNS = {"%", "°", "¢", "€", "£"}
 _CURRENCIES = {"¤", "€", "£", "¥", "₹", "Rs"}
@@ -77,6 +77,10 @@ def base_unit(unit: str) -> str:
     return unit.partition("^")[0] if "/" not in unit else unit
 
 
+def is_known(unit: str) -> bool:
+    return base_unit(unit) in _SIZES
+
+
 def are_rivals(first: str, second: str) -> bool:
     """Whether two known units measure the same thing in different sizes."""
     first, second = base_unit(first), base_unit(second)
@@ -93,8 +97,8 @@ def unit_ratio(first: str, second: str) -> Fraction | None:
 
 def conversion_factors(unit: str) -> list[float]:
     """What a value in `unit` may be multiplied by in a change of unit."""
-    ratios = (unit_ratio(unit, other + unit[len(base_unit(unit)) :]) for other in _SIZES)
-    return [float(ratio) for ratio in ratios if ratio]
+    (kind, size), power = _SIZES.get(base_unit(unit), ("", 1)), {"2": 2, "3": 3}.get(unit.partition("^")[2], 1)
+    return [(size / other) ** power for other in _DIMENSIONS.get(kind, {}).values() if other != size]
 
 
 def _unit(tokens: Tokens, variables: frozenset[str]) -> str:

@@ -27,7 +27,7 @@ class Number:
         node = _unsigned(self.formula)
         if node.op == "number":
             return node.name or "whole"
-        if node.op == "div" and all(_unsigned(term).is_whole for term in node.args):
+        if node.op == "div" and not node.name and all(_unsigned(term).is_whole for term in node.args):
             return "fraction"
         *mantissa, power = node.args if node.op == "mul" else [node]
         is_power = power.op == "pow" and power.args[0] == whole(10) and _unsigned(power.args[1]).is_whole

@@ -46,12 +46,13 @@ SIGNS = _by_spelling({
     "⊂": r"\subset", "⊥": r"\perp \bot", "∥": r"\parallel", "∀": r"\forall", "∃": r"\exists", "±": r"\pm +/-",
     "∓": r"\mp", "%": r"\% percent", "°": r"\degree \textdegree \circ \textcirc º ∘", "⦃": r"\{ \lbrace",
     "⦄": r"\} \rbrace", "⟨": r"\langle 〈", "⟩": r"\rangle 〉", "[": r"\lbrack 【", "]": r"\rbrack 】",
-    "|": r"\mid \vert \lvert \rvert ∣", ":": r"\colon ∶", "-": "− – — ‐ ‑", "/": r"\div ÷ ⁄ ∕", ",": "、", ".": "。",
-    "'": r"\prime ′ ’", "·": r"\cdot \ast \* * ⋅ ∙ • ∗", "×": r"\times", "^": "**", "_": r"\_", "√": r"\sqrt sqrt",
-    "∛": "cbrt", r"\frac": r"\dfrac \tfrac \cfrac", r"\binom": r"\dbinom \tbinom", "⌊": r"\lfloor", "⌋": r"\rfloor",
-    "⌈": r"\lceil", "⌉": r"\rceil", "∠": r"\angle", "△": r"\triangle", r"\vec": r"\overrightarrow",
-    r"\bar": r"\overline", "…": r"\dots \ldots \cdots ... ⋯", "∑": r"\sum \prod \int \iint \oint \lim \det ∏ ∫",
-    "mod": r"\bmod \mod \pmod mod", "¤": r"\$", "$": r"\( \) \[ \]", "\n": r"\quad \qquad \newline",
+    "|": r"\mid \vert \lvert \rvert ∣", ":": r"\colon ∶", "-": "− – — ‐ ‑", "/": "⁄ ∕", "÷": r"\div", ",": "、",
+    ".": "。", "'": r"\prime ′ ’", "·": r"\cdot \ast \* * ⋅ ∙ • ∗", "×": r"\times", "^": "**", "_": r"\_",
+    "√": r"\sqrt sqrt", "∛": "cbrt", r"\frac": r"\dfrac \tfrac \cfrac", r"\binom": r"\dbinom \tbinom", "⌊": r"\lfloor",
+    "⌋": r"\rfloor", "⌈": r"\lceil", "⌉": r"\rceil", "∠": r"\angle", "△": r"\triangle",
+    r"\vec": r"\overrightarrow", r"\bar": r"\overline", "…": r"\dots \ldots \cdots ... ⋯",
+    "∑": r"\sum \prod \int \iint \oint \lim \det ∏ ∫", "mod": r"\bmod \mod \pmod mod",
+    "¤": r"\$", "$": r"\( \) \[ \]", "\n": r"\quad \qquad \newline",
     " ": r"\, \; \: \> ~ \enspace \thinspace \space",
     "": r"\! \displaystyle \textstyle \limits \rm \bf \it \boxed \left. \right. \left \right \middle "
     + " ".join(rf"\{size}{side}" for size in ("big", "Big", "bigg", "Bigg") for side in ("", "l", "r")),
@@ -83,11 +84,13 @@ OPPOSITES = [{"yes", "no"}, {"odd", "even"}]
 # These are words wherever they stand, where other short runs of letters may be products.
 SHORT_WORDS = _words(
     "an as at be by if in is it my no of on or so to all and any are but for has how its let not odd one six sum ten "
-    "the try two was why yes"
+    "the try two was why yes he we do up me us go"
 )
 # They may stand before a value, or after it, without changing it.
 OPENINGS = _words(", : = ≈ only exactly approximately about either both thus so hence therefore option choice")
-ENDINGS = _words(". , ; and only respectively")
+ENDINGS = _words(". , ; = and only respectively")
+# They may name any answer.
+GENERAL_LABELS = _words("the a an final correct answer solution result value number total there it this that only")
 NUMBER_SETS = {"R": "ℝ", "Z": "ℤ", "N": "ℕ", "Q": "ℚ", "C": "ℂ"}
 SET_WORDS = {"real": "ℝ", "reals": "ℝ", "integer": "ℤ", "integers": "ℤ", "natural": "ℕ"}
 DECLARING = _words("all any some every each is an arbitrary fixed constant number numbers positive")
