@@ -122,7 +122,7 @@ def _scales(expected: Number, given: Number, task: Task) -> list[Any]:
 
 def _lacks_asked_unit(expected: Number, given: Number, task: Task) -> bool:
     if "%" in (expected.unit, given.unit):
-        return bool(task.asked & ({"decimal", "fraction"} if given.unit else {"as percent"}))
+        return any(form in task.asked for form in (("decimal", "fraction") if given.unit else ("as percent",)))
     wanted, found = expected.unit or "rad", given.unit or "rad"
     return {wanted, found} == {"°", "rad"} and task.units & {"°", "rad"} == {wanted}
 
@@ -142,7 +142,8 @@ def _compare_values(expected: Number, given: Number, values: tuple[Any, Any], ta
         return say.TOLERATED
     if not all(map(is_ordinary, values)):
         return say.NEAR if is_near(wanted, found, _CLOSE) and (expected.place or given.place) else say.OTHER
-    if is_near(wanted, found, _ONE) and (decision := _by_rounding(expected, given, values, task)):
+    are_final = expected.notation == given.notation == "whole" and wanted % 10  # No rounding ends in such a digit.
+    if not are_final and is_near(wanted, found, _ONE) and (decision := _by_rounding(expected, given, values, task)):
         return decision
     if _are_close(expected, given, values, task):
         return say.NEAR

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import permutations
 from typing import NamedTuple
 
@@ -45,6 +46,7 @@ class Reading(NamedTuple):
         return set("".join(heads)) - {",", " "}
 
 
+@lru_cache(maxsize=4096)
 def read(text: str, lists_first: bool = False) -> list[Reading]:
     """100,200 is one number or two. With `lists_first` it is two, and 1,000 and $1,250 are always one."""
     if re.fullmatch(r"""\s*\[\s*(?:(['"])[^'"]*\1\s*,?\s*)+\]\s*""", text):  # A list as Python prints it.

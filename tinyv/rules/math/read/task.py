@@ -92,7 +92,6 @@ _HINTED = {
     "figure": r"triangle|angle|pyramid|trapez|circle|sequence|progression",
     "odds": r"\bodds\b",
 }
-_FIND_ASKED, _FIND_HINTED = ([(key, re.compile(each[key]).search) for key in each] for each in (_ASKED, _HINTED))
 _ASKS_FOR_PARTS = re.compile(
     rf"^(?!.*\b(?:maximum|greatest|largest)\b){_CLAUSE}\band\b|coordinates of|first \w+ terms|\(a\).*\(b\)|{_NAMES}"
 )
@@ -124,6 +123,15 @@ class Domain(NamedTuple):
 
 
 @dataclass(frozen=True)
+class _Signs:
+    patterns: dict[str, str]
+    texts: list[str]
+
+    def __contains__(self, key: str) -> bool:
+        return any(re.search(self.patterns[key], text) for text in self.texts)
+
+
+@dataclass(frozen=True)
 class Task:
     """Each part is read when a comparison first needs it, and kept."""
 
@@ -136,15 +144,14 @@ class Task:
         return [_words(request).lower() for request in self._requests]
 
     @cached_property
-    def asked(self) -> frozenset[str]:
+    def asked(self) -> _Signs:
         """The keys of `_ASKED` that a request has."""
-        return frozenset(key for key, search in _FIND_ASKED for text in self.requests if search(text))
+        return _Signs(_ASKED, self.requests)
 
     @cached_property
-    def hinted(self) -> frozenset[str]:
+    def hinted(self) -> _Signs:
         """The keys of `_HINTED` that the question has."""
-        text = self.question.lower().replace("\\_", "_").replace(r"\int", "∑")
-        return frozenset(key for key, search in _FIND_HINTED if search(text))
+        return _Signs(_HINTED, [self.question.lower().replace("\\_", "_").replace(r"\int", "∑")])
 
     @cached_property
     def precision(self) -> Precision | None:

@@ -3,6 +3,7 @@
 import math
 import re
 from fractions import Fraction
+from functools import lru_cache
 
 from tinyv.rules.math.read.tokens import Tokens, outside_brackets, spell, texts
 
@@ -50,6 +51,7 @@ _MAX_WORDS = 5
 _PIECE = re.compile(r"平方|立方|°[CF]\b|[^\W\d_]+|[%°¢€£/]|\^-?\d")
 
 
+@lru_cache(maxsize=4096)
 def unit_name(word: str) -> str:
     """The name of the known unit that a word spells, or the empty string."""
     lower = (word.lower() if len(word) > 3 else word).translate(_PLAIN_VOWELS)
