@@ -2,7 +2,7 @@
 
 import gc
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import experiment_task as task
@@ -74,15 +74,17 @@ def arm_settings(out: Path) -> dict[str, dict[str, object]]:
     }
 
 
-def train(out: Path, arm: str, seed: int, **settings: object) -> None:
-    start = {"config": RECIPES / "grpo.yaml", "model_name_or_path": out / "start", "seed": seed}
-    tinyv("train", **start | arm_settings(out)[arm] | settings)
+def train(run: Path, arm: str, seed: int, **settings: object) -> None:
+    """An unfinished run starts again, as its checkpoints have no optimizer."""
+    if not (run / POLICY_FILE).is_file():
+        shutil.rmtree(run, ignore_errors=True)
+        start = {"config": RECIPES / "grpo.yaml", "model_name_or_path": run.parent / "start", "output_dir": run}
+        tinyv("train", seed=seed, **start | arm_settings(run.parent)[arm] | settings)
 
 
 def train_and_evaluate(out: Path, arm: str, seed: int) -> Path:
     run = out / f"{arm}-{seed}"
-    if not (run / POLICY_FILE).is_file():
-        train(out, arm, seed, output_dir=run)
+    train(run, arm, seed)
     evaluate(out, run)
     return run
 
@@ -91,8 +93,8 @@ def evaluation(model: Path, decoding: str) -> Path:
     return model.parent / decoding / model.name
 
 
-def evaluate(out: Path, model: Path) -> None:
+def evaluate(out: Path, model: Path, decodings: Iterable[str] = tuple(DECODINGS)) -> None:
     unseen = [out / f"problems/{kind}.jsonl" for kind in task.KINDS]
-    for decoding, sampling in DECODINGS.items():
-        settings = {"model": model, "out": evaluation(model, decoding), "max_tokens": 8, "batch_size": 400} | sampling
-        tinyv("eval", "--benchmarks", *unseen, verifier_rule=MEASURE, **settings)
+    for decoding in decodings:
+        settings = {"model": model, "out": evaluation(model, decoding), "max_tokens": 8, "batch_size": 400}
+        tinyv("eval", "--benchmarks", *unseen, verifier_rule=MEASURE, **settings | DECODINGS[decoding])

@@ -38,8 +38,7 @@ def last_step_within(run: Path, budget: int) -> int:
 def at_equal_tokens(out: Path, baseline: str, sampling: str, seed: int) -> tuple[Path, int]:
     """The run and the step. Its model at that step is evaluated, as `evaluation(model_of(run))`."""
     run, budget = out / f"{baseline}-{sampling}-{seed}", tokens_by_step(out / f"{baseline}-{seed}")[-1]
-    if not (run / POLICY_FILE).is_file():
-        train(out, baseline, seed, output_dir=run, save_steps=1, **SAMPLINGS[baseline][sampling])
+    train(run, baseline, seed, save_steps=1, **SAMPLINGS[baseline][sampling])
     step = last_step_within(run, budget)
     _evaluate_step(out, run, step)
     return run, step
@@ -53,7 +52,7 @@ def _evaluate_step(out: Path, run: Path, step: int) -> None:
     # As a model without a run, since a table takes only curves that end at one step.
     leave_out = shutil.ignore_patterns("trainer_state.json", POLICY_FILE)
     shutil.copytree(run / f"checkpoint-{step}", model_of(run), ignore=leave_out, dirs_exist_ok=True)
-    evaluate(out, model_of(run))
+    evaluate(out, model_of(run), ["sampled"])
 
 
 def compare_samplings(out: Path, seeds: range) -> list[Block]:
