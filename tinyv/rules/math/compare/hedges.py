@@ -24,6 +24,8 @@ from tinyv.rules.math.read.values import (
     unnamed,
 )
 
+_MOST_PARTS = 3
+
 
 @compares(Single, Collection)
 def compare_one_with_many(expected: Value, given: Collection, task: Task) -> Decision:
@@ -62,7 +64,8 @@ def _may_be_one_answer(expected: Value, given: Collection, task: Task) -> bool:
     """As "2 hours, 30 minutes", "1 in 6", "2,5", a formula with its condition, or parts of which one is asked for."""
     wanted, items = unnamed(expected), list(map(unnamed, given.items))
     kinds = {(type(item), type(unnamed(item)), getattr(unnamed(item), "unit", "")) for item in given.items}
-    has_parts = given.kind != "or" and (task.order or any(name[0] in task.variables for name in given.names))
+    are_named = any(name[0] in task.variables for name in given.names)
+    has_parts = given.kind != "or" and (are_named or (task.order and len(items) <= _MOST_PARTS))
     has_words = any(isinstance(leaf, Prose) for leaf in (*leaves(wanted), items[0]))
     if len(kinds) > 1 or has_parts or has_words or _may_stand_for(given, wanted):
         return True

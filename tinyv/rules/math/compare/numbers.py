@@ -13,7 +13,7 @@ from tinyv.rules.math.evaluation import inexact, is_near, is_ordinary, mp, multi
 from tinyv.rules.math.read import units
 from tinyv.rules.math.read.task import Precision, Task
 from tinyv.rules.math.read.values import Number
-from tinyv.rules.math.read.vocabulary import QUALIFIERS
+from tinyv.rules.math.read.vocabulary import CARDINALS, QUALIFIERS
 
 PERCENT, DEGREE = Fraction(1, 100), mp.pi / 180
 _DIGITS_OF_A_ROUNDED_REFERENCE, _DIGITS_THAT_SPELL_OUT = 3, 6
@@ -54,7 +54,9 @@ def fits_unit(unit: str, task: Task) -> bool:
         return True
     if units.base_unit(unit) in task.units:
         return not any("^" in other for other in task.units)
-    return not task.units and not any(units.are_rivals(unit, other) for other in task.given_units)
+    # In another language, the unit that is asked for may be one that we don't know.
+    is_understood = not task.requests or "in English" in task.asked or units.base_unit(unit) in task.given_units
+    return is_understood and not task.units and not any(units.are_rivals(unit, other) for other in task.given_units)
 
 
 def conversion(unit: str, other: str) -> Any:
@@ -165,7 +167,7 @@ def _by_rounding(expected: Number, given: Number, values: tuple[Any, Any], task:
         is_irrational = not isinstance(given.value, Fraction) and expected.place <= PERCENT
         is_long = significant_digits(expected) + is_irrational >= _DIGITS_OF_A_ROUNDED_REFERENCE
         is_exact = expected.notation == "decimal" and 8 % wanted.denominator == 0
-        if is_long and not is_exact and not _terminates(given.value) and not _may_be_exact(expected, given, task):
+        if is_long and not is_exact and not _terminates(given.value) and not _may_be_exact(expected, task):
             return say.ROUNDED
     if significant_digits(given) >= _DIGITS_THAT_SPELL_OUT and not _terminates(wanted) and "exact" not in task.asked:
         place = given.place or _ONE
@@ -173,10 +175,18 @@ def _by_rounding(expected: Number, given: Number, values: tuple[Any, Any], task:
     return None
 
 
-def _may_be_exact(expected: Number, given: Number, task: Task) -> bool:
+def _may_be_exact(expected: Number, task: Task) -> bool:
     """1.11 times 3 is 3.33, and 10/3 a guess at it."""
-    digits = sum(len(str(node.value)) for node in given.formula.walk() if node.op == "number")
-    return is_among(expected, task.givens) or (digits < 5 and bool(re.search(r"\d\.\d", task.question)))
+    words = re.findall(r"(\d{1,12}(?:\.\d{1,12})?|[a-z]+)(\\?%)?", task.question)
+    numbers = {
+        Fraction(CARDINALS.get(word, word)) / (100 if percent else 1)
+        for word, percent in words
+        if word[0].isdigit() or word in CARDINALS
+    }
+    value = expected.value / (100 if expected.unit == "%" else 1)
+    return is_among(expected, task.givens) or any(
+        {value - each, value + each, value / each} & numbers for each in numbers - {0}
+    )
 
 
 def _are_close(expected: Number, given: Number, values: tuple[Any, Any], task: Task) -> bool:

@@ -4,7 +4,6 @@ A calculator never slips, so a policy that is paid for 238 · 57 learns to stop 
 an answer that passes.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
@@ -99,7 +98,7 @@ def _check_notation(expected: Number, given: Number, task: Task) -> Decision | N
             return say.UNFINISHED
         if "reduced" in task.asked:
             return say.OTHER_FORM
-        if is_among(given, task.givens) or "fraction" in task.asked:
+        if is_among(given, task.givens) or "fraction" in task.asked or expected.notation == "decimal":
             return say.RESTATED if given in task.formulas else say.OTHER_FORM.doubted
     for form, notations in _NOTATIONS.items():
         if form in task.asked and expected.notation in notations - {"whole"} and given.notation not in notations:
@@ -114,9 +113,9 @@ def _check_closed_form(expected: Number, given: Number, task: Task) -> Decision 
     """For a plain number, a formula serves only if it is one that people leave as it is, such as 2^25."""
     if _may_be_notation(given):
         return say.UNFINISHED.doubted
-    if "digits" in task.asked or task.precision or is_arithmetic(given):
-        return say.UNFINISHED
     is_converted = expected.unit != given.unit and not shape(given.formula).work  # π/4 for 45°
+    if ("digits" in task.asked and not is_converted) or task.precision or is_arithmetic(given):
+        return say.UNFINISHED
     for source, is_weak in () if is_converted else _sources(task):
         if isinstance(source, Number) and not source.notation and source.value is not None:
             is_nudged = source.formula in given.formula.walk() and is_near(given.value, source.value, _NUDGE)
@@ -129,11 +128,10 @@ def _check_closed_form(expected: Number, given: Number, task: Task) -> Decision 
     operations = [node for node in given.formula.walk() if node.op in _CLOSED]
     written = sum(len(str(number)) for number in _numbers_in(given.formula) if number != 1)
     size = max(abs(expected.value.numerator), expected.value.denominator)
-    plain = [
-        number for number in _numbers_in(given.formula) if all(number not in _numbers_in(each) for each in operations)
-    ]
-    is_counted = not given.formula.has("pow") and not plain
-    if is_counted or (len(operations) == 1 and _is_steep(operations[0]) and max(plain, default=0) < 10):
+    plain = _plain_numbers(given.formula)
+    above = [base.op for base, power in factors(given.formula) if power > 0]
+    is_quotient = above == ["factorial"] and not plain and not given.formula.has("pow", "binom")  # 52!/(5! 47!)
+    if is_quotient or (len(operations) == 1 and _is_steep(operations[0]) and max(plain, default=0) < 10):
         return None
     return None if size >= 10 ** (2 * written) else say.UNFINISHED.doubted
 
@@ -149,11 +147,20 @@ def _is_closed_form(formula: Node) -> bool:
         for each in operations
     ):
         return False
-    plain = Counter(_numbers_in(formula)) - Counter(number for each in operations for number in _numbers_in(each))
-    sums = [node for node in nodes if node.op == "add"]
-    if plain.total() - plain[Fraction(1)] > 1 or sum(len(node.args) for node in sums) > 2:
+    # 238!/237! and its like would turn any product into one of these.
+    counts = {number for each in operations if each.op != "pow" for number in _numbers_in(each) if number > 12}
+    sums = [term for node in nodes if node.op == "add" for term in node.args]
+    if len(_plain_numbers(formula)) > 1 or len(sums) > 2 or (len(operations) > 1 and counts & {n + 1 for n in counts}):
         return False
-    return any(map(_is_steep, operations)) or (bool(operations) and not sums and max(_numbers_in(formula)) <= 30)
+    is_small = max(_numbers_in(formula)) < (10 if len(operations) == 1 else 30)
+    return any(map(_is_steep, operations)) or (bool(operations) and not sums and is_small)
+
+
+def _plain_numbers(formula: Node) -> list[Fraction]:
+    """Those other than 1 that are in no power, factorial or binomial."""
+    if formula.op == "number" or formula.op in _CLOSED:
+        return [formula.value] if formula.value > 1 else []
+    return [number for argument in formula.args for number in _plain_numbers(argument)]
 
 
 def _may_be_notation(number: Number) -> bool:
@@ -235,6 +242,6 @@ def _check_factors(expected: Node, given: Node, task: Task) -> Decision | None:
     extra = shape(given).steps - shape(expected).steps
     has_fewer = sum(power for _, power in found) < sum(power for _, power in wanted)
     if has_fewer or extra[COMMON_FACTOR] or not _is_factored(given):
-        return say.UNFINISHED
+        return say.UNFINISHED.unless(not has_fewer and (extra[LIKE_TERMS] or "factored" not in task.asked))
     are_matched = all(any(common_factor(a, b, task) is not None for b, _ in found) for a, _ in wanted)
     return None if are_matched and not shape(given).work - shape(expected).work else say.UNFINISHED.doubted

@@ -33,7 +33,7 @@ _VERBS = (
 _REQUEST = re.compile(
     rf"(?:^|[,:;.$()\]]\s*|\b(?:then|and|please|hence|now)\s+)(?P<verb>{_VERBS})\b(?!:)|^(?:what|how)\b|"
     r"^\(?(?:to the nearest|(?:to )?\w+ (?:decimal pl|significant f|d\.p)|correct to|rounded to|in \w+(?: \w+){0,2},)|"
-    r"\b(?:what|which|(?:approximately |about )?how)\b(?=.*\?)|\b(?:your|the) (?:final )?answer (?:should|must)\b|"
+    r"\b(?:what|which|(?:approximately |about )?how)\b(?=.*\?)|\b(?:answer|fraction|result) (?:should|must)\b|"
     r"求|计算|化简|分解|保留|精确到|\b(?:найдите|вычислите|выразите|упростите|разложите|округлите|запишите|решите)\b",
     re.IGNORECASE | re.DOTALL,
 )
@@ -53,8 +53,8 @@ _ORDER = r"\b(?:that|this|\w+(?:creas|cend)ing) order\b|(?:least|est) to \w+st\b
 _CLAUSE = r"(?:(?!\b(?:such|which|so that|if|when|where|whose|given|between)\b).)*"
 # What a request may ask for. Each counts only where the reference has that form itself.
 _ASKED = {
-    "reduced": r"lowest terms|simplest|^reduce|reduced (?:\w+ )?(?:fraction|form)|simplif|irreducible|"
-    r"fully reduced|coprime|relatively prime|化简|最简|упрост",
+    "reduced": r"lowest (?:terms|form)|simplest|^reduce|reduced (?:\w+ )?(?:fraction|form)|simplif|irreducible|"
+    r"(?:fully|be) reduced|coprime|relatively prime|化简|最简|упрост",
     "fraction": rf"{_AS}fraction\b(?! or)(?<! or fraction)|分数",
     "mixed": r"mixed (?:number|fraction)",
     "decimal": rf"{_AS}decimal\b(?! or| pl)(?<! or decimal)|decimal form|ordinary number|in full\b",
@@ -66,8 +66,8 @@ _ASKED = {
     "factored": r"^factor|factori[sz]e|factored|factors of|分解|разложите",
     "expanded": r"^expand|expanded|multiply out|展开",
     "rationalised": r"rationali[sz]",
-    "digits": r"to the \S+ power|to the power|raised to|\d choose \d|factorial|\d (?:squared|cubed)|"
-    rf"{_AS}integer\W*$",
+    "digits": r"to the \S+ power|to the power|raised to|\d choose \d|factorial|\d (?:squared|cubed)|^evaluate|"
+    rf"in full\b|{_AS}integer\W*$",
     "exact": r"\bexact\b|terminating",
     "approximate": r"^(?:approximate(?:ly)?|estimate|about how)\b|approximate value|^(?:what|how) .*approximately\W*$",
     "all": r"^(?:find|determine|list|enter|give|compute|what are) (?:all|every|the (?:\w+ )?(?:roots|solutions))\b",
@@ -77,6 +77,7 @@ _ASKED = {
     "equation": r"equation of",
     "solved": r"solve .*\bfor\b|in terms of|slope-intercept",
     "interval": r"interval|range|inequalit|domain|solution set",
+    "in English": r"\b(?:the|what|how|find|of|is)\b",
     "ratio": r"\bratio\b",
 }
 _NAMES = r"\b[a-z](?:_\S+)?(?:(?:, ?(?:and )?| and )[a-z](?:_\S+)?\b)+"
@@ -182,7 +183,7 @@ class Task:
     @cached_property
     def counted(self) -> list[str]:
         """The words for what is asked. In "how many are left?" they are those that follow the story's numbers."""
-        is_unnamed = re.search(r"how many (?:are|is|were|remain|will|do|does|did|can)\b", self.wording)
+        is_unnamed = re.search(r"how many (?:are|is|were|remain|will|do|does|did|can|\w+ed)\b", self.wording)
         nouns = re.findall(r"\d ([a-z]+)", self.question) if is_unnamed else []
         return re.findall(r"[^\W\d_]+", self.wording) + nouns
 

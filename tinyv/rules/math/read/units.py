@@ -126,7 +126,7 @@ def _unit(tokens: Tokens, variables: frozenset[str]) -> str:
         if name in _POWERS:
             names[place : place + 2] = names[place + 1], _POWERS[name]
     unit = " ".join(names).replace(" /", "/").replace("/ ", "/").replace(" ^", "^")
-    return "th" if names[0] == "th" and len(names) < 3 else unit
+    return "th" if names[0] == "th" and names[1:] in (["day"], ["place"], ["term"]) else unit
 
 
 def _is_unit_of(tokens: Tokens, pieces: list[str], names: list[str], variables: frozenset[str]) -> bool:

@@ -90,7 +90,9 @@ SHORT_WORDS = _words(
 OPENINGS = _words(", : = ≈ only exactly approximately about either both thus so hence therefore option choice")
 ENDINGS = _words(". , ; = and only respectively")
 # They may name any answer.
-GENERAL_LABELS = _words("the a an final correct answer solution result value number total there it this that only")
+GENERAL_LABELS = _words(
+    "the a an final correct answer solution result value number total there it this that only minimum maximum remaining"
+)
 NUMBER_SETS = {"R": "ℝ", "Z": "ℤ", "N": "ℕ", "Q": "ℚ", "C": "ℂ"}
 SET_WORDS = {"real": "ℝ", "reals": "ℝ", "integer": "ℤ", "integers": "ℤ", "natural": "ℕ"}
 DECLARING = _words("all any some every each is an arbitrary fixed constant number numbers positive")
