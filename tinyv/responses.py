@@ -58,7 +58,7 @@ _END_TOKEN = re.compile(
 )
 _PROBLEM_HEADING = re.compile(
     r"(?:Question|QUESTION|Problem|PROBLEM|Exercise|Human|User|Q(?!:[ $]*[\\(])|Задача|Вопрос|问题|题目)"
-    r"(?: ?#?(?P<number>\d{1,4}))?(?:[*\]]{0,2} ?[:：]|(?<![QU])(?<!User)[*\].]{0,3} *(?=\r?\n)|(?<=\d)[*.)]{1,3} )"
+    r"(?: ?#?(?P<number>\d{1,4}))?(?:\*{0,2} ?[:：]|(?<!Q)(?:\]|[*.]{0,3} *(?=\r?\n))|(?<=\d)[*.)]{1,3} )"
 )
 _BEFORE_HEADING = re.compile(r"(?:\n[-#*\[ ]*|[.!$}>] ?)(?:(?:New|Next|Another) )?\Z")
 _MAX_HEADINGS = 8
@@ -72,6 +72,8 @@ def before_end_token(response: str) -> str:
 
 def before_new_problems(response: str) -> Iterator[str]:
     """The response up to each of its first headings such as "Question:", with which a base model may go on."""
+    if response.isascii() and not any(sign in response for sign in ("Q", "Pro", "PRO", "Exe", "Hum", "User")):
+        return
     headings = (
         (heading, lead)
         for heading in _PROBLEM_HEADING.finditer(response)

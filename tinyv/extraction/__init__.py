@@ -1,11 +1,10 @@
 """Find the final answer in a response, in time that is linear in the response's length."""
 
-from tinyv.extraction.boxes import find_boxes, with_plain_boxes
-from tinyv.extraction.limits import MAX_ANSWER_CHARS, MAX_NESTING, MAX_RESPONSE_CHARS, exceeds_limits
+from tinyv.extraction.boxes import find_boxes, lone_closing_box, with_plain_boxes
 from tinyv.extraction.lists import closing_answer
 from tinyv.extraction.phrases import bare_value, concluding_sentence, find_phrases
 from tinyv.extraction.revisions import after_second_thoughts, is_ruled_out, standing_phrases
-from tinyv.extraction.statements import VALUE, is_prose
+from tinyv.extraction.statements import MAX_ANSWER_CHARS, MAX_NESTING, MAX_RESPONSE_CHARS, exceeds_limits, is_prose
 from tinyv.responses import after_reasoning, before_end_token, before_new_problems, without_control_tokens
 
 __all__ = ["MAX_ANSWER_CHARS", "MAX_NESTING", "MAX_RESPONSE_CHARS", "exceeds_limits", "extract_answer"]
@@ -24,18 +23,21 @@ def extract_answer(response: str, *, sentences: bool = True) -> str | None:
     # A heading that comes before any answer only restates the problem.
     for first in before_new_problems(own):
         answer = _last_answer(first, sentences, has_ended=True, may_be_opening=True)
-        if answer and (VALUE.search(answer) or not is_prose(answer)):
+        if answer and (any(map(str.isdigit, answer)) or not is_prose(answer)):
             return answer
     return _last_answer(own, sentences, has_ended=len(own) < len(response)) or None
 
 
 def _last_answer(response: str, sentences: bool, has_ended: bool, may_be_opening: bool = False) -> str:
     conclusion = after_reasoning(response) or ""
+    if answer := len(conclusion) < MAX_RESPONSE_CHARS and lone_closing_box(conclusion):
+        return answer
     text = without_control_tokens(with_plain_boxes(conclusion[-MAX_RESPONSE_CHARS:].replace("\r\n", "\n"))).rstrip()
     boxes = find_boxes(text)
     start = boxes[-1].end if boxes else 0
     boxes = [box for box in boxes if not is_ruled_out(text, box)]
     if statements := boxes + standing_phrases(text, boxes, find_phrases(text, start)):
         return after_second_thoughts(text, statements[-1], closing_answer(text, statements))
-    value = bare_value(text) if len(conclusion) < len(response) and not start else ""
+    may_be_bare = not start and (may_be_opening or len(conclusion) < len(response))
+    value = bare_value(text, after_a_sum=may_be_opening) if may_be_bare else ""
     return value or (concluding_sentence(text[start:], has_ended, may_be_opening) if sentences else "")

@@ -2,8 +2,7 @@
 
 import re
 
-from tinyv.extraction.limits import MAX_STATEMENTS, exceeds_limits
-from tinyv.extraction.statements import Statement, lead_before
+from tinyv.extraction.statements import MAX_STATEMENTS, Statement, exceeds_limits, lead_before
 from tinyv.extraction.words import ANSWER, IS, OR
 from tinyv.responses import BOX_TOKENS
 
@@ -43,24 +42,31 @@ _DELIMITER = re.compile(r"\\?\$|\\[()]")
 _PAIR = re.compile(r"[({][^(){}]*[)}]")
 _ONE_TERM = re.compile(r"[\w.]+|\\[dt]?frac\{\w+\}\{\w+\}")
 
+_PLAIN = r"(?:[^{}\\<\[\r]|\\[a-zA-Z ,!%$])"
+_CLOSING_BOX = re.compile(rf"\\boxed\{{((?=[-\d(]|\\d?frac)(?:{_PLAIN}|\{{{_PLAIN}*+\}})++)\}}(?:[\s$.]|\\[)\]])*+\Z")
+
+
+def lone_closing_box(text: str) -> str:
+    """Most responses end in their only box, with a plain value in it and nothing beside it, which is quick to see."""
+    box = _CLOSING_BOX.match(text, max(text.find("box") - 1, 0))
+    is_alone = (
+        box and text[: box.start()].rstrip("$\\([ ").endswith(("\n", "=", ":", " is")) and text.count("oxed") == 1
+    )
+    return box[1].strip() if box and is_alone and "box" not in box[1] else ""
+
 
 def with_plain_boxes(text: str) -> str:
     text = text.replace(BOX_TOKENS[0], r"\boxed{").replace(BOX_TOKENS[1], "}")
-    if text.count("oxed{") > text.count(r"\boxed{"):
-        text = _BROKEN_BOX.sub(r"\\boxed", text)
-    return _BOX_OF_NOTHING.sub(_unless_mentioned, _undoubled(text))
+    return _BOX_OF_NOTHING.sub(_unless_mentioned, _undoubled(_BROKEN_BOX.sub(r"\\boxed", text)))
 
 
 def find_boxes(text: str) -> list[Statement]:
     """The last boxes that lie in no other. If the very last is unclosed, it alone, with nothing in it."""
-    name = text.find("box")
-    first = name >= 0 and _BOX.search(text, max(name - len(r"\\shadow"), 0))
-    if not first:
+    if not (first := _BOX.search(text)):
         return []
     spans, last_start = _outermost(text, first.start())
     if not spans or spans[-1][1] <= last_start:
-        line_end = text.find("\n", last_start)
-        return [Statement(last_start, len(text) if line_end < 0 else line_end, "")]
+        return [Statement(last_start, f"{text}\n".find("\n", last_start), "")]
     bounds = zip([0, *(end for _, end in spans)], spans, strict=False)
     return [_with_its_formula(text, earliest, *span) for earliest, span in list(bounds)[-MAX_STATEMENTS:]]
 
@@ -68,11 +74,9 @@ def find_boxes(text: str) -> list[Statement]:
 def _with_its_formula(text: str, earliest: int, start: int, end: int) -> Statement:
     """A box may hold only a part of the value that is written, which ends at a word, a relation or another box."""
     content, head = _content(text[start:end]), text[max(start - _REACH, earliest) : start]
-    # Most boxes follow one of these, which is much quicker to see.
-    before = None if head.rstrip("$\\([ ").endswith(("\n", "=", ":", " is", " are")) else _BEFORE.search(head)
-    after = _AFTER.match(text, end, end + _REACH)
-    left, right = _balanced(before[0] if before else "", after[0] if after else "") if before or after else ("", "")
-    if not (left or right) or content in ("", left) or _NEUTRAL.fullmatch(_DELIMITER.sub("", left + right)):
+    before, after = _BEFORE.search(head), _AFTER.match(text, end, end + _REACH)
+    left, right = _balanced(before[0] if before else "", after[0] if after else "")
+    if content in ("", left) or _NEUTRAL.fullmatch(_DELIMITER.sub("", left + right)):
         return Statement(start, end, content)
     term = content if _ONE_TERM.fullmatch(content) else f"({content})"
     return Statement(start - len(left), end + len(right), _DELIMITER.sub("", left + term + right).strip())
@@ -89,8 +93,10 @@ def _balanced(left: str, right: str) -> tuple[str, str]:
 
 def _unless_mentioned(box: re.Match[str]) -> str:
     """An empty box is a blank answer where a value is due. Elsewhere it is a word: "the result is inside a box"."""
-    is_answer = not box["word"] and _AWAITS_VALUE.search(lead_before(box.string, box.start(), box.start() - 30))
-    return box[0] if is_answer else f"a box{box['word'] or ''}"
+    text, start = box.string, box.start()
+    is_due = _AWAITS_VALUE.search(lead_before(text, start, start - 30)) and not box["word"]
+    is_format = "answer" in box[0] and text.find("\\boxed{") < start
+    return box[0] if is_due and not is_format else f"a box{box['word'] or ''}"
 
 
 def _undoubled(text: str) -> str:

@@ -2,8 +2,7 @@
 
 import re
 
-from tinyv.extraction.limits import MAX_ANSWER_CHARS, MAX_STATEMENTS
-from tinyv.extraction.statements import VALUE, WORD, Statement, count_words, is_prose
+from tinyv.extraction.statements import MAX_ANSWER_CHARS, MAX_STATEMENTS, VALUE, WORD, Statement, count_words, is_prose
 from tinyv.extraction.words import ANSWER, ANSWER_WORDS, ASIDE, DOUBT, FINAL, IS, OR, RULED_OUT, THEREFORE
 
 _EMPHASIS = r"[*_\"'\]】} \u00a0]{0,4}"
@@ -65,7 +64,7 @@ _NAMES_A_VALUE = re.compile(rf"(?:{IS}|equals|gives|get|[=:])(?:[\s:*$]|\\[(\[])
 
 def find_phrases(text: str, start: int) -> list[Statement]:
     """What the last phrases after `start` name."""
-    found = _matches(text, start)[-MAX_STATEMENTS:] if text[start:].strip("\\])$.\n ") else []
+    found = _matches(text, start)[-MAX_STATEMENTS:]
     statements: list[Statement] = []
     for phrase, following in zip(found, [*found[1:], None], strict=False):
         statement = _read(text, phrase)
@@ -79,12 +78,16 @@ def find_phrases(text: str, start: int) -> list[Statement]:
         statements.pop()
     # "Answer:" may also open the work that a later sentence concludes.
     rest = text[statements[-1].end :] if statements and _is_work(statements[-1].content) else ""
-    return [] if rest and concluding_sentence(rest, needs_therefore="\n" in rest[:4]) else statements
+    return (
+        []
+        if rest and "Explanation" not in rest[:24] and concluding_sentence(rest, needs_therefore="\n" in rest[:4])
+        else statements
+    )
 
 
-def bare_value(text: str) -> str:
-    """The text itself, if it is one value and no prose. A model that has reasoned may say no more than that."""
-    value = _value(text) if len(text) <= MAX_ANSWER_CHARS else ""
+def bare_value(text: str, after_a_sum: bool) -> str:
+    """The text, or the result of its last sum, if that is one value. After reasoning, no more need be said."""
+    value = _value(_CALCULATION.split(text)[-1] if after_a_sum else text) if len(text) <= MAX_ANSWER_CHARS else ""
     is_value = VALUE.search(value) or re.fullmatch(r"\(?[A-J]\)?", value)
     return value if is_value and "\n" not in value and count_words(value) <= 1 else ""
 
@@ -101,10 +104,10 @@ def concluding_sentence(text: str, has_ended: bool = False, needs_therefore: boo
     repeats = earlier and earlier[-1] != last and WORD.findall(earlier[-1]) == WORD.findall(last)
     if repeats or _UNDER_WAY.match(sentence) or (OR.match(sentence) and sentence[1:2] != " "):
         return ""
-    has_one_number = len(re.findall(r"\d[\d.,/]*", sentence)) == 1 and is_prose(sentence)
+    mentions_one = re.fullmatch(r"\D+(?:[\d.,/]++\D{8,})?\d[\d.,/]*\D*", sentence) and is_prose(sentence)
     is_open = needs_therefore or any(cue.search(sentence) for cue in (ASIDE, DOUBT, RULED_OUT))
     concludes = therefore and (VALUE.search(sentence) or re.search(IS, sentence))
-    states = (has_one_number or _NAMES_A_VALUE.search(sentence)) and not is_open
+    states = (mentions_one or _NAMES_A_VALUE.search(sentence)) and not is_open
     return " ".join(_value(sentence).split()) if concludes or states else ""
 
 

@@ -1,10 +1,17 @@
-"""A place where a response states an answer, and the prose around it."""
+"""A place where a response states an answer, the prose around it, and how much of either is read."""
 
 import re
+from itertools import accumulate
 from typing import NamedTuple
 
 from tinyv.extraction.words import CJK
 
+# Only this many closing characters of a response are searched. Reasoning blocks may have any length.
+MAX_RESPONSE_CHARS = 200_000
+# An answer that is longer, or has brackets nested more deeply, is wrong.
+MAX_ANSWER_CHARS = 1_000
+MAX_NESTING = 20
+MAX_STATEMENTS = 64
 _LEAD_CHARS = 200
 _MOST_WORDS_IN_A_VALUE = 2
 _LAYOUT = re.compile(
@@ -14,6 +21,7 @@ _LAYOUT = re.compile(
 _VALUE_LAYOUT = re.compile(r"[\s$]|\\(?:[()\[\],!]|left|right|displaystyle)|(?<=\\)[dt](?=frac)")
 _LINE_BREAK = re.compile(r"\\\\|\\(?:newline|item|par)\b")
 _SENTENCE_END = re.compile(r"[.!?](?=\s)|[\n。！？．]")
+_BRACKET = re.compile(r"[(\[{]|(?P<closing>[)\]}])")
 _COMMAND = re.compile(r"\\[a-zA-Z]+")
 VALUE = re.compile(r"\d|\\[a-z]")
 WORD = re.compile(rf"[{CJK}]{{1,2}}|(?<![\\\w])[^\W\d_{CJK}]{{2,}}")
@@ -30,6 +38,13 @@ class Statement(NamedTuple):
     labelled: bool = False
     # As deliberate as a box, so any amount of explanation may follow.
     is_firm: bool = False
+
+
+def exceeds_limits(answer: str) -> bool:
+    """Whether an answer is too long or too deeply nested to be read."""
+    steps = (-1 if closing else 1 for closing in _BRACKET.findall(answer[:MAX_ANSWER_CHARS]))
+    depths = accumulate(steps, lambda depth, step: max(depth + step, 0), initial=0)
+    return len(answer) > MAX_ANSWER_CHARS or max(depths) > MAX_NESTING
 
 
 def plain(text: str) -> str:

@@ -1,3 +1,4 @@
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -72,7 +73,7 @@ def test_no_answer(response):
 
 
 CASES = [
-    line.replace("⏎", "\n").replace("LONG", " Each of the 2 hours has 60 minutes." * 50).split(" ;; ")
+    line.replace("⏎", "\n").replace("LONG", " Each of the 2 hours has 60 minutes." * 50 + " That is all.").split(" ;; ")
     for line in Path(__file__).with_name("cases.txt").read_text("utf-8").splitlines()
     if " ;; " in line and not line.startswith("# ")
 ]
@@ -88,6 +89,16 @@ def test_formats_and_languages(response, answer):
 def test_an_end_token_shows_that_a_sentence_without_a_stop_is_whole():
     assert extract_answer("So the product is 192<|im_end|>") == "the product is 192"
     assert extract_answer("So the product is 192.", sentences=False) is None
+
+
+def test_the_quick_path_changes_no_answer(monkeypatch):
+    leads = ["It is ", "It is not ", "x = $", "It is -", "\\[\n", "\\fbox{2}, and it is ", "Answer: 3. It is "]
+    values = ["1", "-1 ", r"\frac{1}{2}", r"1 \\ 2", r"(1, \{2\})", "1<|im_sep|>", r"2\fbox{3}", "1} or {2"]
+    endings = ["", "$.", "\n\\]", "^2", " or 2", ". Answer: 2"]
+    responses = [rf"{lead}\boxed{{{value}}}{ending}" for lead, value, ending in product(leads, values, endings)]
+    quick = list(map(extract_answer, responses))
+    monkeypatch.setattr("tinyv.extraction.lone_closing_box", lambda _: "")
+    assert quick == list(map(extract_answer, responses))
 
 
 def test_only_the_end_of_a_long_response_is_searched():
