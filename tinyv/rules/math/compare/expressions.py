@@ -61,8 +61,6 @@ def _refute(expected: Node, given: Node, task: Task, fixed: dict[str, Any] | Non
         return say.CONDITIONS
     if any(each.may_be_misread or each.has("call") for each in (expected, given)):
         return say.AMBIGUOUS
-    if expected.has("π") != given.has("π") and any(each.has("degree") for each in (expected, given)):
-        return say.UNIT
     pairs = [list(map(inexact, pair)) for pair in values([expected, given], task, fixed=fixed)]
     if len(pairs) < ENOUGH_POINTS:
         return say.UNREAD

@@ -4,6 +4,7 @@ from fractions import Fraction
 
 from tinyv.rules.math import decisions as say
 from tinyv.rules.math.compare.chains import as_chain
+from tinyv.rules.math.compare.numbers import is_in_request
 from tinyv.rules.math.compare.relations import restates
 from tinyv.rules.math.compare.table import compare, compares
 from tinyv.rules.math.decisions import Decision
@@ -64,7 +65,7 @@ def _may_be_one_answer(expected: Value, given: Collection, task: Task) -> bool:
     """As "2 hours, 30 minutes", "1 in 6", "2,5", a formula with its condition, or parts of which one is asked for."""
     wanted, items = unnamed(expected), list(map(unnamed, given.items))
     kinds = {(type(item), type(unnamed(item)), getattr(unnamed(item), "unit", "")) for item in given.items}
-    are_named = any(name[0] in task.variables for name in given.names)
+    are_named = any(name[0] in task.variables or is_in_request(name.split()[-1], task) for name in given.names)
     has_parts = given.kind != "or" and (are_named or (task.order and len(items) <= _MOST_PARTS))
     has_words = any(isinstance(leaf, Prose) for leaf in (*leaves(wanted), items[0]))
     if len(kinds) > 1 or has_parts or has_words or _may_stand_for(given, wanted):

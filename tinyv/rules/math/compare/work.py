@@ -98,7 +98,8 @@ def _check_notation(expected: Number, given: Number, task: Task) -> Decision | N
             return say.UNFINISHED
         if "reduced" in task.asked:
             return say.OTHER_FORM
-        if is_among(given, task.givens) or "fraction" in task.asked or expected.notation == "decimal":
+        is_division = expected.notation == "decimal" and abs(expected.value) > 1  # 238/56 for 4.25
+        if is_among(given, task.givens) or "fraction" in task.asked or is_division:
             return say.RESTATED if given in task.formulas else say.OTHER_FORM.doubted
     for form, notations in _NOTATIONS.items():
         if form in task.asked and expected.notation in notations - {"whole"} and given.notation not in notations:
