@@ -29,7 +29,7 @@ def compare_prose(expected: Value, given: Value, task: Task) -> Decision:
     """The table is reached only by values that are not the same."""
     words = given.words if isinstance(given, Prose) else ()
     numbers = [Number(formula) for word in words if word[0].isdigit() and (formula := parse_formula(tokenize(word)))]
-    is_a_sum = len(numbers) > 1 and {"×", "·", "÷", "+", "times"} & set(words) and getattr(expected, "notation", "")
+    is_a_sum = len(numbers) > 1 and {"×", "·", "÷", "+", "times"} & set(words) and isinstance(expected, Number)
     if is_a_sum and not {compare(expected, number, task) for number in numbers} & {say.SAME, say.NEAR}:
         return say.UNFINISHED  # 238 rows × 57 seats
     return say.OTHER if opposes(expected, given) else say.PROSE

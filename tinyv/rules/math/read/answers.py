@@ -149,11 +149,11 @@ class _Reader:
         parts, signs = split(tokens, RELATIONS)
         if not signs or not all(parts):
             return None
-        if signs == ["∈"]:
+        if signs == ["∈"] and is_name(parts[0]):
             inner = self.read(parts[1])
             reals = as_reals(inner) if not (isinstance(inner, Collection) and inner.kind == SET) else None
             name = "".join(texts(parts[0]))
-            return Reals(reals.spans, name) if reals else Named(name, inner) if is_name(parts[0]) else None
+            return Reals(reals.spans, name) if reals else Named(name, inner)
         if not set(signs) <= {"=", "≈"}:
             relation = Relation(tuple(map(self.read, parts)), tuple(signs))
             return as_reals(relation) or relation
