@@ -28,10 +28,9 @@ test-gpu:
 		PYTHONPATH="$(CURDIR):$(CURDIR)/trainer:$(CURDIR)/eval$${PYTHONPATH:+:$$PYTHONPATH}" \
 		$(PYTHON) -m pytest tests/gpu --verbose --durations 10 --tb short $(ARGS)
 
-# The rule's cases run here too, as verl's Hydra holds the parser's ANTLR at an older release.
 test-verl: $(VERL)/installed
 	$(VERL)/bin/pip install --no-compile "./verifier[serve]"
-	OMP_NUM_THREADS=1 $(VERL)/bin/pytest tests/in_verl tests/verifier/rules/test_math_rule.py::test_case $(ARGS)
+	OMP_NUM_THREADS=1 $(VERL)/bin/pytest tests/in_verl $(ARGS)
 
 lint: $(VENV)/installed
 	$(VENV)/bin/ruff check .
