@@ -1,6 +1,6 @@
 """The whole reward against the paper's procedure, with the same judge on the same kind of engine.
 
-    python benchmarks/judge_cost.py qwen-math-800.jsonl --judge runs/quickstart/judge --backend vllm
+    python benchmarks/judge_cost.py qwen-math-800.jsonl --judge HuggingFaceTB/SmolLM2-135M-Instruct --backend vllm
 
 The paper's procedure is Prime, and then a reply of up to 8 tokens for each response that Prime rejects. Here its
 requests go to the engine in one batch, with no HTTP in between, which favours it. Engines and workers are warm, and
@@ -75,7 +75,7 @@ def main():
     results = {}
     results["Ours"], results["Ours, second pass"] = ours(columns, args.judge, args.backend)
     results["Ours with the paper's recipe options"], _ = ours(
-        columns, args.judge, args.backend, rule="prime", skip_settled=False
+        columns, args.judge, args.backend, rule="prime", skip_settled=False, decoy_check=False
     )
     baseline = papers_procedure(columns, args.judge, args.backend)
     print(f"| On {args.backend} | Judge prompts | Seconds | Times faster |\n|---|---|---|---|")
