@@ -43,17 +43,17 @@ def grader(name):
     return lambda rows: accuracy_reward([[{"content": r["response"]}] for r in rows], [r["reference"] for r in rows])
 
 
-def cpu_seconds():
-    workers = [child.cpu_times() for child in psutil.Process().children(recursive=True)]
-    return time.process_time() + sum(times.user + times.system for times in workers)
+def cpu_seconds(workers):
+    return time.process_time() + sum(sum(worker.cpu_times()[:2]) for worker in workers)
 
 
 def time_grader(name, rows):
     grade = grader(name)
     grade(WARM_UP)
-    start = cpu_seconds()
+    workers = psutil.Process().children(recursive=True)  # Finding them takes milliseconds, so it is not timed.
+    start = cpu_seconds(workers)
     grade(rows)
-    return cpu_seconds() - start
+    return cpu_seconds(workers) - start
 
 
 def in_fresh_process(function, *arguments):
@@ -81,7 +81,7 @@ def main():
     seconds = {name: statistics.median(run[name] for run in runs) for name in names}
     print("| Rule | CPU seconds | Times as fast as `accuracy_reward` |\n|---|---|---|")
     for name in names:
-        print(f"| `{name}` | {seconds[name]:.2f} | {seconds['accuracy_reward'] / seconds[name]:.0f} |")
+        print(f"| `{name}` | {seconds[name]:.3f} | {seconds['accuracy_reward'] / seconds[name]:.0f} |")
     for count in (256, 1024):
         print(f"Votes on 3 problems with {count} formulas each: {in_fresh_process(time_votes, count):.1f} s")
 

@@ -7,14 +7,10 @@ import pytest
 from tinyv import Verifier
 
 
-@pytest.mark.parametrize(
-    ("name", "left_to_the_judge"), [("reported-faults", 0), ("field-faults", 1), ("unfinished", 0)]
-)
-def test_every_row_gets_its_label(shared_data, name, left_to_the_judge):
+@pytest.mark.parametrize("name", ["reported-faults", "field-faults", "unfinished"])
+def test_every_row_gets_its_label(shared_data, name):
     rows = [json.loads(line) for line in (shared_data / f"pairs/{name}.jsonl").read_text("utf-8").splitlines()]
     with Verifier() as verifier:
         verdicts = verifier.verify(*([row[name] for row in rows] for name in ("question", "reference", "response")))
-    missed = [(row, verdict) for row, verdict in zip(rows, verdicts, strict=True) if verdict.correct != row["label"]]
-    assert [row for row, verdict in missed if not (row["label"] and verdict.rule == "undecided")] == []
-    assert len(missed) <= left_to_the_judge, missed
+    assert [row for row, verdict in zip(rows, verdicts, strict=True) if verdict.correct != row["label"]] == []
     assert name != "unfinished" or "undecided" not in {verdict.rule for verdict in verdicts}

@@ -64,6 +64,7 @@ def _have_same_conditions(expected: Reading, given: Reading, wanted: Value, task
 
 
 def _repeats_question(answer: str, task: Task) -> bool:
-    words = " ".join(answer.split())
-    has_request = bool(task.requests) and read_task(answer).requests[-1:] == task.requests[-1:]
-    return len(words.split()) >= _LEAST_REPEATED_WORDS and has_request and words in " ".join(task.question.split())
+    words = answer.split()
+    if len(words) < _LEAST_REPEATED_WORDS or " ".join(words) not in " ".join(task.question.split()):
+        return False
+    return bool(task.requests) and read_task(answer).requests[-1:] == task.requests[-1:]

@@ -153,7 +153,7 @@ def _is_closed_form(formula: Node) -> bool:
     sums = [term for node in nodes if node.op == "add" for term in node.args]
     if len(_plain_numbers(formula)) > 1 or len(sums) > 2 or (len(operations) > 1 and counts & {n + 1 for n in counts}):
         return False
-    is_small = max(_numbers_in(formula)) < (10 if len(operations) == 1 else 30)
+    is_small = max(_numbers_in(formula)) < (10 if len(operations) == 1 else 30) and not _plain_numbers(formula)
     return any(map(_is_steep, operations)) or (bool(operations) and not sums and is_small)
 
 

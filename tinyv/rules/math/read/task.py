@@ -43,7 +43,7 @@ _COUNT = rf"\d+|{'|'.join(CARDINALS)}"
 _PRECISION = re.compile(
     rf"\b(?P<places>{_COUNT}) ?(?:decimal places?|decimals|d\.?p\b|(?:places|digits) after)|"
     rf"\b(?P<digits>{_COUNT}) (?:significant [fd]|sig\b|s\.?f\b)|"
-    r"\bto (?:the )?nearest (?P<place>[a-z]+|0\.0*1|10*\b)|保留(?P<chinese>[一两二三四])位小数"
+    r"(?:\bto (?:the )?nearest|accurate to|精确到) ?(?P<place>[a-z]+|0\.0*1|10*\b)|保留(?P<chinese>[一两二三四])位小数"
 )
 _PLACES = {"thousand": -3, "hundred": -2, "ten": -1, "tenth": 1, "hundredth": 2, "thousandth": 3, "cent": 2}
 _PLACES |= dict.fromkeys(("whole", "integer", "percent", "unit", "square", "cubic"), 0)
@@ -73,7 +73,7 @@ _ASKED = {
     "all": r"^(?:find|determine|list|enter|give|compute|what are) (?:all|every|the (?:\w+ )?(?:roots|solutions))\b",
     "order": rf"^(?:list|write|give|enter|arrange|sort|order|rank|put|express|state)\b{_CLAUSE}(?:{_ORDER})|"
     rf"^{_CLAUSE}, in (?:{_ORDER})\W*$",
-    "some form": r"\bform\b|partial fraction",
+    "some form": r"\bform\b|partial fraction|complet\w+ the square",
     "equation": r"equation of",
     "solved": r"solve .*\bfor\b|in terms of|slope-intercept",
     "interval": r"interval|range|inequalit|domain|solution set",
@@ -224,9 +224,7 @@ class Task:
     @cached_property
     def options(self) -> dict[str, Value]:
         texts = {letter: text for letter, text in self._option_texts.items() if not exceeds_limits(text)}
-        return {
-            letter: read_value(tuple(without_dollars(tokenize(text))), self.variables) for letter, text in texts.items()
-        }
+        return {letter: read_value(tuple(without_dollars(tokenize(text)))) for letter, text in texts.items()}
 
     @cached_property
     def domains(self) -> dict[str, Domain]:

@@ -48,6 +48,7 @@ _CURRENCIES = {"¤", "€", "£", "¥", "₹", "Rs"}
 _ENDINGS = {"st": "th", "nd": "th", "rd": "th", "units": "unit", "ways": "way"}
 _PLAIN_VOWELS = str.maketrans("éèíóô", "eeioo")
 _MAX_WORDS = 5
+_WHEREABOUTS = re.compile(r"(?<=[a-z]{3})(?: left| remaining)?(?: (?:in|on|at) the [a-z]+)?$")
 _PIECE = re.compile(r"平方|立方|°[CF]\b|[^\W\d_]+|[%°¢€£/]|\^-?\d")
 
 
@@ -115,6 +116,7 @@ def _unit(tokens: Tokens, variables: frozenset[str]) -> str:
     else:
         return ""
     text = text.replace("{", "").replace("}", "").replace(" per ", "/").replace("° ", "°")
+    text = _WHEREABOUTS.sub("", text)
     if _PIECE.sub("", text).strip(" .·-()"):
         return ""
     pieces = _PIECE.findall(text)
