@@ -10,7 +10,6 @@ from tinyv.data.problems import Problem
 from tinyv.records import UNGRADED, Record
 
 Sample = Record
-Key = tuple[str | None, str | None, int | None]
 
 
 class Completion(NamedTuple):
@@ -42,10 +41,6 @@ def sample_of(benchmark: str, problem: Problem, number: int, completion: Complet
         tokens=completion.tokens,
         extra={"max_tokens": completion.max_tokens} if completion.max_tokens else {},
     )
-
-
-def key_of(sample: Record) -> Key:
-    return sample.benchmark, sample.id, sample.sample
 
 
 def grade(

@@ -15,7 +15,6 @@ from tinyv import TinyVError
 from tinyv_eval import evaluate, read_samples
 from tinyv_eval.engines.local import LocalModel
 from tinyv_eval.harness.folder import read_provenance
-from tinyv_eval.samples import key_of
 from tinyv_eval.settings import EvalOptions
 
 SMALL = {"max_tokens": 16, "gpu_memory_utilization": 0.1}
@@ -25,7 +24,7 @@ def generations(model, benchmarks, out, **options):
     before = set(psutil.Process().children(recursive=True))
     evaluate(model, benchmarks, out, **SMALL | options)
     assert set(psutil.Process().children(recursive=True)) <= before
-    return {key_of(each): (each.response, each.finish_reason, each.tokens) for each in read_samples(out)}
+    return {each.sample_key: (each.response, each.finish_reason, each.tokens) for each in read_samples(out)}
 
 
 @pytest.fixture(scope="module")

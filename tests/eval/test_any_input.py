@@ -84,3 +84,8 @@ def test_regrade_and_select_take_it(inputs, name, tmp_path):
         "select", inputs / name, "--pass_rate", 1, 1, "--data", inputs / "sums.jsonl", "--out", tmp_path / "easy.jsonl"
     )
     assert [json.loads(line)["id"] for line in (tmp_path / "easy.jsonl").read_text().splitlines()] == ["p0", "p1"]
+
+
+def test_an_audit_that_saved_only_rejected_answers_gives_no_pass_rates(inputs, capsys):
+    assert main(["select", str(inputs / "0.2.0/audit")]) == 1
+    assert "left the accepted answers out" in capsys.readouterr().err

@@ -1,6 +1,7 @@
 """Saved verdicts: one record, one writer and one reader, whether a run, an evaluation, an audit or a server made it."""
 
 from tinyv.records.folders import (
+    JOURNAL_FILE,
     RESULTS_FILE,
     SAMPLES_FILE,
     SETTINGS_FILE,
@@ -9,11 +10,19 @@ from tinyv.records.folders import (
     last_evaluation,
     verdict_files,
 )
-from tinyv.records.log import VerdictLog, append_log, read_log, replace_log
-from tinyv.records.reading import audited_answers, audited_pairs, read_responses, read_verdicts, rollouts
+from tinyv.records.log import VerdictLog, append_log, read_log
+from tinyv.records.reading import (
+    audited_answers,
+    audited_pairs,
+    read_responses,
+    read_verdicts,
+    rollouts,
+    saved_generations,
+)
 from tinyv.records.record import PROMPT_TOO_LONG, REQUEST_FAILED, UNGRADED, Record
 
 __all__ = [
+    "JOURNAL_FILE",
     "PROMPT_TOO_LONG",
     "REQUEST_FAILED",
     "RESULTS_FILE",
@@ -31,7 +40,7 @@ __all__ = [
     "read_log",
     "read_responses",
     "read_verdicts",
-    "replace_log",
     "rollouts",
+    "saved_generations",
     "verdict_files",
 ]

@@ -13,6 +13,8 @@ SUPERSEDED_FOLDER = "superseded"
 
 SETTINGS_FILE = "settings.json"
 SAMPLES_FILE = "samples.jsonl"
+# Generations go here the moment they finish, and are graded when all have.
+JOURNAL_FILE = "generated.jsonl"
 RESULTS_FILE = "results.json"
 
 AUDIT_FILE = "audit.json"

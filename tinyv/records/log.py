@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tinyv.records.folders import SUPERSEDED_FOLDER, VERDICTS_FOLDER, verdict_file, verdict_files
 from tinyv.records.record import Record
-from tinyv.runtime.storage import append_records, read_records, record_line, replacing
+from tinyv.runtime.storage import append_records, read_records
 from tinyv.types import TinyVError
 
 
@@ -46,12 +46,6 @@ class VerdictLog:
 
 def append_log(path: Path, records: Iterable[Record]) -> None:
     append_records(path, (record.row() for record in records))
-
-
-def replace_log(path: Path, records: Iterable[Record]) -> None:
-    """`records` may be read from the file that they replace."""
-    with replacing(path) as file:
-        file.writelines(record_line(record.row()) for record in records)
 
 
 def read_log(path: Path, **defaults: object) -> Iterator[Record]:

@@ -13,6 +13,7 @@ from tinyv.data.rows import Row, is_empty
 from tinyv.data.tables import read_rows
 from tinyv.records.folders import (
     ANSWER_FILES,
+    JOURNAL_FILE,
     SAMPLES_FILE,
     SETTINGS_FILE,
     curve_folders,
@@ -23,7 +24,7 @@ from tinyv.records.folders import (
 )
 from tinyv.records.log import read_log
 from tinyv.records.migrations import audited_verdict, evident_reason, start_at
-from tinyv.records.record import UNGRADED, VERDICT_FIELDS, Record
+from tinyv.records.record import REQUEST_FAILED, UNGRADED, VERDICT_FIELDS, Record
 from tinyv.runtime.run_folder import RUN_FILE
 from tinyv.runtime.storage import read_document
 from tinyv.types import TinyVError, Verdict
@@ -70,6 +71,18 @@ def rollouts(records: Iterable[Record]) -> Iterator[list[Record]]:
             yield batch
 
 
+def saved_generations(folder: Path, **defaults: object) -> Iterator[Record]:
+    """An evaluation's samples, graded or not yet. A request that failed counts only if it was not answered since."""
+    seen, failed = set(), {}
+    for sample in chain(read_log(folder / SAMPLES_FILE, **defaults), read_log(folder / JOURNAL_FILE, **defaults)):
+        if sample.finish_reason == REQUEST_FAILED:
+            failed[sample.sample_key] = sample
+        elif sample.sample_key not in seen:
+            seen.add(sample.sample_key)
+            yield sample
+    yield from (sample for key, sample in failed.items() if key not in seen)
+
+
 def audited_pairs(folder: Path) -> Iterator[Pair]:
     """A person may have edited these files, so they are read as a user's."""
     for path in (folder / name for name in ANSWER_FILES):
@@ -94,7 +107,7 @@ def _evaluation_records(folder: Path) -> Iterator[Record]:
     if not isinstance(settings.get("model"), dict):
         raise TinyVError(f"{point / SETTINGS_FILE} was not written by `tinyv eval`.")
     step = {path: at for at, path in curve_folders(folder).items()}.get(point, settings["model"].get("step"))
-    return read_log(point / SAMPLES_FILE, step=step, threshold=settings.get("threshold"))
+    return saved_generations(point, step=step, threshold=settings.get("threshold"))
 
 
 def _audit_records(folder: Path) -> Iterator[Record]:

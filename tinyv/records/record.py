@@ -70,6 +70,11 @@ class Record:
         """The same for the responses that GRPO would compare, also where the writer numbered no groups."""
         return self.benchmark, self.step, self.group, self.question, self.reference
 
+    @property
+    def sample_key(self) -> tuple[str | None, str | None, int | None]:
+        """Its place in an evaluation."""
+        return self.benchmark, self.id, self.sample
+
     def row(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in _OWN_FIELDS}
         return {**own, **vars(self.verdict), "cut_off": self.cut_off, **self.extra}

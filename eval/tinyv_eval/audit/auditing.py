@@ -17,9 +17,9 @@ from tinyv.records import Record, read_verdicts
 from tinyv.records.folders import ANSWER_FILES, AUDIT_FILE, UNLABELLED_FILE
 from tinyv.runtime.declarations import COUNT, NOT_NEGATIVE, Options, from_keywords, option
 from tinyv.runtime.paid_calls import model_and_url
-from tinyv.runtime.storage import digest, locked, write_document
+from tinyv.runtime.storage import digest, locked, read_document, write_document
 from tinyv_eval.audit.auditors import Auditor, JudgeAuditor, Teacher
-from tinyv_eval.audit.corrections import Corrections, read_corrections
+from tinyv_eval.audit.corrections import CORRECTIONS_FILE, Corrections, read_corrections
 from tinyv_eval.audit.labelling import CALLS_FILE, Label, Ledger, consult, label_of
 from tinyv_eval.audit.pair_files import write_pairs
 from tinyv_eval.audit.summary import corrections_summary, summarise
@@ -78,6 +78,8 @@ def audit(
     _check(path, grading, out)
     new_corrections = read_corrections([Path(file).expanduser() for file in settings.corrections])
     auditors = _auditors(settings, grading)
+    if not auditors and (out / AUDIT_FILE).is_file() and read_document(out / AUDIT_FILE)["auditors"]:
+        raise TinyVError(f"{out} would lose its auditors' labels. Name them again, or another folder as --out.")
     use_recorded = not (named_rule or grading.verifier_tolerance)
     found = _survey(path, columns, settings.max_groups, grading, use_recorded=use_recorded)
     accepted_sample = found.accepted_sample(settings.check_accepted)
@@ -135,7 +137,7 @@ def _check(source: Path, options: VerifierOptions, out: Path) -> None:
             logger.warning("--%s has no effect on an audit, which asks about every rejected answer.", name)
     if out.exists() and not out.is_dir():
         raise TinyVError(f"--out is {out}, which is a file. Name a folder.")
-    is_an_audit = (out / CALLS_FILE).exists() or (out / UNLABELLED_FILE).exists()
+    is_an_audit = any((out / name).exists() for name in (CALLS_FILE, CORRECTIONS_FILE, UNLABELLED_FILE))
     for path in (out / name for name in (AUDIT_FILE, *ANSWER_FILES)):
         if source.resolve() in (path.resolve(), out.resolve()) or (path.exists() and not is_an_audit):
             raise TinyVError(f"The audit would overwrite {path}. Name another folder as --out.")

@@ -62,9 +62,12 @@ def _with_adapter(model: Any, adapter: str) -> Any:
 
     try:
         # By default PEFT only warns of tensors that don't fit, and the base model's score would pass for the adapter's.
-        return PeftModel.from_pretrained(model, adapter, strict_adapter_check="error").get_base_model()
+        adapted = PeftModel.from_pretrained(model, adapter, strict_adapter_check="error")
     except (RuntimeError, SafetensorError) as error:
         raise TinyVError(f"The adapter {adapter} can't be loaded: {str(error)[:300]}") from error
+    if adapted.active_peft_config.is_prompt_learning:
+        raise TinyVError(f"{adapter} is a learnt prompt. Only adapters of the model's layers can be evaluated.")
+    return adapted.get_base_model()
 
 
 @torch.inference_mode()

@@ -14,10 +14,9 @@ import numpy as np
 from tinyv.records import SAMPLES_FILE, curve_folders, kind_of
 from tinyv.runtime.storage import digest
 from tinyv.types import TinyVError
-from tinyv_eval.harness.comparison import hidden_differences, unlike_grading
+from tinyv_eval.harness.comparison import hidden_differences, ungraded_notes, unlike_grading
 from tinyv_eval.harness.folder import read_results, read_samples
 from tinyv_eval.provenance import PROMPT, SAMPLING, Provenance, in_words
-from tinyv_eval.samples import key_of
 from tinyv_eval.stats.scores import tally
 from tinyv_eval.stats.seed_tables import Tables, seed_blocks
 from tinyv_eval.stats.seeds import MEASURES, Shares, gradings, rows
@@ -65,7 +64,7 @@ class Seed:
                 )
             problems[name] = [digest(each.question, each.reference) for each in found]
             shares[name] = {measure: np.array([each.share(measure) for each in found]) for measure in MEASURES}
-        responses = digest(sorted(digest(key_of(sample), sample.response) for sample in read_samples(folder)))
+        responses = digest(sorted(digest(sample.sample_key, sample.response) for sample in read_samples(folder)))
         return cls(folder, bool(points), results, Provenance.of(results), problems, shares, responses)
 
     @property
@@ -123,7 +122,7 @@ def arm_tables(arms: Mapping[str, Sequence[Path]]) -> ArmTables:
     benchmarks, shares = list(first.problems), {name: [seed.shares for seed in arm] for name, arm in seeds.items()}
     measures = gradings(benchmarks, has_judge(first.results))
     tables = {title: rows(shares, each, first.saved.generation.samples) for title, each in measures.items()}
-    ungraded = (note for _, seed in listed for note in _ungraded(seed))
+    ungraded = (note for _, seed in listed for note in ungraded_notes(seed.folder, seed.results))
     return ArmTables(
         [_caption(seeds), *seed_blocks(tables, benchmarks), *notes.values(), *ungraded], tables, benchmarks
     )
@@ -196,14 +195,6 @@ def _notes(a: Seed, b: Seed, same_arm: bool) -> Iterator[tuple[str, str]]:
         yield "weights", f"In {both} the weights are the same, so their spread is that of sampling, not of training."
     elif a.responses == b.responses:
         yield "responses", f"In {both} every response is the same. Check that they are of different models."
-
-
-def _ungraded(seed: Seed) -> Iterator[str]:
-    if count := seed.results["macro_average"]["ungraded_samples"]:
-        yield (
-            f"In {seed.folder}, {count} of the samples could not be graded: a score with ≥ is a lower bound, and the "
-            "intervals allow for either verdict. Run its `tinyv eval` command again to retry them."
-        )
 
 
 def _same_weights(a: Seed, b: Seed) -> bool:

@@ -1,6 +1,6 @@
 """`compare`: two evaluations, problem by problem."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -9,7 +9,7 @@ from tinyv.records import last_evaluation
 from tinyv.types import TinyVError
 from tinyv_eval.harness.folder import read_results, read_samples
 from tinyv_eval.provenance import Provenance, in_words
-from tinyv_eval.statistics import average_interval, paired_interval
+from tinyv_eval.statistics import Interval, average_interval, paired_interval
 from tinyv_eval.stats.scores import ProblemTally, tally
 from tinyv_eval.stats.tables import has_judge, token_range
 
@@ -29,22 +29,22 @@ def compare(a: str | Path, b: str | Path) -> dict[str, Any]:
     left, right = (tally(read_samples(folder)) for folder in folders)
     measures = ["accuracy", "rule_accuracy"] if has_judge(first) or has_judge(second) else ["accuracy"]
     notes = _settings_notes(first, second)
-    benchmarks: dict[str, dict[str, Any]] = {}
+    paired: dict[str, Pairs] = {}
     for name in first["benchmarks"] | second["benchmarks"]:
         if name not in left or name not in right:
             notes.append(f"{name} is only in {'A' if name in left else 'B'}.")
         elif pairs := _paired(name, left[name], right[name], notes):
-            scores = {measure: _difference(pairs, measure) for measure in measures}
-            benchmarks[name] = {"problems": len(pairs), **scores, "changed": _changed(pairs, measures)}
-    if not benchmarks:
-        raise TinyVError(f"{a} and {b} have no graded problem in common. {' '.join(notes)}")
+            paired[name] = pairs
+    if not paired:
+        raise TinyVError(f"{a} and {b} have no problem in common. {' '.join(notes)}")
+    notes += [note for each in zip(folders, (first, second), strict=True) for note in ungraded_notes(*each)]
     return {
         **{
             side: {"folder": str(folder), "model": Provenance.of(results).model.name, "judged": has_judge(results)}
             for side, folder, results in zip("ab", folders, (first, second), strict=True)
         },
-        "benchmarks": benchmarks,
-        "macro_average": {measure: _average([each[measure] for each in benchmarks.values()]) for measure in measures},
+        "benchmarks": {name: _benchmark(pairs, measures) for name, pairs in paired.items()},
+        "macro_average": {measure: _difference(list(paired.values()), measure) for measure in measures},
         "notes": notes,
     }
 
@@ -70,6 +70,14 @@ def hidden_differences(first: Results, second: Results) -> dict[str, str]:
     return found
 
 
+def ungraded_notes(folder: Path, results: Results) -> Iterator[str]:
+    if count := results["macro_average"]["ungraded_samples"]:
+        yield (
+            f"In {folder}, {count} of the samples could not be graded: its score is a lower bound, and the intervals "
+            "allow for either verdict. Run its `tinyv eval` command again to retry them."
+        )
+
+
 def _settings_notes(first: Results, second: Results) -> list[str]:
     found = Provenance.of(first).generation_differences(Provenance.of(second)) | unlike_grading(first, second)
     found.pop("url", None)
@@ -89,30 +97,33 @@ def _paired(name: str, left: Mapping[str, ProblemTally], right: Mapping[str, Pro
     }
     if len(pairs) < max(len(left), len(right)):
         notes.append(f"{name} has {len(left)} problems in A and {len(right)} in B, and {len(pairs)} are in both.")
+    return pairs
+
+
+def _benchmark(pairs: Pairs, measures: list[str]) -> dict[str, Any]:
     graded = {id: pair for id, pair in pairs.items() if not any(side.counts["ungraded"] for side in pair)}
-    if len(graded) < len(pairs):
-        notes.append(f"{len(pairs) - len(graded)} of the problems of {name} have an ungraded sample, and are left out.")
-    return graded
+    found: dict[str, Any] = {"problems": len(pairs), "changed": _changed(graded, measures)}
+    for measure in measures:
+        gains = [b.share(measure) - a.share(measure) for a, b in graded.values()]
+        counts = {"better": sum(gain > 0 for gain in gains), "worse": sum(gain < 0 for gain in gains)}
+        found[measure] = _difference([pairs], measure) | counts
+    return found
 
 
-def _difference(pairs: Pairs, measure: str) -> dict[str, Any]:
-    a, b = ([pair[side].share(measure) for pair in pairs.values()] for side in (0, 1))
-    differences = [after - before for before, after in zip(a, b, strict=True)]
-    samples = min(side.samples for pair in pairs.values() for side in pair)
-    return _estimate(fmean(a), fmean(b), paired_interval(differences, samples)) | {
-        "better": sum(difference > 0 for difference in differences),
-        "worse": sum(difference < 0 for difference in differences),
-    }
-
-
-def _average(scores: list[dict[str, Any]]) -> dict[str, Any]:
-    interval = average_interval([each["difference"] for each in scores], [each["interval"] for each in scores])
-    return _estimate(fmean(each["a"] for each in scores), fmean(each["b"] for each in scores), interval)
-
-
-def _estimate(a: float, b: float, interval: tuple[float, float]) -> dict[str, Any]:
-    low, high = interval
+def _difference(benchmarks: list[Pairs], measure: str) -> dict[str, Any]:
+    """Of their plain mean. An ungraded sample stays in, as it is the wrong and the long ones that tend to fail."""
+    a, b = (
+        fmean(fmean(pair[side].share(measure) for pair in pairs.values()) for pairs in benchmarks) for side in (0, 1)
+    )
+    low, _ = _interval(benchmarks, f"{measure}_at_most", measure)
+    _, high = _interval(benchmarks, measure, f"{measure}_at_most")
     return {"a": a, "b": b, "difference": b - a, "interval": [low, high], "within_noise": low <= 0 <= high}
+
+
+def _interval(benchmarks: list[Pairs], in_a: str, in_b: str) -> Interval:
+    gains = [[b.share(in_b) - a.share(in_a) for a, b in pairs.values()] for pairs in benchmarks]
+    samples = [min(side.samples for pair in pairs.values() for side in pair) for pairs in benchmarks]
+    return average_interval(list(map(fmean, gains)), list(map(paired_interval, gains, samples)))
 
 
 def _changed(pairs: Pairs, measures: list[str]) -> list[dict[str, Any]]:

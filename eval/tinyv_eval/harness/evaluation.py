@@ -19,7 +19,7 @@ from tinyv.data.copies import first_problems
 from tinyv.data.problems import Problem
 from tinyv.options import VerifierOptions
 from tinyv.prompting import Prompting
-from tinyv.records import REQUEST_FAILED, RESULTS_FILE, append_log, curve_folders
+from tinyv.records import JOURNAL_FILE, REQUEST_FAILED, RESULTS_FILE, append_log, curve_folders, saved_generations
 from tinyv.runtime.declarations import from_keywords
 from tinyv.runtime.engines import library_versions
 from tinyv.runtime.storage import locked
@@ -27,20 +27,13 @@ from tinyv_eval.engines.jobs import Model, Request
 from tinyv_eval.engines.policy import trained_length
 from tinyv_eval.engines.run_models import best_step, run_models
 from tinyv_eval.harness.benchmarks import benchmark_keys, benchmark_sources, data_facts, load_benchmarks
-from tinyv_eval.harness.folder import (
-    JOURNAL_FILE,
-    is_finished,
-    read_provenance,
-    saved_generations,
-    write_curve,
-    write_results,
-)
+from tinyv_eval.harness.folder import is_finished, read_provenance, write_curve, write_results
 from tinyv_eval.harness.reasoning import kinds_still_reasoning
 from tinyv_eval.harness.regrading import grade_folder, saving_judgements
 from tinyv_eval.harness.replay import Replay
 from tinyv_eval.harness.resuming import as_begun, check_folder, claim, warn_of_drift
 from tinyv_eval.provenance import Grader, Provenance
-from tinyv_eval.samples import key_of, sample_of
+from tinyv_eval.samples import sample_of
 from tinyv_eval.settings import EvalOptions
 
 logger = logging.getLogger(__name__)
@@ -139,7 +132,7 @@ class _Harness(ExitStack):
             return grade_folder(replay, out, out, is_regrading=is_outdated)
 
     def _generate(self, model: Model, benchmarks: Benchmarks, out: Path) -> None:
-        saved = {key_of(sample) for sample in saved_generations(out) if sample.finish_reason != REQUEST_FAILED}
+        saved = {sample.sample_key for sample in saved_generations(out) if sample.finish_reason != REQUEST_FAILED}
         wanted = list(_numbered(benchmarks, self._options.samples))
         requests = [
             Request(problem, _seed(self._options.seed, problem, number), (name, str(problem.id), number) not in saved)

@@ -3,32 +3,31 @@
 import logging
 import shutil
 from collections.abc import Iterator
-from itertools import chain, count
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from tinyv.records import (
+    JOURNAL_FILE,
     PROMPT_TOO_LONG,
-    REQUEST_FAILED,
     RESULTS_FILE,
     SAMPLES_FILE,
     SETTINGS_FILE,
+    UNGRADED,
     Record,
     curve_folders,
     read_log,
-    replace_log,
+    saved_generations,
 )
-from tinyv.runtime.storage import read_document, replacing, write_document
+from tinyv.runtime.storage import read_document, record_line, replacing, write_document
 from tinyv.types import TinyVError
 from tinyv_eval.provenance import Provenance
-from tinyv_eval.samples import Key, key_of
 from tinyv_eval.stats.scores import macro_average, score_problems, tally, token_limits
 from tinyv_eval.stats.tables import markdown, result_blocks
 
 logger = logging.getLogger(__name__)
 
-# Generations go here the moment they finish, and are graded when all have.
-JOURNAL_FILE = "generated.jsonl"
 MARKDOWN_FILE = "results.md"
 EARLIER_FOLDER = "earlier"
 
@@ -92,19 +91,6 @@ def _write(folder: Path, results: dict[str, Any]) -> dict[str, Any]:
     return results
 
 
-def saved_generations(folder: Path) -> Iterator[Record]:
-    """Each once, graded or not. A request that failed counts only if it has not been answered since."""
-    seen: set[Key] = set()
-    failed: dict[Key, Record] = {}
-    for sample in chain(read_log(folder / SAMPLES_FILE), read_log(folder / JOURNAL_FILE)):
-        if sample.finish_reason == REQUEST_FAILED:
-            failed[key_of(sample)] = sample
-        elif key_of(sample) not in seen:
-            seen.add(key_of(sample))
-            yield sample
-    yield from (sample for key, sample in failed.items() if key not in seen)
-
-
 def has_generations(folder: Path) -> bool:
     return (folder / SETTINGS_FILE).is_file() and any(sample.generated for sample in saved_generations(folder))
 
@@ -125,7 +111,8 @@ def set_aside(folder: Path) -> None:
     earlier = next(path for number in count(1) if not (path := folder / EARLIER_FOLDER / str(number)).exists())
     earlier.mkdir(parents=True)
     shutil.copy(folder / SETTINGS_FILE, earlier)
-    replace_log(folder / JOURNAL_FILE, saved_generations(folder))
+    with replacing(folder / JOURNAL_FILE) as file:
+        file.writelines(record_line(replace(each, verdict=UNGRADED).row()) for each in saved_generations(folder))
     for name in (RESULTS_FILE, MARKDOWN_FILE, SAMPLES_FILE):
         if (folder / name).exists():
             (folder / name).replace(earlier / name)

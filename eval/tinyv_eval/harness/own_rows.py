@@ -11,12 +11,12 @@ from tinyv.data.instruction import INSTRUCTION
 from tinyv.data.problems import Problem, Reading, problems_from_rows, read_source
 from tinyv.data.rows import Row, column_key
 from tinyv.data.sources import open_source
-from tinyv.records import SAMPLES_FILE, kind_of, last_evaluation
+from tinyv.records import JOURNAL_FILE, SAMPLES_FILE, kind_of, last_evaluation
 from tinyv.records.folders import ANSWER_FILES, VERDICTS_FOLDER
 from tinyv.runtime.run_folder import METRICS_FILE, RUN_FILE, run_record
 from tinyv.runtime.storage import read_document
 from tinyv.types import TinyVError
-from tinyv_eval.harness.folder import JOURNAL_FILE, read_provenance
+from tinyv_eval.harness.folder import read_provenance
 
 _REFERENCES = (*REFERENCE_COLUMNS, *LIKELY_REFERENCE_COLUMNS)
 _COLUMN_OPTIONS = ("question_column", "reference_column")

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from tinyv.records import Record
+from tinyv.records import Record, saved_generations
 from tinyv.responses import as_opened, lacks_opening
-from tinyv_eval.harness.folder import read_provenance, saved_generations
+from tinyv_eval.harness.folder import read_provenance
 
 # A model that does not reason writes a stray marker now and then, and one that does ends early now and then.
 PLAIN_REPLIES_PER_MARKED = 4
@@ -33,7 +33,7 @@ def kinds_still_reasoning(folder: Path) -> set[str]:
         opens = False
     kinds = set() if opens is False else {"cut_off"}
     # A server that sets reasoning apart gives a plain reply only after the block's end.
-    kinds |= {"plain"} if opens and not seen["opens"] else set()
+    kinds |= {"plain"} if opens and seen["closes"] >= seen["opens"] else set()
     return {kind for kind in kinds if seen[kind]}
 
 

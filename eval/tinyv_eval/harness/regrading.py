@@ -10,7 +10,7 @@ from typing import Any
 
 from tinyv import TinyVError, Verifier
 from tinyv.options import WHEN_ABSENT, VerifierOptions
-from tinyv.records import RESULTS_FILE, SAMPLES_FILE, append_log, curve_folders, kind_of, read_verdicts
+from tinyv.records import JOURNAL_FILE, RESULTS_FILE, SAMPLES_FILE, append_log, curve_folders, kind_of, read_verdicts
 from tinyv.records.folders import VERDICTS_FOLDER, named_folder
 from tinyv.runtime.declarations import check_names, declared, defaults
 from tinyv.runtime.engines import library_versions
@@ -19,10 +19,9 @@ from tinyv.runtime.storage import LOCK_FILE, locked, read_document, write_docume
 from tinyv.verifier import keeping_judgements
 from tinyv_eval.harness.flips import FLIPS_FILE, find_flips
 from tinyv_eval.harness.folder import (
-    JOURNAL_FILE,
     MARKDOWN_FILE,
     read_provenance,
-    saved_generations,
+    read_samples,
     set_aside,
     write_curve,
     write_provenance,
@@ -111,7 +110,7 @@ def grade_folder(replay: Replay, source: Path, target: Path, is_regrading: bool)
     (target / RESULTS_FILE).unlink(missing_ok=True)
     (target / DRAFT_FILE).replace(target / SAMPLES_FILE)
     (target / JOURNAL_FILE).unlink(missing_ok=True)
-    return write_results(target) if sum(1 for _ in saved_generations(target)) == saved.sample_count else {}
+    return write_results(target) if sum(1 for _ in read_samples(target)) == saved.sample_count else {}
 
 
 @contextmanager

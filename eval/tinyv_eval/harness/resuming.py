@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from tinyv.options import VerifierOptions
-from tinyv.records import RESULTS_FILE, SAMPLES_FILE, SETTINGS_FILE, curve_folders
+from tinyv.records import JOURNAL_FILE, RESULTS_FILE, SAMPLES_FILE, SETTINGS_FILE, curve_folders
 from tinyv.runtime.run_folder import checkpoints
 from tinyv.types import TinyVError
 from tinyv_eval.engines.policy import ADAPTER_FILE
-from tinyv_eval.harness.folder import JOURNAL_FILE, has_generations, read_provenance, write_provenance
+from tinyv_eval.harness.folder import has_generations, read_provenance, write_provenance
 from tinyv_eval.provenance import SAMPLING, Provenance, in_words
 from tinyv_eval.settings import EvalOptions
 

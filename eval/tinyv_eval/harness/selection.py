@@ -11,6 +11,7 @@ from tinyv.data.escapes import repair_controls
 from tinyv.data.named_sets import BENCHMARKS
 from tinyv.data.problems import Problem, Reading
 from tinyv.records import Record, kind_of, last_evaluation, read_verdicts
+from tinyv.records.folders import UNLABELLED_FILE
 from tinyv.runtime.declarations import NOT_NEGATIVE, SHARE, Options, Range, option
 from tinyv.runtime.storage import record_line, replacing
 from tinyv.types import TinyVError
@@ -88,6 +89,8 @@ class Selection:
 
     def __init__(self, source: Path, options: Selecting, outputs: Sequence[Path]) -> None:
         sizes = read_results(last_evaluation(source))["macro_average"] if kind_of(source) == "evaluation" else None
+        if kind_of(source) == "audit" and not (source / UNLABELLED_FILE).is_file():
+            raise TinyVError(f"An earlier release left the accepted answers out of {source}. Run its audit again.")
         data = OwnData(source, options.data, options.question_column, options.reference_column)
         for path in filter(data.would_lose, outputs):
             raise TinyVError(f"{path} holds the problems or their verdicts. Name a file of its own.")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import NamedTuple
 
-from tinyv.records import Record
+from tinyv.records import UNGRADED, Record
 
 # Near is where the odds of P(True) are within this factor of the threshold's: 0.99 is far from 0.9999.
 NEAR_ODDS = 2
@@ -32,6 +32,7 @@ KINDS = {
     "accepted": "Accepted",
     "rejected": "Rejected",
     "unlabelled": "No label",
+    "waiting": "Not graded yet",
     "dropped": "Not trained on",
     "skipped": "Skipped",
 }
@@ -49,6 +50,8 @@ class Sample(NamedTuple):
 
 def outcome(record: Record) -> str:
     verdict = record.verdict
+    if verdict == UNGRADED and record.generated:
+        return "waiting"
     if verdict.correct:
         return "rescued" if verdict.rescued else "accepted"
     by_decider = {"error": "failed", "no_answer": "no_answer", "judge": "judge_rejected", "rule": "rejected"}

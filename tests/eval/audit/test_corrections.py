@@ -30,6 +30,7 @@ def test_a_filled_sheet_settles_disputes_and_outranks_the_auditors_for_good(audi
     first = sheet_rows(tmp_path / "sheet.csv")[0]
     assert (first["why"], first["answer"], first["judge_probability"]) == ("auditors disagree", "'12 eggs", "0.2000")
     sheet = fill_in(tmp_path / "sheet.csv", {"12 eggs": "1", "12 hens": "0", "8": "0"})
+    assert audit(ROWS, "--corrections", sheet) == 1 and audit["auditors"]
     for flags in (["--corrections", sheet], []):
         assert audit(ROWS, *judges, *flags) == 0
         assert (audit.counts("false_negatives"), audit["disputed"]) == ((3, 9), 0)

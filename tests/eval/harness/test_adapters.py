@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 import yaml
-from peft import LoraConfig, get_peft_model
+from peft import LoraConfig, PromptTuningConfig, get_peft_model
 from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModelForCausalLM
 
@@ -123,3 +123,10 @@ def test_tensors_that_do_not_fit_are_refused_on_either_engine(bases, sums, tmp_p
         beyond_vllm(str(weights.parent), AutoConfig.from_pretrained(bases[0]))
     with pytest.raises(TinyVError, match="can't be loaded"):
         responses(weights.parent, sums, out)
+
+
+def test_a_learnt_prompt_does_not_get_its_base_models_score(bases, sums, tmp_path, out):
+    config = PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=2)
+    get_peft_model(AutoModelForCausalLM.from_pretrained(bases[0]), config).save_pretrained(tmp_path / "adapter")
+    with pytest.raises(TinyVError, match="is a learnt prompt"):
+        responses(tmp_path / "adapter", sums, out)

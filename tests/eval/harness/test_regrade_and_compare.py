@@ -114,6 +114,21 @@ def test_a_curve_that_was_regraded_in_part_gets_one_grading(evaluated, tmp_path,
     assert [point["macro_average"]["accuracy"] for point in regrade(tmp_path / "curve", out)["curve"]] == [0.5, 1]
 
 
+def test_a_kill_leaves_no_probability_under_another_judges_name(evaluated, chat_server, monkeypatch):
+    folder = evaluated("m", five_ways, 5, verifier_rule=PLAIN_RULE, verifier_url=chat_server(same_digits).url)
+    strict = {"verifier_url": chat_server(lambda *_: 0.1, models=["strict"]).url, "verifier_self_test": False}
+    write = regrading.write_provenance
+
+    def write_and_die(*arguments):
+        write(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(regrading, "write_provenance", write_and_die)
+        regrade(folder, verifier_rule=PLAIN_RULE, **strict)
+    assert regrade(folder, verifier_rule=PLAIN_RULE, **strict)["macro_average"]["rescued"] == 0
+
+
 def test_a_regrading_that_fails_changes_nothing(evaluated, chat_server):
     folder = evaluated("m", right_below(3), 5)
     before = {path: path.read_bytes() for path in folder.iterdir()}
@@ -145,18 +160,29 @@ def test_comparing_tells_a_gain_from_noise_and_lists_the_changes(evaluated, caps
     assert (saved["accuracy"]["difference"], len(saved["changed"])) == (pytest.approx(-0.15), 15)
 
 
-def test_only_problems_that_both_graded_are_paired(evaluated):
+def test_only_problems_that_both_have_are_paired(evaluated):
     a = evaluated("a", right_below(99), 10)
-    b = evaluated("b", lambda message, request: 500 if number(message) == 5 else "\x1b[2J", 10, 4, max_tokens=9)
+    b = evaluated("b", right_below(0), 10, 4, max_tokens=9)
     comparison = compare(a, b)
-    assert comparison["benchmarks"]["sums"]["problems"] == 5
+    assert comparison["benchmarks"]["sums"]["problems"] == 6
     assert comparison["notes"] == [
         "max_tokens is 4096 in A and 9 in B.",
         "sums has 10 problems in A and 10 in B, and 6 are in both.",
-        "1 of the problems of sums have an ungraded sample, and are left out.",
     ]
-    with pytest.raises(TinyVError, match="no graded problem in common"):
+    with pytest.raises(TinyVError, match="no problem in common"):
         compare(a, evaluated("c", right_below(0), 2, 50))
+
+
+def test_wrong_answers_on_which_the_judge_fails_do_not_flatter_a_comparison(evaluated, chat_server):
+    judge = chat_server(lambda message, request: 404 if "derail" in message else same_digits(message, request))
+    grading = {"verifier_url": judge.url, "verifier_rule": PLAIN_RULE}
+    a = evaluated("a", right_below(20), 20, **grading)
+    b = evaluated("b", lambda m, r: right_below(20)(m, r) if number(m) < 10 else "\\boxed{derail}", 20, **grading)
+    comparison = compare(a, b)
+    by_rule, judged = (comparison["macro_average"][name] for name in ("rule_accuracy", "accuracy"))
+    assert (by_rule["b"], by_rule["within_noise"]) == (0.5, False)
+    assert (judged["b"], judged["interval"][0], judged["within_noise"]) == (0.5, by_rule["interval"][0], True)
+    assert "10 of the samples could not be graded" in comparison["notes"][0]
 
 
 def test_a_models_control_characters_do_not_reach_the_terminal(evaluated, capsys):

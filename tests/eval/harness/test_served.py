@@ -20,7 +20,6 @@ from tinyv.data.instruction import INSTRUCTION
 from tinyv.judge.card import CHAT_TEMPLATE, JudgeCard
 from tinyv.runtime.storage import locked
 from tinyv_eval import evaluate, load_benchmarks, read_samples, regrade
-from tinyv_eval.samples import key_of
 
 
 def lines(path):
@@ -74,7 +73,7 @@ def test_each_sample_has_its_own_seed_whatever_the_limit(chat_server, sums, tmp_
 
     def responses(name, **options):
         evaluate("m", [sums], tmp_path / name, url=server.url, samples=3, temperature=1, **options)
-        return {key_of(sample): sample.response for sample in read_samples(tmp_path / name)}
+        return {sample.sample_key: sample.response for sample in read_samples(tmp_path / name)}
 
     three = responses("three", limit=3)
     assert len(set(three.values())) == 9
@@ -259,7 +258,7 @@ def test_a_benchmark_that_repeats_its_rows_is_few_problems_with_many_samples(cha
     command = ["eval", "--url", server.url, "--model", "m", "--benchmarks", repeated, "--out", str(out)]
     assert main(command) == main(command) == 0
     assert "3 problems with 32 samples each" in capsys.readouterr().out
-    assert len(server.requests) == len({key_of(sample) for sample in read_samples(out)}) == 96
+    assert len(server.requests) == len({sample.sample_key for sample in read_samples(out)}) == 96
     scores = regrade(out)["benchmarks"]["repeated-rows"]
     assert (scores["problems"], scores["samples"], scores["accuracy"]) == (3, 96, pytest.approx(1 / 3))
     assert scores["intervals"]["accuracy"][1] > 0.7

@@ -40,6 +40,7 @@ def paid(folder):
         (["cut off", "opens"], [False, True]),
         (["cut off", "gave up"], [True, True]),
         (["gave up", "cut off", "closes", "closes"], [False, False, True, True]),
+        (["gave up", "opens", "closes", "closes"], [False, True, True, True]),
         (["cut off", "closes", *["gave up"] * 5], [True] * 7),
     ],
 )

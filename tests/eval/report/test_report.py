@@ -8,8 +8,9 @@ import pytest
 from support.fake_server import same_digits
 from support.made_up_runs import EXPLOIT, rollouts, verdict_row, write_run
 from support.stand_in import PLAIN_RULE, five_ways, right_below, write_sums
+from tinyv import TinyVError
 from tinyv.cli import main
-from tinyv.records import Record, VerdictLog
+from tinyv.records import Record, VerdictLog, read_verdicts
 from tinyv.runtime.storage import append_records, write_document
 from tinyv_eval import evaluate
 from tinyv_eval.report import page, write_report
@@ -94,6 +95,16 @@ def test_evaluations_show_the_rule_beside_the_judge_and_their_difference(chat_se
     text = words(write_report([tmp_path / "evals"], tmp_path / "report.html"))
     assert "a rule only 20.0% 8.1–41.6 a with judge 40.0% 21.9–61.3" in text
     assert "b (B) against a (A)" in text and "B is better" in text and "unfinished is unfinished" in text
+
+
+def test_the_responses_of_an_evaluation_can_be_read_before_its_last(chat_server, sums, out):
+    server = chat_server(lambda message, request: 404 if "3 + 3" in message else "\\boxed{0} so far")
+    with pytest.raises(TinyVError, match="carries on"):
+        evaluate("m", [sums], out, url=server.url, batch_size=1)
+    page = write_report([out], None).read_text()
+    assert (page.count('<b class="waiting">'), page.count('<b class="failed">')) == (3, 1) and "so far" in page
+    assert main(["verify", str(out), "--out", str(out.parent / "early.jsonl"), "--verifier_rule", PLAIN_RULE]) == 0
+    assert [each.verdict.correct for each in read_verdicts(out.parent / "early.jsonl")] == [True, False, False]
 
 
 def test_arms_are_compared_and_not_one_seed_with_another(chat_server, tmp_path, monkeypatch, capsys):
