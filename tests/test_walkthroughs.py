@@ -90,7 +90,8 @@ def test_a_clean_checkpoint_is_found_and_forked_from(run):
     fill_in(Path("sheet.csv"), {"blue": "1", "red": "0"})
 
     printed = run(audit)
-    assert re.search(rf"0 to 1 +(\d+) +\1 +0  checkpoint-2\n2 to 3 +(\d+) +\2 +{len(wrong)}  checkpoint-4", printed)
+    at_two = sum(each.step == 2 for each in wrong)
+    assert re.search(rf"\n1 +(\d+) +\1 +0 +0 +checkpoint-2\n2 +(\d+) +\2 +{at_two} +0\n", printed)
     assert fork.replace("0.8", "THRESHOLD") in printed
 
     run(report)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from tinyv.prompting import PromptOptions
-from tinyv.runtime.declarations import COUNT, NOT_NEGATIVE, SHARE, option, up_to
+from tinyv.runtime.declarations import COUNT, NOT_NEGATIVE, SHARE, Options, option, up_to
 from tinyv.runtime.engines import Backend, check_server_choice
 from tinyv.types import TinyVError
 
@@ -64,3 +64,10 @@ class EvalOptions(PromptOptions):
         for name in _SET_AT_THE_SERVER:
             if self.url and getattr(self, name) != getattr(EvalOptions, name):
                 raise TinyVError(f"{name} does nothing with url. Set it where the server is started.")
+
+
+@dataclass
+class Listing(Options):
+    """What is printed."""
+
+    show: int = option(20, "The most examples to list.", NOT_NEGATIVE, metavar="N")

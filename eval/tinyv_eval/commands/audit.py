@@ -18,8 +18,9 @@ from typing import Any
 from tinyv.records.folders import AUDIT_FILE, PAIRS_FILE
 from tinyv.runtime.declarations import add_flags, defaults
 from tinyv_eval.audit.auditing import OPTION_KINDS, audit
-from tinyv_eval.audit.onset import onset_lines
 from tinyv_eval.audit.summary import summary_lines
+from tinyv_eval.stats.onset import onset_blocks
+from tinyv_eval.stats.tables import plain_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +36,11 @@ def run(args: argparse.Namespace) -> None:
     options = {name: getattr(args, name) for name in defaults(*OPTION_KINDS)}
 
     def show(summary: dict[str, Any]) -> None:
-        written = f"Wrote {args.out / AUDIT_FILE} and {args.out / PAIRS_FILE}"
-        print(*summary_lines(summary), "", written, *onset_lines(summary["rescues_by_step"], args.file), sep="\n")
+        print(*summary_lines(summary), f"\nWrote {args.out / AUDIT_FILE} and {args.out / PAIRS_FILE}", sep="\n")
+        steps = [each | {"no_label": each["rescued"] - each["labelled"]} for each in summary["rescues_by_step"]]
+        if any(each["wrong"] for each in steps):
+            changes = {"verifier_threshold": "THRESHOLD"}
+            onset = onset_blocks(args.file, steps, wrong="wrong", unknown="no_label", changes=changes)
+            print(plain_text(["`tinyv judge calibrate` chooses a THRESHOLD on these labels.", *onset]))
 
     audit(args.file, args.out, on_summary=show, **options)

@@ -5,22 +5,15 @@ example:
 """
 
 import argparse
-from dataclasses import dataclass
 from pathlib import Path
 
 from tinyv.records import RESULTS_FILE, SETTINGS_FILE
-from tinyv.runtime.declarations import NOT_NEGATIVE, Options, add_flags, option
+from tinyv.runtime.declarations import add_flags
 from tinyv.runtime.storage import write_document
 from tinyv.types import TinyVError
 from tinyv_eval.harness.comparison import compare
+from tinyv_eval.settings import Listing
 from tinyv_eval.stats.tables import comparison_blocks, plain_text
-
-
-@dataclass
-class Listing(Options):
-    """What is printed."""
-
-    show: int = option(20, "Changed problems to list.", NOT_NEGATIVE, metavar="N")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -15,21 +15,14 @@ examples:
 """
 
 import argparse
-from dataclasses import dataclass
 from pathlib import Path
 
 from tinyv.options import VerifierOptions
-from tinyv.runtime.declarations import NOT_NEGATIVE, Options, add_flags, defaults, option
+from tinyv.runtime.declarations import add_flags, defaults
 from tinyv_eval.harness.flips import flip_blocks
 from tinyv_eval.harness.regrading import regrade
+from tinyv_eval.settings import Listing
 from tinyv_eval.stats.tables import plain_text, result_blocks
-
-
-@dataclass
-class Listing(Options):
-    """What is printed."""
-
-    show: int = option(20, "Verdicts that flip to list.", NOT_NEGATIVE, metavar="N")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -16,7 +16,6 @@ from tinyv.types import TinyVError
 from tinyv_eval.harness.arms import add_arm_flag, arm_tables, named_folders
 from tinyv_eval.harness.folder import MARKDOWN_FILE
 from tinyv_eval.stats.latex import latex
-from tinyv_eval.stats.seed_tables import seed_csv
 from tinyv_eval.stats.tables import markdown, plain_text
 
 SUFFIXES = (".md", ".csv", ".tex")
@@ -34,9 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     files = _files(args.out) if args.out else []
-    blocks, tables, benchmarks = arm_tables(named_folders(args.arm))
+    blocks, numbers = arm_tables(named_folders(args.arm))
     print(plain_text(blocks))
-    texts = {".md": markdown(blocks), ".csv": seed_csv(tables, benchmarks), ".tex": latex(blocks)}
+    texts = {".md": markdown(blocks), ".csv": numbers, ".tex": latex(blocks)}
     for path in files:
         with replacing(path) as file:
             file.write(texts[path.suffix.lower()])

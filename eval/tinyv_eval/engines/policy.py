@@ -35,8 +35,11 @@ class PolicySettings:
         # Another chat template may end its turns with another token.
         trained_stops = recorded.get("stop_token_ids") if prompting.same_form(Prompting.of(recorded)) else None
         stops = trained_stops if options.stop_token_ids is None else options.stop_token_ids
-        max_tokens = options.max_tokens or trained_length(folder) or PAPER_MAX_TOKENS
-        return cls(prompting, stops, max_tokens, recorded.get("step"), recorded.get("training_frames"))
+        max_tokens = options.max_tokens or trained_length(folder)
+        if recorded and not max_tokens:
+            logger.warning("%s does not record its completion length. If it was longer, set max_tokens.", folder)
+        step, frames = recorded.get("step"), recorded.get("training_frames")
+        return cls(prompting, stops, max_tokens or PAPER_MAX_TOKENS, step, frames)
 
     def generation(self, options: EvalOptions, **engine: Any) -> Generation:
         chosen = {name: getattr(options, name) for name in ("limit", *SAMPLING)}

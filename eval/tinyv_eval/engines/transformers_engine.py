@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, MinPLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
 from tinyv.types import TinyVError
 from tinyv_eval.engines.jobs import DEFAULT_BATCH_SIZE, EngineSettings, Job, Reply
@@ -101,19 +101,14 @@ def choose_tokens(logits: torch.Tensor, sampling: Generation, draws: list[float]
     """Each row is sampled with its own draw from [0, 1), so its neighbours in the batch don't matter."""
     if sampling.temperature == 0:
         return logits.argmax(-1)
-    probabilities = (logits.float() / sampling.temperature).softmax(-1)
     # In vLLM's order, so that top_p is a share of what the other two leave.
-    if sampling.min_p:
-        probabilities[probabilities < sampling.min_p * probabilities.amax(-1, keepdim=True)] = 0
-    if 0 < sampling.top_k < logits.shape[-1]:
-        probabilities[probabilities < probabilities.topk(sampling.top_k).values[:, -1:]] = 0
-    if sampling.min_p or sampling.top_k > 0:
-        probabilities /= probabilities.sum(-1, keepdim=True)
-    if sampling.top_p < 1:
-        descending, order = probabilities.sort(descending=True)
-        descending[descending.cumsum(-1) - descending >= sampling.top_p] = 0
-        probabilities.scatter_(-1, order, descending)
-    cumulative = probabilities.cumsum(-1, dtype=torch.float64)
+    filters: list[Any] = [MinPLogitsWarper(sampling.min_p)] if sampling.min_p else []
+    filters += [TopKLogitsWarper(sampling.top_k)] if sampling.top_k else []
+    filters += [TopPLogitsWarper(sampling.top_p)] if sampling.top_p < 1 else []
+    scores = logits.float() / sampling.temperature
+    for keep in filters:
+        scores = keep(None, scores)
+    cumulative = scores.softmax(-1).cumsum(-1, dtype=torch.float64)
     targets = cumulative.new_tensor(draws)[:, None] * cumulative[:, -1:]
     return torch.searchsorted(cumulative, targets, right=True)[:, 0].clamp(max=logits.shape[-1] - 1)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,22 +18,13 @@ from tinyv_eval.harness.comparison import hidden_differences, ungraded_notes, un
 from tinyv_eval.harness.folder import read_results, read_samples
 from tinyv_eval.provenance import PROMPT, SAMPLING, Provenance, in_words
 from tinyv_eval.stats.scores import tally
-from tinyv_eval.stats.seed_tables import Tables, seed_blocks
-from tinyv_eval.stats.seeds import MEASURES, Shares, gradings, rows
+from tinyv_eval.stats.seeds import MEASURES, Shares, gradings, rows, seed_blocks, seed_csv
 from tinyv_eval.stats.tables import Block, has_judge, settings_in_words
 
 # These come with a model, so they may be what sets an arm apart.
 PROMPTING = (*PROMPT, "chat_template_sha256")
 ENGINE = ("backend", "dtype", "context", "stop_token_ids")
 _BOTH = "{} is {} and {}"
-
-
-class ArmTables(NamedTuple):
-    """`blocks` has the tables in words, between their caption and what their reader should be told."""
-
-    blocks: list[Block]
-    tables: Tables
-    benchmarks: list[str]
 
 
 @dataclass(frozen=True)
@@ -108,7 +99,8 @@ def named_folders(arms: Sequence[Sequence[str]]) -> dict[str, list[Path]]:
     return named
 
 
-def arm_tables(arms: Mapping[str, Sequence[Path]]) -> ArmTables:
+def arm_tables(arms: Mapping[str, Sequence[Path]]) -> tuple[list[Block], str]:
+    """The tables between their caption and what their reader should be told, and their numbers as CSV."""
     seeds = {name: list(map(Seed.read, folders)) for name, folders in arms.items()}
     notes: dict[tuple[str, str, str], str] = {}
     listed = [(name, seed) for name, arm in seeds.items() for seed in arm]
@@ -123,9 +115,8 @@ def arm_tables(arms: Mapping[str, Sequence[Path]]) -> ArmTables:
     measures = gradings(benchmarks, has_judge(first.results))
     tables = {title: rows(shares, each, first.saved.generation.samples) for title, each in measures.items()}
     ungraded = (note for _, seed in listed for note in ungraded_notes(seed.folder, seed.results))
-    return ArmTables(
-        [_caption(seeds), *seed_blocks(tables, benchmarks), *notes.values(), *ungraded], tables, benchmarks
-    )
+    blocks = [_caption(seeds), *seed_blocks(tables, benchmarks), *notes.values(), *ungraded]
+    return blocks, seed_csv(tables, benchmarks)
 
 
 def _caption(arms: Mapping[str, Sequence[Seed]]) -> str:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,8 @@ from typing import Any
 from tqdm import tqdm
 
 from tinyv import TinyVError, Verifier
-from tinyv.data.copies import first_problems
 from tinyv.data.problems import Problem
 from tinyv.options import VerifierOptions
-from tinyv.prompting import Prompting
 from tinyv.records import JOURNAL_FILE, REQUEST_FAILED, RESULTS_FILE, append_log, curve_folders, saved_generations
 from tinyv.runtime.declarations import from_keywords
 from tinyv.runtime.engines import library_versions
@@ -26,7 +24,7 @@ from tinyv.runtime.storage import locked
 from tinyv_eval.engines.jobs import Model, Request
 from tinyv_eval.engines.policy import trained_length
 from tinyv_eval.engines.run_models import best_step, run_models
-from tinyv_eval.harness.benchmarks import benchmark_keys, benchmark_sources, data_facts, load_benchmarks
+from tinyv_eval.harness.benchmarks import benchmark_sources, data_facts, load_benchmarks
 from tinyv_eval.harness.folder import is_finished, read_provenance, write_curve, write_results
 from tinyv_eval.harness.reasoning import kinds_still_reasoning
 from tinyv_eval.harness.regrading import grade_folder, saving_judgements
@@ -41,21 +39,17 @@ logger = logging.getLogger(__name__)
 Benchmarks = Mapping[str, Sequence[Problem]]
 
 
-def evaluate(
-    model: str | Path | None, benchmarks: Sequence[str] | Benchmarks, out: str | Path, **options: Any
-) -> dict[str, Any]:
+def evaluate(model: str | Path | None, benchmarks: Sequence[str], out: str | Path, **options: Any) -> dict[str, Any]:
     """Do what `tinyv eval` does, and return what results.json holds.
 
     Args:
         model: A hub id or a folder. It may be None with the `url` of a server that has only one.
-        benchmarks: Names, or problems by name.
+        benchmarks: As `load_benchmarks` takes them.
         out: The evaluation's folder. What it holds is not generated again.
         options: The command's flags.
     """
     settings, grading = from_keywords(options, EvalOptions, VerifierOptions)
     grading.check_verifier_options()
-    if not isinstance(benchmarks, Mapping):
-        benchmark_keys(benchmarks)
     if model is None and not settings.url:
         raise TinyVError("Name the model to evaluate, or give the url of its server.")
     name, out = (None if model is None else str(model)), Path(out)
@@ -72,10 +66,12 @@ def evaluate(
 
 
 class _Harness(ExitStack):
-    def __init__(self, benchmarks: Sequence[str] | Benchmarks, options: EvalOptions, grading: VerifierOptions) -> None:
+    def __init__(self, benchmarks: Sequence[str], options: EvalOptions, grading: VerifierOptions) -> None:
         super().__init__()
-        self._benchmarks = cache(lambda instruction: _load(benchmarks, instruction, options))
-        self._sources = None if isinstance(benchmarks, Mapping) else benchmark_sources(benchmarks, **_reading(options))
+        reading = {"question_column": options.question_column, "reference_column": options.reference_column}
+        reading |= {"split": options.split, "config": options.dataset_config}
+        self._benchmarks = cache(partial(load_benchmarks, benchmarks, limit=options.limit, **reading))
+        self._sources = benchmark_sources(benchmarks, **reading)
         self._options, self._grading = options, grading
         self._prompts_shown = False
 
@@ -93,7 +89,7 @@ class _Harness(ExitStack):
 
     def single(self, name: str | None, out: Path, run: str | None = None) -> dict[str, Any]:
         model = _open_model(name, self._options)
-        benchmarks = self._benchmarks(model.policy.prompting.instruction)
+        benchmarks = self._benchmarks(instruction=model.policy.prompting.instruction)
         first = next(iter(benchmarks.values()))[0]
         wanted = Provenance(
             model.identity,
@@ -135,7 +131,7 @@ class _Harness(ExitStack):
         saved = {sample.sample_key for sample in saved_generations(out) if sample.finish_reason != REQUEST_FAILED}
         wanted = list(_numbered(benchmarks, self._options.samples))
         requests = [
-            Request(problem, _seed(self._options.seed, problem, number), (name, str(problem.id), number) not in saved)
+            Request(problem, _seed(self._options.seed, problem, number), (name, problem.id, number) not in saved)
             for name, problem, number in wanted
         ]
         if len(saved) >= len(requests):
@@ -175,24 +171,6 @@ def _open_model(name: str | None, options: EvalOptions) -> Model:
     from tinyv_eval.engines.local import LocalModel
 
     return LocalModel(str(name), options)
-
-
-def _reading(options: EvalOptions) -> dict[str, Any]:
-    columns = {"question_column": options.question_column, "reference_column": options.reference_column}
-    return columns | {"split": options.split, "config": options.dataset_config}
-
-
-def _load(benchmarks: Sequence[str] | Benchmarks, instruction: str, options: EvalOptions) -> Benchmarks:
-    if not isinstance(benchmarks, Mapping):
-        return load_benchmarks(benchmarks, limit=options.limit, instruction=instruction, **_reading(options))
-    for name, problems in (benchmarks or {"benchmarks": []}).items():
-        by_id = {problem.id: problem for problem in problems}
-        if not problems or any(problem != by_id[problem.id] for problem in problems):
-            raise TinyVError(f"{name} must have at least one problem, and an id of its own for each.")
-    instructed = Prompting(instruction).instructed
-    return {
-        name: list(map(instructed, first_problems(problems, options.limit))) for name, problems in benchmarks.items()
-    }
 
 
 def _seed(seed: int, problem: Problem, number: int) -> int:

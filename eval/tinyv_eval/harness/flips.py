@@ -1,20 +1,20 @@
 """Which of a run's verdicts another rule, threshold or judge would have changed, and at which steps."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from tinyv.records import Record, VerdictLog, read_verdicts
-from tinyv.runtime.run_folder import complete_checkpoints, fork_command
 from tinyv.runtime.storage import append_records
 from tinyv_eval.harness.replay import NOT_JUDGED, Replay
 from tinyv_eval.provenance import Grader
-from tinyv_eval.stats.tables import Block, grader_in_words, one_line, percent
+from tinyv_eval.stats.onset import onset_blocks
+from tinyv_eval.stats.tables import Block, grader_in_words, one_line
 
 FLIPS_FILE = "flips.jsonl"
-MOST_STEP_ROWS = 40
 COUNTS = ("samples", "now_rejected", "now_accepted", "not_judged", "without_decoy")
 # They followed from the old reward.
 _OUTDATED = ("rewards", "total_reward", "advantage")
@@ -81,27 +81,13 @@ def flip_blocks(found: Mapping[str, Any], shown: int, changes: Mapping[str, Any]
         blocks.append(f"{count:,} more now need the judge, and have no saved probability. {ask}")
     if count := found["without_decoy"]:
         blocks.append(f"{count:,} of those now accepted have not met the decoy check, which may refuse them. {ask}")
-    steps = sorted((each for each in found["steps"] if each["step"] is not None), key=lambda each: each["step"])
-    if flips and steps:
-        blocks.append(_step_table(steps))
     if flips[:shown]:
         header = ["Step", "Now", "Reason", "P(True)", "Samples", "Reference", "Answer", "Question"]
         blocks.append([header, *map(_flip_row, flips[:shown])])
     if len(flips) > shown:
         blocks.append(f"{len(flips) - shown:,} more are not shown. --out DIR saves them all in {FLIPS_FILE}.")
-    if flips and steps and (saved := complete_checkpoints(source)):
-        blocks += _checkpoint_blocks(saved, steps, changes)
-    return blocks
-
-
-def _step_table(steps: Sequence[Mapping[str, int]]) -> Block:
-    size = -(-len(steps) // MOST_STEP_ROWS)
-    table = [["Step", "Samples", "Now rejected", "Now accepted", "Flipped"]]
-    for part in (steps[start : start + size] for start in range(0, len(steps), size)):
-        samples, *flipped = (sum(each[name] for each in part) for name in COUNTS[:3])
-        span = "–".join(map(str, dict.fromkeys([part[0]["step"], part[-1]["step"]])))
-        table.append([span, *(f"{count:,}" for count in (samples, *flipped)), f"{percent(sum(flipped) / samples)}%"])
-    return table
+    steps = sorted((each for each in found["steps"] if flips and each["step"] is not None), key=itemgetter("step"))
+    return [*blocks, *onset_blocks(source, steps, wrong="now_rejected", unknown="not_judged", changes=changes)]
 
 
 def _flip_row(flip: Mapping[str, Any]) -> list[str]:
@@ -114,20 +100,3 @@ def _flip_row(flip: Mapping[str, Any]) -> list[str]:
         str(flip["count"]),
         *(one_line(flip[name] or "", width) for name, width in (("reference", 20), ("answer", 24), ("question", 40))),
     ]
-
-
-def _checkpoint_blocks(
-    saved: Mapping[int, Path], steps: Sequence[Mapping[str, int]], changes: Mapping[str, Any]
-) -> list[Block]:
-    """The checkpoint of step N has learnt from the verdicts of the steps before N."""
-    learnt = {at: [sum(each[name] for each in steps if each["step"] < at) for name in COUNTS[1:3]] for at in saved}
-    rows = ([saved[at].name, *(f"{count:,}" for count in counts)] for at, counts in learnt.items())
-    clean = [at for at, (rejected, _) in learnt.items() if not rejected]
-    chosen = saved[max(clean, default=min(saved))]
-    finding = (
-        f"{chosen.name} is the last that was paid for no answer which is known to be rejected now. To go on from it:"
-        if clean
-        else "Every checkpoint was paid for answers that are now rejected. Start again, or go on from the first:"
-    )
-    header = ["Checkpoint", "Now rejected, before it", "Now accepted, before it"]
-    return [[header, *rows], f"{finding}\n  {fork_command(chosen, **changes)}"]

@@ -145,7 +145,7 @@ def differences(evaluations: Sequence[Source]) -> Iterator[tuple[str, list[Block
     for other in finished[1:2] if has_seeds else finished[1:]:
         title = "Arms" if has_seeds else f"Paired difference: {other.arm} (B) against {finished[0].arm} (A)"
         try:
-            yield title, arm_tables(named).blocks if has_seeds else _paired(finished[0], other)
+            yield title, arm_tables(named)[0] if has_seeds else _paired(finished[0], other)
         except TinyVError as error:
             yield title, [str(error)]
 

@@ -58,9 +58,9 @@ def test_labels_alone_count_only_what_they_cover_and_add_up_over_sheets(audit, t
         *([0, 2, 2, 0], [1, 2, 0, 0], [5, 2, 2, 2], [24, 2, 2, 2])
     ]
     printed = capsys.readouterr().out
-    assert re.search(r"3 to 5 +2 +2 +2\n", printed) and "Unfinished" not in printed and "fork" not in printed
+    assert re.search(r"4 to 5 +2 +2 +2 +0\n", printed) and "Unfinished" not in printed and "fork" not in printed
 
-    for step, said in ((8, "No checkpoint is from before it"), (5, "checkpoint-5, though 2 of the rescues")):
+    for step, said in ((8, "No checkpoint is from before it"), (5, "checkpoint-5, though 2 of the answers")):
         (run / f"checkpoint-{step}").mkdir()
         assert audit(run, "--corrections", str(sheet)) == 0
         assert said in capsys.readouterr().out

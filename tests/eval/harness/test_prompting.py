@@ -12,7 +12,7 @@ from tinyv import TinyVError
 from tinyv.data.instruction import INSTRUCTION
 from tinyv.runtime.run_folder import METRICS_FILE, POLICY_FILE, RECIPE_FILE
 from tinyv.runtime.storage import append_records, read_document, write_document
-from tinyv_eval import evaluate, load_benchmarks, read_samples
+from tinyv_eval import evaluate, read_samples
 from tinyv_eval.engines.local import LocalModel
 from tinyv_eval.engines.run_models import best_step
 from tinyv_eval.engines.transformers_engine import choose_tokens
@@ -47,8 +47,7 @@ def trained(tiny_model, tmp_path):
     ],
 )
 def test_the_users_choice_wins_over_the_record(trained, sums, out, recorded, chosen, expected):
-    # Problems that were loaded beforehand have the paper's instruction.
-    evaluate(trained(**recorded), load_benchmarks([sums], limit=1), out, max_tokens=1, **chosen)
+    evaluate(trained(**recorded), [sums], out, limit=1, max_tokens=1, **chosen)
     assert read_document(out / "settings.json")["first_prompt"] == expected
 
 
@@ -164,3 +163,8 @@ def test_the_best_checkpoint_is_by_the_average_of_the_rule(tmp_path, caplog):
 def test_reasoning_that_a_plain_prompt_opened_must_be_closed_on_a_server_too(chat_server, sums, out):
     options = {"url": chat_server(right_below(1)).url, "limit": 1, "prompt_template": "{question} <think>"}
     assert evaluate("m", [sums], out, **options)["benchmarks"]["sums"]["no_answer"] == 1
+
+
+def test_a_run_that_recorded_no_completion_length_says_so(trained, caplog):
+    assert LocalModel(str(trained()), EvalOptions()).generation.max_tokens == 4096
+    assert "does not record its completion length" in caplog.text

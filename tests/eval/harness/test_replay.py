@@ -73,15 +73,22 @@ def test_a_higher_threshold_lists_the_flips_by_step_and_the_clean_checkpoint(run
     assert main(["regrade", str(run), "--verifier_threshold", "0.9", "--out", str(out)]) == 0
     printed = " ".join(capsys.readouterr().out.split())
     assert "4 that were accepted are now rejected, and 0 that were rejected" in printed
-    assert "1 3 0 0 0.0% 2 3 2 0 66.7% 3 3 2 0 66.7%" in printed
+    assert "1 3 0 0 0 0 checkpoint-2 2 3 2 0 0 0 checkpoint-3 3 3 2 0 0 0 The first" in printed
     assert "2 rejected judge_rejected 0.6000 2 12 see above (p 0.6)" in printed
-    assert "checkpoint-2 is the last that was paid for no answer" in printed
+    assert "The last checkpoint from before it is checkpoint-2." in printed
     assert printed.endswith(f"{run}/checkpoint-2 --output_dir {run}-from-2 --verifier_threshold 0.9")
     assert (contents(run), judge.requests) == (before, [])
     replayed = list(read_verdicts(out))
     assert [record.verdict.reward for record in replayed] == [1, 0.5, 0, 1, 0, 0, 1, 0, 0, 0, 0, 0.5]
     assert {(record.threshold, "advantage" in record.extra) for record in replayed} == {(0.9, False)}
     assert [(row["step"], row["count"]) for row in read_records(out / "flips.jsonl")] == [(2, 2), (3, 1), (3, 1)]
+
+
+def test_a_stock_trainers_clean_checkpoint_is_named_too(run, capsys):
+    for path in [run / RUN_FILE, run / RECIPE_FILE, *run.rglob(POLICY_FILE)]:
+        path.unlink()
+    assert main(["regrade", str(run), "--verifier_threshold", "0.9"]) == 0
+    assert "The last checkpoint from before it is checkpoint-2." in capsys.readouterr().out
 
 
 def test_the_same_options_flip_nothing(run):

@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import threading
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -129,16 +128,6 @@ def test_a_failed_request_is_ungraded_and_sent_again(chat_server, sums, out):
     server.reply, server.requests[:] = right_below(20), []
     assert evaluate("m", [sums], out, url=server.url)["benchmarks"]["sums"]["accuracy"] == 1
     assert len(server.requests) == 1
-
-
-def test_problems_with_numbers_as_ids_are_not_generated_twice(chat_server, sums, out):
-    problems = {"sums": [replace(problem, id=n) for n, problem in enumerate(load_benchmarks([sums])["sums"][:4])]}
-    server = chat_server(lambda message, request: 404 if number(message) == 3 else "\\boxed{0}")
-    with pytest.raises(TinyVError, match="carries on"):
-        evaluate("m", problems, out, url=server.url, batch_size=1)
-    server.reply = right_below(4)
-    scores = evaluate("m", problems, out, url=server.url)["benchmarks"]["sums"]
-    assert (scores["samples"], scores["accuracy"]) == (4, 0.5)
 
 
 def test_an_outage_stops_the_evaluation_and_keeps_what_is_done(chat_server, tmp_path, out):
