@@ -73,7 +73,8 @@ def rollouts(records: Iterable[Record]) -> Iterator[list[Record]]:
 
 def saved_generations(folder: Path, **defaults: object) -> Iterator[Record]:
     """An evaluation's samples, graded or not yet. A request that failed counts only if it was not answered since."""
-    seen, failed = set(), {}
+    seen: set[object] = set()
+    failed: dict[object, Record] = {}
     for sample in chain(read_log(folder / SAMPLES_FILE, **defaults), read_log(folder / JOURNAL_FILE, **defaults)):
         if sample.finish_reason == REQUEST_FAILED:
             failed[sample.sample_key] = sample

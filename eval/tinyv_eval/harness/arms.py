@@ -115,7 +115,7 @@ def arm_tables(arms: Mapping[str, Sequence[Path]]) -> tuple[list[Block], str]:
     measures = gradings(benchmarks, has_judge(first.results))
     tables = {title: rows(shares, each, first.saved.generation.samples) for title, each in measures.items()}
     ungraded = (note for _, seed in listed for note in ungraded_notes(seed.folder, seed.results))
-    blocks = [_caption(seeds), *seed_blocks(tables, benchmarks), *notes.values(), *ungraded]
+    blocks: list[Block] = [_caption(seeds), *seed_blocks(tables, benchmarks), *notes.values(), *ungraded]
     return blocks, seed_csv(tables, benchmarks)
 
 

@@ -68,8 +68,8 @@ def evaluate(model: str | Path | None, benchmarks: Sequence[str], out: str | Pat
 class _Harness(ExitStack):
     def __init__(self, benchmarks: Sequence[str], options: EvalOptions, grading: VerifierOptions) -> None:
         super().__init__()
-        reading = {"question_column": options.question_column, "reference_column": options.reference_column}
-        reading |= {"split": options.split, "config": options.dataset_config}
+        reading: dict[str, Any] = {"split": options.split, "config": options.dataset_config}
+        reading |= {"question_column": options.question_column, "reference_column": options.reference_column}
         self._benchmarks = cache(partial(load_benchmarks, benchmarks, limit=options.limit, **reading))
         self._sources = benchmark_sources(benchmarks, **reading)
         self._options, self._grading = options, grading
