@@ -54,6 +54,7 @@ _CHINESE_QUALIFIER = re.compile(
 _NEXT_GUESS = re.compile(rf"[ ,;，]*+(?:{OR.pattern}|{DOUBT.pattern})", re.IGNORECASE)
 _CALCULATION = re.compile(r"\d ?[-+*/×x] ?\d+ ?=")
 _FINISHED = re.compile(r"(?:(?<!\.)[.!。](?:[*_\"$]|\\[)\]]|\s)*|\$\$|\\\]|\w\*\*)\Z")
+_ENDS_IN_A_UNIT = re.compile(rf"(?i){THEREFORE.pattern}[^.\n]*\d (?:square |cubic )?(?!minus|plus|times)\w{{3,}}s\Z")
 _FAREWELL = re.compile(r"(?:\s+(?:(?:I )?[Hh]ope|(?:Please l|L)et me know|Feel free)\b[^\d\n]{0,100})\Z")
 _NEW_SENTENCE = re.compile(
     r"(?<=[^.][.!?])(?<![MD][rs]\.)(?<!Mrs\.)\s+(?![a-z$\\)]|\Z)|(?<=[。！？])(?!\Z)|\n\s*(?=[-*# ]*[^\W\d]{2})"
@@ -95,7 +96,7 @@ def bare_value(text: str, after_a_sum: bool) -> str:
 def concluding_sentence(text: str, has_ended: bool = False, needs_therefore: bool = False) -> str:
     """The last sentence without its "Therefore", if it is whole and asserts a result."""
     text = _FAREWELL.sub("", text[-MAX_ANSWER_CHARS:])
-    if not (_FINISHED.search(text) or (has_ended and not text.endswith("?"))):
+    if not (_FINISHED.search(text) or _ENDS_IN_A_UNIT.search(text) or (has_ended and not text.endswith("?"))):
         return ""
     *earlier, last = (sentence.lstrip("-*#. ") for sentence in _NEW_SENTENCE.split(text))
     therefore = THEREFORE.match(last, step.end() if (step := re.match(r"Step \d+\W+", last)) else 0)
