@@ -21,6 +21,7 @@ from tinyv.rules.math.read.values import (
 from tinyv.rules.math.read.vocabulary import OPPOSITES
 
 _USUAL_LETTERS = set("ABCDE")
+_ARITHMETIC, _PARTS_OF_A_NUMBER = {"×", "·", "÷", "+", "times"}, {"^", "/", r"\frac"}
 
 
 @compares(Prose, Single | Reals)
@@ -29,8 +30,9 @@ def compare_prose(expected: Value, given: Value, task: Task) -> Decision:
     """The table is reached only by values that are not the same."""
     words = given.words if isinstance(given, Prose) else ()
     numbers = [Number(formula) for word in words if word[0].isdigit() and (formula := parse_formula(tokenize(word)))]
-    is_a_sum = len(numbers) > 1 and {"×", "·", "÷", "+", "times"} & set(words) and isinstance(expected, Number)
-    if is_a_sum and not {compare(expected, number, task) for number in numbers} & {say.SAME, say.NEAR}:
+    is_a_sum = len(numbers) > 1 and _ARITHMETIC & set(words) and not _PARTS_OF_A_NUMBER & set(words)
+    is_plain = isinstance(expected, Number) and expected.notation
+    if is_a_sum and is_plain and not {compare(expected, number, task) for number in numbers} & {say.SAME, say.NEAR}:
         return say.UNFINISHED  # 238 rows × 57 seats
     return say.OTHER if opposes(expected, given) else say.PROSE
 

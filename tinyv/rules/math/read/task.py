@@ -103,7 +103,7 @@ _KIND = r"(?P<kind>(?: real)?(?: (?:integer|number|constant|real)s?)?)"
 _VARIABLES = r"(?P<names>(?<![\w'])(?!a (?!and|are|is|be)\w)[^\W\d_](?:(?:, ?(?:and )?| and )[^\W\d_])*)(?![\w(^'])"
 _CONSTRAINTS = [
     re.compile(rf"{_SIGNED}{_KIND} {_VARIABLES}"),
-    re.compile(rf"{_VARIABLES} (?:is|are|be) (?:an? |(?!not )\w+ )?{_SIGNED}{_KIND}"),
+    re.compile(rf"{_VARIABLES} (?:(?:is|are|be) (?:(?!not )\w+ )?|(?<=and \w )(?:an? )?){_SIGNED}{_KIND}"),
     re.compile(
         rf"\b(?P<sign>sides?|lengths?|radius|radii|height|edges?|mass|area|width)(?P<kind>)(?: of| is)? {_VARIABLES}"
     ),

@@ -6,6 +6,7 @@ from fractions import Fraction
 from functools import lru_cache
 
 from tinyv.rules.math.read.tokens import Tokens, outside_brackets, spell, texts
+from tinyv.rules.math.read.vocabulary import QUALIFIERS
 
 # For each dimension, the spellings of each unit and its size. The first spelling is its name.
 _DIMENSIONS: dict[str, dict[str, float]] = {
@@ -116,7 +117,7 @@ def _unit(tokens: Tokens, variables: frozenset[str]) -> str:
     else:
         return ""
     text = text.replace("{", "").replace("}", "").replace(" per ", "/").replace("° ", "°")
-    text = _WHEREABOUTS.sub("", text)
+    text = text if QUALIFIERS & set(text.split()) else _WHEREABOUTS.sub("", text)
     if _PIECE.sub("", text).strip(" .·-()"):
         return ""
     pieces = _PIECE.findall(text)
