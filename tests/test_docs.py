@@ -1,4 +1,7 @@
-"""Every Python example in the docs runs as it is written, and a comment after a `print` is what that prints."""
+"""Every Python example in the docs runs as it is written, and a comment after a `print` is what that prints.
+
+Every link leads somewhere.
+"""
 
 import re
 from pathlib import Path
@@ -69,6 +72,27 @@ def small_runs(monkeypatch):
         check(config)
 
     monkeypatch.setattr(GRPOConfig, "__post_init__", shrink_and_check)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([\w./-]*)(?:#([\w-]+))?\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_pages_that_code_and_recipes_name_exist():
+    folders = ("tinyv", "eval", "trainer", "recipes", "accelerate_configs", "benchmarks")
+    files = [path for name in folders for path in (ROOT / name).rglob("*") if path.suffix in (".py", ".yaml", ".html")]
+    named = {page for path in files for page in re.findall(r"docs/[\w-]+\.md", path.read_text(encoding="utf-8"))}
+    assert named
+    assert [page for page in named if not (ROOT / page).exists()] == []
 
 
 def test_the_scan_misses_no_example():
