@@ -36,7 +36,7 @@ def compare_with_chain(expected: Value, given: Chain, task: Task) -> Decision:
     if _Link.UNKNOWN in links:
         return say.UNREAD
     roundings = [place + (link != _Link.IS_ROUNDED_BY) for place, link in enumerate(links) if link != _Link.SAME]
-    if roundings and (task.precision or "approximate" in task.asked) and decisions[roundings[-1]].is_equal:
+    if roundings and (task.precision or task.wants_estimate) and decisions[roundings[-1]].is_equal:
         return decisions[roundings[-1]]
     if _Link.COARSE in links:
         return say.HEDGE.doubted

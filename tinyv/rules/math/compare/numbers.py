@@ -158,10 +158,12 @@ def _by_rounding(expected: Number, given: Number, values: tuple[Any, Any], task:
         place = _place(task.precision, wanted)
         if same_value(wanted, rounded(found, place)):
             return say.OTHER_FORM
-        if found and not _terminates(wanted) and same_value(found, rounded(wanted, place)):
+        # "The distance to the nearest integer" asks for no rounding, so a whole number is the judge's.
+        is_rounding = place < 1 or task.precision.is_significant
+        if is_rounding and found and not _terminates(wanted) and same_value(found, rounded(wanted, place)):
             return say.ROUNDED
     if expected.place and same_value(wanted, rounded(found, expected.place)) and "exact" not in task.asked:
-        if "approximate" in task.asked:
+        if task.wants_estimate:
             return say.ROUNDED
         # No guess is 1587/52. Halves, quarters and eighths are more likely exact, and so is what a formula comes to.
         is_irrational = not isinstance(given.value, Fraction) and expected.place <= PERCENT

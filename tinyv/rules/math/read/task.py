@@ -69,7 +69,6 @@ _ASKED = {
     "digits": r"to the \S+ power|to the power|raised to|\d choose \d|factorial|\d (?:squared|cubed)|^evaluate|"
     rf"in full\b|{_AS}integer\W*$",
     "exact": r"\bexact\b|terminating",
-    "approximate": r"^(?:approximate(?:ly)?|estimate|about how)\b|approximate value|^(?:what|how) .*approximately\W*$",
     "all": r"^(?:find|determine|list|enter|give|compute|what are) (?:all|every|the (?:\w+ )?(?:roots|solutions))\b",
     "order": rf"^(?:list|write|give|enter|arrange|sort|order|rank|put|express|state)\b{_CLAUSE}(?:{_ORDER})|"
     rf"^{_CLAUSE}, in (?:{_ORDER})\W*$",
@@ -80,6 +79,9 @@ _ASKED = {
     "in English": r"\b(?:the|what|how|find|of|is)\b",
     "ratio": r"\bratio\b",
 }
+_ESTIMATE = re.compile(
+    r"^(?:approximate(?:ly)?|estimate|about how)\b|approximate value|^(?:what|how) .*approximately\W*$"
+)
 _NAMES = r"\b[a-z](?:_\S+)?(?:(?:, ?(?:and )?| and )[a-z](?:_\S+)?\b)+"
 # Weak signs, anywhere in the question.
 _HINTED = {
@@ -159,6 +161,12 @@ class Task:
         found = {_precision(match) for text in self.requests for match in _PRECISION.finditer(text)} - {None}
         is_optional = re.search(r"\bexact\b|if (?:necessary|needed)", " ".join(self.requests))
         return found.pop() if len(found) == 1 and not is_optional else None
+
+    @cached_property
+    def wants_estimate(self) -> bool:
+        """Only if nothing else is asked for: a story may have an estimate of its own."""
+        asking = [text for text in self.requests if "answer" not in text]
+        return bool(asking) and all(map(_ESTIMATE.search, asking))
 
     @cached_property
     def order(self) -> str:
