@@ -10,7 +10,7 @@ from tinyv import TinyVError
 from tinyv.data.downloads import paper_file
 from tinyv.data.instruction import INSTRUCTION
 from tinyv.data.problems import load_problems, problems_from_rows
-from tinyv_eval.harness.benchmarks import data_hash, load_benchmarks
+from tinyv_eval.harness.benchmarks import data_facts, load_benchmarks
 
 CLEAN = [("Add 20, 5.", "025"), ("Halve 5; round.", "2.50")]
 
@@ -255,7 +255,7 @@ def test_the_papers_sets_keep_the_ids_prompts_references_and_order_that_stored_e
     paper_data, name, released
 ):
     (problems,) = load_benchmarks([name]).values()
-    assert data_hash(problems).startswith(released)
+    assert data_facts(problems)["sha256"].startswith(released)
 
 
 def test_todays_benchmarks_in_their_published_layouts(tmp_path, monkeypatch, load):
