@@ -1,5 +1,6 @@
 """`verifier_rule: math`: read both texts and the question, and compare every reading."""
 
+import re
 from itertools import product
 
 from tinyv.extraction import exceeds_limits
@@ -14,6 +15,9 @@ from tinyv.rules.math.read.values import Choice, Named, Number, Value, leaves
 from tinyv.types import RuleResult
 
 _LEAST_REPEATED_WORDS, _MOST_WORDS_IN_A_VALUE = 4, 5
+_NEARLY_ALL = 0.8
+_TEXT_COMMAND = re.compile(r"\\(?:text\w*|mathrm|mbox)\b")
+_LAYOUT = re.compile(r"\\[()\[\]]|[\s${}_?.:\\]")
 
 
 def compare(reference: str, answer: str, question: str, tolerance: float | None = None) -> RuleResult:
@@ -64,7 +68,11 @@ def _have_same_conditions(expected: Reading, given: Reading, wanted: Value, task
 
 
 def _repeats_question(answer: str, task: Task) -> bool:
-    words = answer.split()
-    if len(words) < _LEAST_REPEATED_WORDS or " ".join(words) not in " ".join(task.question.split()):
+    """A stretch of the question, however it is typeset, that has its request or is nearly all of it."""
+    if len(answer.split()) < _LEAST_REPEATED_WORDS:
         return False
-    return bool(task.requests) and read_task(answer).requests[-1:] == task.requests[-1:]
+    echo = read_task(_TEXT_COMMAND.sub("", answer).strip("{ }"))
+    said, asked = (_LAYOUT.sub("", _TEXT_COMMAND.sub("", each.question)).lower() for each in (echo, task))
+    if not said or said not in asked:
+        return False
+    return len(said) >= _NEARLY_ALL * len(asked) or (bool(task.requests) and echo.requests[-1:] == task.requests[-1:])
