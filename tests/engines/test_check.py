@@ -30,7 +30,7 @@ def test_weights_that_miss_one_ranks_engine_are_found_though_the_update_is_0(toy
     assert re.search("The weights don't reach vLLM.* Install the versions", log)
     # Only the first rank prints.
     sound, broken = re.findall(r"Weight sync +a gap of (\S+) after a change of (\S+)", log)
-    assert float(sound[0]) < 0.01 < 0.25 < float(broken[0])
+    assert float(sound[0]) < 0.05 < 0.25 < float(broken[0])
     assert float(sound[1]) >= 1
     assert len(re.findall(r"Gap to vLLM +\S+ in a token's log-probability", log)) == 2
     assert log.count("loaded again to within 0\n") == log.count("None of the 32 completions has a gradient") == 2

@@ -124,7 +124,12 @@ def _weigh_gradients(batch: MicroBatch, _model: Any, _inputs: Any, output: Any) 
     """A KL or an entropy term does not grow with the advantage, so a row's weight has to act on its gradient."""
     for values, weights in ((output.log_probs, batch.weights), (output.entropy, batch.entropy_weights)):
         if values is not None and values.requires_grad:
-            values.register_hook(partial(torch.mul, other=weights.to(values)[:, None]))
+            values.register_hook(partial(_times, weights.to(values)[:, None]))
+
+
+def _times(weights: torch.Tensor, gradient: torch.Tensor | None) -> torch.Tensor | None:
+    """DDP passes None back to an output that the loss did not use."""
+    return None if gradient is None else gradient * weights
 
 
 def _stub(pad_id: int) -> Tensors:

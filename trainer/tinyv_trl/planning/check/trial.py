@@ -32,10 +32,10 @@ LEAST_ROLLOUTS, LEAST_ROWS = 2, 32
 
 def trial_settings(settings: dict[str, Any], run: Batching) -> dict[str, Any]:
     """Lengths and micro-batches stay the recipe's."""
-    samples = settings["num_generations"]
+    samples, at_once = run.rows_per_rollout // run.prompts_per_rollout, run.rows_per_update // run.accumulation_steps
     # A rollout of several updates needs a further forward pass, so the trial's keeps two.
     updates = 2 if run.rows_per_update < run.rows_per_rollout else 1
-    unit = math.lcm(samples, settings["per_device_train_batch_size"] * run.devices * updates)
+    unit = math.lcm(samples, at_once * updates)
     rows = math.ceil(max(ROWS_PER_DEVICE * run.devices, GROUPS * samples) / unit) * unit
     update_rows = rows // updates
     if rows >= run.rows_per_rollout:
