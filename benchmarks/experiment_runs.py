@@ -97,4 +97,4 @@ def evaluate(out: Path, model: Path, decodings: Iterable[str] = tuple(DECODINGS)
     unseen = [out / f"problems/{kind}.jsonl" for kind in task.KINDS]
     for decoding in decodings:
         settings = {"model": model, "out": evaluation(model, decoding), "max_tokens": 8, "batch_size": 400}
-        tinyv("eval", "--benchmarks", *unseen, verifier_rule=MEASURE, **settings | DECODINGS[decoding])
+        tinyv("eval", "--benchmarks", *unseen, verifier_rule=MEASURE, instruction="", **settings | DECODINGS[decoding])

@@ -133,4 +133,4 @@ def resolved_recipe(recipe, *flags):
     data = ("--dataset_name", "many.jsonl", "--validation_benchmarks", "many.jsonl")
     rows = ({"question": f"Q{number}?", "answer": "1"} for number in range(300))
     Path("many.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return tinyv("train", "--config", recipe, "--dry_run", *data, *flags)
+    return tinyv("train", "--config", recipe, "--dry_run", "--all_settings", *data, *flags)

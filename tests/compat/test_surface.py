@@ -1,4 +1,4 @@
-"""Names, signatures, flags and recipe keys may be added. None that was released may go or change."""
+"""Names, signatures, flags and recipe keys may be added. One that was released changes only if it is listed here."""
 
 import importlib.util
 import inspect
@@ -15,6 +15,15 @@ from tinyv import Verifier
 from tinyv.cli import main
 from tinyv_eval import evaluate, load_benchmarks
 
+# Each has an upgrade step in the changelog.
+NEW_DEFAULTS = {"vllm_importance_sampling_mode": "token_truncate", "cosine_min_value_wrong": 0.0, "decontaminate": None}
+NEW_FLAG_DEFAULTS = {("eval", "max_tokens"): None}
+# Pinned with their classes, though no release's docs showed them.
+NEVER_DOCUMENTED = {
+    "tinyv_eval:Sample": ("parameters", "key", "of", "record", "from_record"),
+    "tinyv_trl:TinyVGRPOTrainer": ("name_origin",),
+}
+
 
 def signature_breaks(old, new):
     old, new = ([tuple(each.split(" ", 2)) for each in side] for side in (old, new))
@@ -27,6 +36,9 @@ def signature_breaks(old, new):
             yield f"lost {name}"
         elif kind == "positional_or_keyword" and (kind, name) not in [each[:2] for each in new[place : place + 1]]:
             yield f"no longer has {name} in place {place}"
+        elif name in NEW_DEFAULTS:
+            if defaults[name] != repr(NEW_DEFAULTS[name]):
+                yield f"{name} is {defaults[name]}"
         elif default not in (REQUIRED, defaults[name]):
             yield f"{name} was {default}, and is {defaults[name]}"
     for kind, name, default in new:
@@ -34,13 +46,14 @@ def signature_breaks(old, new):
             yield f"requires {name}"
 
 
-def breaks(old, value):
+def breaks(old, value, free=()):
     new = surface.describe(value)
-    yield from signature_breaks(old.get("parameters", []), new.get("parameters", []))
+    if "parameters" not in free:
+        yield from signature_breaks(old.get("parameters", []), new.get("parameters", []))
     if inspect.isclass(value):
         yield from (f"is no longer a {base}" for base in old["bases"] if base not in new["bases"])
         for name in (*old["attributes"], *old["methods"]):
-            if name not in new["attributes"] and not hasattr(value, name):
+            if name not in (*new["attributes"], *free) and not hasattr(value, name):
                 yield f"lost {name}"
         for name, parameters in old["methods"].items():
             if method := getattr(value, name, None):
@@ -80,7 +93,7 @@ def test_names_and_signatures(released):
         except (ImportError, AttributeError):
             found.append(f"{name} is gone")
         else:
-            found += [f"{name}: {each}" for each in breaks(old, value)]
+            found += [f"{name}: {each}" for each in breaks(old, value, NEVER_DOCUMENTED.get(name, ()))]
     assert not found, "\n".join(found)
 
 
@@ -110,6 +123,8 @@ def test_commands_flags_and_their_defaults(released):
             if (command, name) == ("judge data", "benchmarks"):
                 # A benchmark that is added must be kept out of a judge's data too.
                 assert set(old["default"].split()) <= set(new["default"].split())
+            elif (command, name) in NEW_FLAG_DEFAULTS:
+                assert new["default"] == NEW_FLAG_DEFAULTS[command, name]
             elif old["default"]:
                 assert same_default(old["default"], new["default"]), (command, name, old, new)
         assert all(old_flags.get(name, {}).get("required") for name in flags if flags[name]["required"]), command
@@ -134,9 +149,17 @@ def test_evaluate_takes_each_flag_as_a_keyword(released, server):
 def test_a_recipe_means_what_it_did_and_each_of_its_keys_is_taken(name):
     old = yaml.safe_load(Path(f"recipes/{name}.resolved.yaml").read_text())
     del old["format_version"]
-    for recipe in (f"recipes/{name}.yaml", f"recipes/{name}.resolved.yaml"):
+    named = yaml.safe_load(Path("recipes/paper/base.yaml").read_text()) if name != "defaults" else {}
+    changed = {key: value for key, value in NEW_DEFAULTS.items() if key in old and key not in named}
+    for recipe, expected in ((f"recipes/{name}.yaml", old | changed), (f"recipes/{name}.resolved.yaml", old)):
         new = yaml.safe_load(scenario.resolved_recipe(recipe))
-        assert {key: new.get(key, "gone") for key in old} == old
+        assert {key: new.get(key, "gone") for key in old} == expected
+
+
+def test_the_changelog_names_each_default_that_changed():
+    changelog = (Path(__file__).parents[2] / "CHANGELOG.md").read_text()
+    for name in (*NEW_DEFAULTS, *(flag for _, flag in NEW_FLAG_DEFAULTS)):
+        assert name in changelog
 
 
 def test_shipped_files_keep_their_names(released, capsys):
