@@ -85,6 +85,8 @@ def _with_its_formula(text: str, earliest: int, start: int, end: int) -> Stateme
 def _balanced(left: str, right: str) -> tuple[str, str]:
     """Each side, from the box outwards, up to a bracket that has no partner."""
     unpaired = left + right
+    if set(unpaired).isdisjoint("(){}"):
+        return left, right
     for _ in range(_DEPTH):
         unpaired = _PAIR.sub(lambda pair: " " * len(pair[0]), unpaired)
     kept_left, kept_right = re.split("[(){}]", unpaired[: len(left)])[-1], re.split("[(){}]", unpaired[len(left) :])[0]

@@ -1,6 +1,7 @@
 """What a response says after an answer: whether that repeats it, replaces it or takes it back."""
 
 import re
+from functools import lru_cache
 
 from tinyv.extraction.lists import closing_answer
 from tinyv.extraction.statements import WORD, Statement, is_prose, lead_before, plain, without_layout
@@ -55,8 +56,13 @@ def _replaces(text: str, phrase: Statement, earlier: str) -> bool:
 
 def is_ruled_out(text: str, box: Statement) -> bool:
     """As in "it is 7, not 5"."""
-    before = text[max(box.start - 20, 0) : box.start].rstrip(" $*").removesuffix(r"\(")
-    return _ENDS_IN_DENIAL.search(before) is not None
+    return _ends_in_denial(text[max(box.start - 20, 0) : box.start].rstrip(" $*").removesuffix(r"\("))
+
+
+# Most boxes follow the same few words.
+@lru_cache(maxsize=256)
+def _ends_in_denial(lead: str) -> bool:
+    return _ENDS_IN_DENIAL.search(lead) is not None
 
 
 def after_second_thoughts(text: str, last: Statement, answer: str) -> str:

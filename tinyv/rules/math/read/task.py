@@ -307,8 +307,10 @@ def _units_in(text: str) -> set[str]:
     text = text.replace(" per ", "/").replace(" / ", "/")
     words = re.findall(r"(?:(?<=\d )|(?<=\d)|(?<=\bin ))[^\W\d]\b|[^\W\d]{2,}|(?<=/)\w|\w(?=/)|°", text)
     names = {unit_name(word) for word in words if word not in ("in", "second")}
-    names |= {f"{unit_name(top)}/{unit_name(bottom)}" for top, bottom in re.findall(r"([^\W\d]+)/([^\W\d]+)", text)}
-    names |= {unit_name(word) for word in re.findall("[毫厘分千]?米|公里|千?克|公斤|小时|分钟|[秒天元]", text)}
+    rates = re.findall(r"([^\W\d]+)/([^\W\d]+)", text) if "/" in text else []
+    names |= {f"{unit_name(top)}/{unit_name(bottom)}" for top, bottom in rates}
+    if not text.isascii():
+        names |= {unit_name(word) for word in re.findall("[毫厘分千]?米|公里|千?克|公斤|小时|分钟|[秒天元]", text)}
     return {name for name in names if name and name[0] != "/" and name[-1] != "/"}
 
 
