@@ -20,6 +20,7 @@ rows_per_update: 256
 per_device_train_batch_size: 1
 max_tokens_per_micro_batch: 18432
 max_steps: 800  # 200 rollouts, with 4 updates each
+adaptive_sampling: true  # After the first pass, problems that are never or always solved are drawn less
 
 learning_rate: 1e-6
 warmup_steps: 20
