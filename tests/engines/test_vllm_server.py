@@ -55,7 +55,7 @@ def vllm_server(toy_judge, tmp_path_factory):
 def test_the_three_back_ends_agree(toy_judge, vllm_server, tmp_path):
     url, is_up = vllm_server
     references = ["the sky", "a rose", r"\frac{1}{2}", "7"]
-    answers = ["blue", "red", "blue<|im_end|>"]
+    answers = ["blue", "red", "blue sky"]
     rows = [("Which?", reference, rf"\boxed{{{answer}}}") for reference in references for answer in answers]
     probabilities = {}
     for backend in ("transformers", "vllm", "server"):
@@ -138,7 +138,10 @@ def test_server_mode_trains_validates_and_resumes_on_two_ranks(rollout_server, t
     assert "Resuming from" in (tmp_path / "log").read_text()
 
     gaps = logged(run, "sampling/sampling_logp_difference/max")
-    assert list(gaps) == [1, 2, 3, 4] and max(gaps.values()) < 0.01
+    assert list(gaps) == [1, 2, 3, 4]
+    # A group that was carried over is from the policy of a step ago.
+    carried = logged(run, "tinyv/groups_carried")
+    assert all(gap < (0.5 if carried.get(step - 1) else 0.01) for step, gap in gaps.items())
     assert logged(run, "eval_colours_accuracy") == pytest.approx({0: 1 / 3, 2: 1 / 3, 4: 1 / 3})
     assert logged(run, "eval_long_cut_off") == {0: 1, 2: 1, 4: 1}
     trained = [row for row in verdicts(run) if row["advantage"] is not None]

@@ -85,8 +85,9 @@ def run(job):
     real_train = TinyVGRPOTrainer.train
 
     def count_judge_calls(trainer, then, rollout):
-        counts = trainer.producer.grader.grading.graded.counts
-        report["judge_calls"].append(counts["judge_calls"] + counts["cache_hits"])
+        if rollout.sampled:
+            counts = trainer.producer.grader.grading.graded.counts
+            report["judge_calls"].append(counts["judge_calls"] + counts["cache_hits"])
         then(rollout)
 
     def train(trainer):
