@@ -71,7 +71,10 @@ def test_the_plan_comes_first_and_then_what_is_no_default(dry_run, paper_data):
 
 
 @pytest.mark.parametrize("page", ["training", "prompts-and-rewards", "paper", "rollouts", "scaling"])
-def test_the_recipes_and_commands_of_a_page_pass_a_dry_run(dry_run, tmp_path, page):
+def test_the_recipes_and_commands_of_a_page_pass_a_dry_run(dry_run, tmp_path, page, monkeypatch, request):
+    # Other tests have a my_rewards of their own.
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    request.addfinalizer(lambda: sys.modules.pop("my_rewards", None))
     text = (Path(__file__).parents[3] / f"docs/{page}.md").read_text(encoding="utf-8").replace("\\\n", "")
     commands = re.findall(r"(?:tinyv train|tinyv check|train\.py) --config ((?!runs/)[^$\n]+)$", text, re.MULTILINE)
     assert commands
