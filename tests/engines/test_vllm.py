@@ -43,7 +43,8 @@ def assert_sound_engine(run, generations=None):
     for report in reports(run):
         events, errors = " ".join(report["engine"]["events"]), report["engine"]["weight_errors"]
         rounds = "(generate grade )*(generate )?sleep( grade)?"
-        assert re.fullmatch(rf"sleep( wake:weights sync wake:kv_cache {rounds}( train)?)+", events)
+        # A resumed run may begin with carried groups alone.
+        assert re.fullmatch(rf"sleep( train)?( wake:weights sync wake:kv_cache {rounds}( train)?)+", events)
         assert errors == [0] * (generations or len(errors))
 
 
