@@ -124,12 +124,9 @@ def _evaluation_spy(real, calls):
 
 
 if __name__ == "__main__":
-    from accelerate import PartialState
-
     from support.vllm_on_a_cpu import let_vllm_train
 
     os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"
     let_vllm_train()
-    with patch.object(PartialState, "destroy_process_group"):
-        for name in CASES:
-            check(Path(sys.argv[1]) / name, name, "vllm")
+    for name in CASES:
+        check(Path(sys.argv[1]) / name, name, "vllm")

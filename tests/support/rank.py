@@ -144,8 +144,5 @@ if __name__ == "__main__":
     jobs = json.loads(Path(sys.argv[1]).read_text())
     if os.environ.get("ACCELERATE_USE_FSDP") == "true":
         let_fsdp_run_on_a_cpu()
-    # The process group must outlive each job but the last.
-    with patch.object(PartialState, "destroy_process_group"):
-        for job in jobs[:-1]:
-            run(job)
-    run(jobs[-1])
+    for job in jobs:
+        run(job)

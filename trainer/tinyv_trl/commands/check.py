@@ -30,13 +30,14 @@ def run(args: argparse.Namespace) -> None:
     from accelerate import PartialState
 
     from tinyv_trl.planning.check.checking import check
+    from tinyv_trl.run.ranks import leaving_at_exit
 
-    report = check(recipe, machine)
+    with leaving_at_exit():
+        report = check(recipe, machine)
     ranks = PartialState()
     if ranks.is_main_process:
         print(report.text, flush=True)
     # A launcher kills every rank as soon as one fails.
     ranks.wait_for_everyone()
-    ranks.destroy_process_group()
     if report.faults:
         raise TinyVError("\n  ".join(["The run would be wasted:", *report.faults]))

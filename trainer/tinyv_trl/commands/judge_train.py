@@ -28,5 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     use_one_gpu_unless_launched()
     from tinyv_trl.judge_training.training import train_judge
+    from tinyv_trl.run.ranks import leaving_at_exit
 
-    train_judge(args.config, args.recipe_flags).accelerator.end_training()
+    with leaving_at_exit():
+        train_judge(args.config, args.recipe_flags)

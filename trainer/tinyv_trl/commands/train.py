@@ -63,5 +63,7 @@ def run(args: argparse.Namespace) -> None:
         )
     use_one_gpu_unless_launched()
     from tinyv_trl.run.launch import train
+    from tinyv_trl.run.ranks import leaving_at_exit
 
-    train(args.config, args.recipe_flags).accelerator.end_training()
+    with leaving_at_exit():
+        train(args.config, args.recipe_flags)
