@@ -41,7 +41,7 @@ from tinyv_trl.data.training_data import prepare_data
 from tinyv_trl.rewards.reward_columns import OwnColumns
 from tinyv_trl.rewards.reward_list import RewardList
 from tinyv_trl.rollout.advantages import Advantages, rewards_of
-from tinyv_trl.rollout.checkpoint import RolloutState, rewarded_by
+from tinyv_trl.rollout.checkpoint import RolloutState
 from tinyv_trl.rollout.choices import check_rollouts, packing_for, producer_for, skips_rows, slots_at_once
 from tinyv_trl.rollout.engines import Engine, Generated, Ids, TransformersEngine, VllmEngine, changed
 from tinyv_trl.rollout.grading import Grader, Grading
@@ -182,8 +182,7 @@ class TinyVGRPOTrainer(GRPOTrainer):
             policy=self.log_probabilities,
             reference=self._reference_log_probabilities if args.beta else None,
         )
-        rewards = rewarded_by(args, self._start_verifier(), self.reward_names)
-        self._rollout_state = RolloutState(self.producer, self.updates.packing, data.problems, rewards)
+        self._rollout_state = RolloutState(self.producer, self.updates.packing)
         self._state_before: tuple[int, dict[str, Any]] | None = None
         # For the check's probes, which look at a rollout before it is trained on.
         self.on_rollout: Callable[[Rollout], None] = lambda _: None
@@ -226,10 +225,11 @@ class TinyVGRPOTrainer(GRPOTrainer):
         self._state_before = None
         with (
             closing(self),
-            self.run.training(asked, on_every_rank(self._start_verifier), skips=self.updates.skips) as checkpoint,
+            self.run.training(asked, on_every_rank(self._start_verifier), skips=self.updates.skips) as start,
             self._boundaries.catching_sigterm(),
         ):
-            self._first_step = on_every_rank(lambda: self._rollout_state.load(checkpoint))
+            checkpoint, self._first_step = start.checkpoint, start.step
+            on_every_rank(lambda: self._rollout_state.load(checkpoint, start.step, start.changed))
             try:
                 return super().train(resume_from_checkpoint=checkpoint and str(checkpoint), **keywords)
             except TooManyFailures as error:

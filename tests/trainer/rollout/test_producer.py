@@ -75,18 +75,13 @@ def test_a_judge_that_fails_ends_the_rollout_at_once():
     assert (rollout.kept, len(rollout.sampled), producer.sampler.events[-1]) == ([], 6, "sleep")
 
 
-@pytest.mark.parametrize(("rewarded_by", "expected"), [("the same", [3, 6]), ("another judge", [6, 8])])
-def test_carried_groups_are_part_of_a_checkpoint_unless_a_fork_rewards_otherwise(tmp_path, rewarded_by, expected):
-    def started(rewards):
-        producer = scripted_producer("ud uudd ud uuuu", 2, rounds=2)
-        return producer, RolloutState(producer, Packing(1, 4, 1, 1), producer.grader.problems, rewards)
-
-    producer, state = started("the same")
+@pytest.mark.parametrize(("changed", "expected"), [([], [3, 6]), (["judge"], [6, 8]), (["training_data"], [6, 8])])
+def test_carried_groups_are_part_of_a_checkpoint_unless_a_fork_changes_the_run(tmp_path, changed, expected):
+    producer, resumed = (scripted_producer("ud uudd ud uuuu", 2, rounds=2) for _ in range(2))
     left_over = producer.produce(0).left_over
+    state = RolloutState(resumed, Packing(1, 4, 1, 1))
     state.save(tmp_path, producer.state_dict())
-    (tmp_path / "trainer_state.json").write_text('{"global_step": 1}')
-    resumed, state = started(rewarded_by)
-    assert state.load(tmp_path) == 1
+    state.load(tmp_path, 1, changed)
     assert resumed.generated_tokens == producer.generated_tokens
     kept = resumed.produce(1).kept
     assert problems(kept) == expected
@@ -94,7 +89,7 @@ def test_carried_groups_are_part_of_a_checkpoint_unless_a_fork_rewards_otherwise
 
     # As in the checkpoints of earlier releases.
     (tmp_path / STATE_FILE).unlink()
-    state.load(tmp_path)
+    state.load(tmp_path, 1, changed)
     assert resumed.scheduler.draw(1) == [2]
 
 

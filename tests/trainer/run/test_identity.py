@@ -3,6 +3,7 @@
 import shlex
 import shutil
 import sys
+import time
 from functools import partial
 from pathlib import Path
 
@@ -78,6 +79,42 @@ def test_from_python_each_part_of_a_run_is_checked(make_trainer, tmp_path):
         refused.save_model()
     assert files_in(tmp_path / "run") == before
     assert trainer([row | {"note": "unused"} for row in rows], logging_steps=2).train().global_step == 4
+
+
+def paying(amount):
+    def pay(completions, **_):
+        return [amount] * len(completions)
+
+    return pay
+
+
+class Paying:
+    def __init__(self, amount, log):
+        self.amount, self.log, self.began = amount, log, time.time()
+
+    def __call__(self, completions, **_):
+        return [self.amount] * len(completions)
+
+
+@pytest.mark.parametrize(
+    "reward",
+    [
+        paying,
+        lambda amount: Paying(amount, f"{time.time()}.log"),
+        lambda amount: partial(by_level, amount=amount),
+        lambda amount: eval(f"lambda completions, **_: [{amount} for _ in completions]"),
+    ],
+    ids=["closure", "object", "partial", "lambda"],
+)
+def test_a_reward_is_known_by_the_numbers_that_it_was_made_with(make_trainer, reward):
+    def trainer(amount, **config):
+        rows = [row | {"level": 1} for row in problems()]
+        return make_trainer({"reward_funcs": [reward(amount)]}, rows, **RULE_ONLY | config)
+
+    trainer(0.5, max_steps=2).train()
+    with pytest.raises(TinyVError, match="rewards: was"):
+        trainer(0.25).train()
+    assert trainer(0.5).train().global_step == 4
 
 
 def test_a_model_that_was_never_on_disk_is_known_by_its_weights(make_trainer):

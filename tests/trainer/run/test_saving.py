@@ -69,6 +69,8 @@ def test_the_hub_gets_what_the_strategy_asks_and_no_data(
     copy = download(hub, tmp_path / "copy")
     for folder in folders:
         assert defect(copy / folder) is None and (copy / folder / "optimizer.pt").is_file()
+        # The place in the data goes up, and the tokens of carried groups do not.
+        assert [path.name for path in (copy / folder).glob("tinyv_*.pt")] == ["tinyv_rollouts.pt"]
 
 
 def test_an_uploaded_checkpoint_resumes_and_an_uploaded_adapter_is_prompted_as_trained(hub, make_trainer, tmp_path):

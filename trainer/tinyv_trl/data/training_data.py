@@ -11,7 +11,6 @@ from datasets import Dataset
 from transformers import AutoConfig, AutoTokenizer
 
 from tinyv.data.problems import Problem, answered_rows
-from tinyv.prompting import Prompt
 from tinyv.runtime.declarations import SHARE
 from tinyv.runtime.model_files import check_model_name
 from tinyv.runtime.option_values import typed_value
@@ -26,8 +25,6 @@ from tinyv_trl.run.ranks import on_every_rank
 
 logger = logging.getLogger(__name__)
 
-# Each row's place in `TrainingData.problems`.
-PROBLEM_COLUMN = "tinyv_problem"
 # As `tinyv select` writes it.
 PASS_RATE = "pass_rate"
 
@@ -131,7 +128,10 @@ def _prepare(
     kept = [problems[row] for row in rows]
     if problems:
         _check_problems(args, kept, screening)
-    dataset = _for_trl(given if is_dataset else _as_dataset(problems), prompts.prompts, rows)
+    dataset = given if is_dataset else _as_dataset(problems)
+    # The rows are chosen last, as adding a column after that would copy the whole set.
+    dataset = dataset.remove_columns([*{"prompt"} & {*dataset.column_names}])
+    dataset = dataset.add_column("prompt", prompts.prompts).select(rows)
     pass_rates = [_pass_rate(problem) if args.adaptive_sampling else None for problem in kept]
     kept = without_columns(kept) if is_dataset else kept
     prompts = replace(prompts, problems=kept, prompts=[prompts.prompts[row] for row in rows])
@@ -221,11 +221,3 @@ def _as_dataset(problems: Sequence[Problem]) -> Dataset:
     columns = {"id": "id", "question": "question", "reference": "reference", "solution": "reference"}
     columns |= {"data_source": "source"}
     return Dataset.from_dict({name: [getattr(each, field) for each in problems] for name, field in columns.items()})
-
-
-def _for_trl(dataset: Dataset, prompts: list[Prompt], rows: list[int]) -> Dataset:
-    """The rows are chosen last, as adding a column after that would copy the whole set."""
-    places = dict(zip(rows, range(len(rows)), strict=True))
-    dataset = dataset.remove_columns([name for name in ("prompt", PROBLEM_COLUMN) if name in dataset.column_names])
-    dataset = dataset.add_column("prompt", prompts)
-    return dataset.add_column(PROBLEM_COLUMN, [places.get(row, -1) for row in range(len(dataset))]).select(rows)

@@ -1,63 +1,40 @@
 """The producer's part of a checkpoint: its place in the data, the pass rates and the groups that are carried over."""
 
 import math
-import zlib
-from collections.abc import Sequence
-from operator import attrgetter
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from tinyv.data.problems import Problem
-from tinyv.options import VerifierOptions
-from tinyv.runtime.declarations import declared
 from tinyv.runtime.run_folder import POLICY_FILE
-from tinyv.runtime.storage import FORMAT_VERSION, read_document
-from tinyv.types import TinyVError
-from tinyv.verifier import Verifier
-from tinyv_trl.config.grpo import TinyVGRPOConfig
-from tinyv_trl.config.rewards import RewardOptions
+from tinyv.runtime.storage import FORMAT_VERSION, check_format_version, read_document
 from tinyv_trl.rollout.packing import Packing
 from tinyv_trl.rollout.producer import Producer
 
 STATE_FILE = "tinyv_rollouts.pt"
-
-
-def rewarded_by(args: TinyVGRPOConfig, verifier: Verifier, names: Sequence[str]) -> object:
-    options = [
-        each.name for each in declared(VerifierOptions) + declared(RewardOptions) if not each.metadata["operational"]
-    ]
-    return names, verifier.judge_fingerprint, verifier.threshold, args.num_generations, attrgetter(*options)(args)
+# Apart from the rest, as it holds the tokens of the user's problems and is never uploaded.
+POOL_FILE = "tinyv_carried.pt"
 
 
 class RolloutState:
-    """A fork of the run may have other problems, or other `rewards` than those that the carried groups got."""
-
-    def __init__(self, producer: Producer, packing: Packing, problems: Sequence[Problem], rewards: object) -> None:
+    def __init__(self, producer: Producer, packing: Packing) -> None:
         self._producer, self._packing, self._fresh = producer, packing, producer.state_dict()
-        data = zlib.crc32("\0".join(problem.question for problem in problems).encode(errors="replace"))
-        self._made_with = {"data": data, "rewards": repr(rewards)}
 
     def save(self, folder: Path, state: dict[str, Any]) -> None:
-        torch.save({"format_version": FORMAT_VERSION, **self._made_with, **state}, folder / STATE_FILE)
+        for name, parts in ((STATE_FILE, ("scheduler", "tokens")), (POOL_FILE, ("pool",))):
+            torch.save({"format_version": FORMAT_VERSION, **{part: state[part] for part in parts}}, folder / name)
 
-    def load(self, checkpoint: Path | None) -> int:
-        """Returns the step that the run goes on from."""
-        if checkpoint is None:
-            self._producer.load_state_dict(self._fresh)
-            return 0
-        step = read_document(checkpoint / "trainer_state.json")["global_step"]
-        path = checkpoint / STATE_FILE
-        state = torch.load(path, weights_only=True) if path.is_file() else self._derived(checkpoint, step)
-        if state["format_version"] > FORMAT_VERSION:
-            raise TinyVError(f"{path} was written by a newer release of TinyV. Upgrade it.")
-        if state["data"] != self._made_with["data"]:
-            state["scheduler"].pop("counts", None)
-        if any(state[name] != value for name, value in self._made_with.items()):
-            state["pool"] = self._fresh["pool"]
+    def load(self, checkpoint: Path | None, step: int, changed: Collection[str]) -> None:
+        """`changed` names what a fork changes in the run's record."""
+        state = self._fresh
+        if checkpoint:
+            state = state | (_read(checkpoint / STATE_FILE) or self._derived(checkpoint, step))
+            # The carried groups were sampled and rewarded under the old settings.
+            state |= {} if changed else _read(checkpoint / POOL_FILE)
+            if "training_data" in changed:
+                state["scheduler"].pop("counts", None)
         self._producer.load_state_dict(state | {"scheduler": self._fresh["scheduler"] | state["scheduler"]})
-        return step
 
     def _derived(self, checkpoint: Path, step: int) -> dict[str, Any]:
         """For a checkpoint without the file. Only one of dynamic sampling says how many problems were drawn."""
@@ -67,5 +44,10 @@ class RolloutState:
         epochs, updates = divmod(step, math.ceil(per_epoch * slots / accumulation))
         saved = read_document(checkpoint / POLICY_FILE) if (checkpoint / POLICY_FILE).is_file() else {}
         drawn = saved.get("problems_drawn") or (epochs * per_epoch + updates * accumulation // slots) * wanted
-        place = {"scheduler": {"drawn": drawn, "passed": drawn}}
-        return {"format_version": FORMAT_VERSION, **self._made_with, **self._fresh, **place}
+        return {"scheduler": {"drawn": drawn, "passed": drawn}}
+
+
+def _read(path: Path) -> dict[str, Any]:
+    state = torch.load(path, weights_only=True) if path.is_file() else {}
+    check_format_version(state.pop("format_version", FORMAT_VERSION), str(path))
+    return state

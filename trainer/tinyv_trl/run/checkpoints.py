@@ -12,7 +12,7 @@ _SWITCH = ("true", "false")
 
 
 class Start(NamedTuple):
-    """A fork goes on from a checkpoint that the user has named, and may change settings.
+    """A fork goes on from a checkpoint that the user has named, and may have `changed` parts of its record.
 
     `forked_from` marks the last such checkpoint. Later ones keep the mark, so that a repeated command is no new fork.
     """
@@ -20,6 +20,7 @@ class Start(NamedTuple):
     checkpoint: Path | None = None
     is_fork: bool = False
     forked_from: dict[str, str] | None = None
+    changed: tuple[str, ...] = ()
 
     @property
     def step(self) -> int:

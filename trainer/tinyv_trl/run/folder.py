@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from accelerate.utils import gather_object
 from transformers import PrinterCallback, ProgressCallback
 
 from tinyv.data.files import is_glob
@@ -54,6 +55,8 @@ class RunFolder:
         self._start = Start()
         self._has_trained, self._refusal = False, ""
         self._identity = on_every_rank(lambda: Identity(args, model, data, rewards, keywords, origin))
+        # A reward function may hold its rank's number.
+        self._identity.record["rewards"] = gather_object([self._identity.record["rewards"]])[0]
         if origin:
             on_every_rank(lambda: self._identity.check(args.resume_from_checkpoint, verifier.judge_identity))
         if args.process_index == 0:
@@ -69,8 +72,8 @@ class RunFolder:
             trainer.add_callback(ShortProgress())
 
     @contextmanager
-    def training(self, asked: str | Path | bool | None, verifier: Verifier, *, skips: bool) -> Iterator[Path | None]:
-        """Gives the checkpoint to go on from. Nothing is written until the run is known to be the folder's own."""
+    def training(self, asked: str | Path | bool | None, verifier: Verifier, *, skips: bool) -> Iterator[Start]:
+        """Gives where to go on from. Nothing is written until the run is known to be the folder's own."""
         with ExitStack() as held:
             try:
                 if not self._recipe:
@@ -83,7 +86,7 @@ class RunFolder:
             on_every_rank(lambda: self._resume(verifier))
             on_every_rank(lambda: self._write_start(verifier, notes, skips) if self._args.process_index == 0 else None)
             with self.saving.training():
-                yield self._start.checkpoint
+                yield self._start
 
     def seal(self, folder: Path, verifier: Verifier) -> None:
         """Every rank has saved its share of the checkpoint, and no older one has been deleted yet."""

@@ -14,6 +14,7 @@ from transformers.utils.hub import hf_api
 from tinyv.runtime.run_folder import POLICY_FILE
 from tinyv.runtime.storage import read_document, write_document
 from tinyv.types import TinyVError
+from tinyv_trl.rollout.checkpoint import STATE_FILE
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ MODEL_FILES = (
 TRAINING_STATE = (
     *("trainer_state.json", "optimizer*", "scheduler.pt", "scaler.pt", "rng_state*.pth", "entropy_ctrl_state.json"),
     *("ref/adapter_*", "latest", "zero_to_*.py", "global_step*/*", "optimizer_*/*"),
-    *("pytorch_model_fsdp*", "pytorch_model_fsdp*/*"),
+    *("pytorch_model_fsdp*", "pytorch_model_fsdp*/*", STATE_FILE),
 )
 
 

@@ -100,7 +100,7 @@ class Identity:
             notes.append(
                 f"{start.checkpoint} recorded too little to check that these are the same: {', '.join(unknown)}."
             )
-        return start, notes
+        return start._replace(changed=tuple(changes)), notes
 
     def _changes(self, saved: dict[str, Any], judge: JudgeIdentity | None) -> dict[str, str]:
         # An early record is part settings as they were given, and part what came of them.

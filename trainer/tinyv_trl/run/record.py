@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import fields
 from enum import Enum
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import torch
@@ -22,7 +24,9 @@ from tinyv.types import TinyVError
 from tinyv_trl.config.grpo import TinyVGRPOConfig
 from tinyv_trl.config.run_settings import SETTING_CLASSES
 from tinyv_trl.data.training_data import TrainingData
+from tinyv_trl.rewards.named_rewards import NamedReward
 from tinyv_trl.rewards.reward_list import RewardList
+from tinyv_trl.rollout.grading import Grading
 
 # Settings that start with these say how a run is carried out, watched or prolonged, and not what it is.
 MAY_CHANGE = (
@@ -138,10 +142,36 @@ def _rewards(args: TinyVGRPOConfig, rewards: RewardList) -> dict[str, Any]:
 def _named(function: Any) -> str:
     if isinstance(function, str | torch.nn.Module):
         return Path(getattr(function, "name_or_path", None) or str(function)).name
-    name = get_callable_name(function)
-    # A lambda's source is the whole line that it stands in.
-    code = inspect.isfunction(function) and name != "<lambda>" and _code_digest(lambda: inspect.getsource(function))
-    return f"{name} ({code})" if code else name
+    code = _code_of(function)
+    return get_callable_name(function) + (f" ({digest(code)[:8]})" if any(code) else "")
+
+
+def _code_of(function: Any) -> list[Any]:
+    """With the numbers that it was made with. Its other values may be a log's path, or differ in each process."""
+    if isinstance(function, partial):
+        return [*_code_of(function.func), *_numbers([*function.args, *function.keywords.values()])]
+    if inspect.isfunction(function):
+        # A lambda's source is the whole line that it stands in.
+        is_lambda = function.__name__ == "<lambda>"
+        code = _instructions(function.__code__) if is_lambda else _code_digest(lambda: inspect.getsource(function))
+        with suppress(ValueError):  # A variable of its closure has no value yet.
+            return [code, *_numbers(inspect.getclosurevars(function).nonlocals.values())]
+        return [code]
+    owner = getattr(function, "__self__", function)
+    # Our own follow from the settings, and their code may change with a release.
+    if isinstance(owner, Grading | NamedReward):
+        return []
+    made_with = (getattr(owner, name, None) for name in inspect.signature(type(owner).__init__).parameters)
+    return [_code_digest(lambda: inspect.getsource(type(owner))), *_numbers(made_with)]
+
+
+def _numbers(values: Iterable[Any]) -> list[float]:
+    return [value for value in values if isinstance(value, int | float)]
+
+
+def _instructions(code: CodeType) -> list[Any]:
+    constants = [_instructions(each) if isinstance(each, CodeType) else each for each in code.co_consts]
+    return [code.co_code.hex(), code.co_names, plain(constants)]
 
 
 def _names_in(function: Any) -> list[Any]:
