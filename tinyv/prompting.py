@@ -199,6 +199,9 @@ def chat_template_text(given: str | None) -> str | None:
         raise TinyVError(f"chat_template is {given!r:.200}, which is no Jinja and no file: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise TinyVError(f"The chat template {given} is not UTF-8 text. Save it as UTF-8.") from None
+    # Jinja would take it, and put the JSON into every prompt.
+    if re.match(r'\s*\{\s*"', text):
+        raise TinyVError(f"The chat template {given} is JSON. Name a file that holds only the template's own text.")
     if "{{" not in text:
         raise TinyVError(f"The chat template {given} is no Jinja: it has no {{{{ … }}}} that would write a message.")
     return text

@@ -10,6 +10,7 @@ from support.tiny_models import CHAT_TEMPLATE
 from support.toy_task import logged, problems, save_problems, verdicts
 from tinyv import TinyVError
 from tinyv.data.instruction import INSTRUCTION
+from tinyv.prompting import chat_template_text
 from tinyv.runtime.run_folder import POLICY_FILE
 from tinyv.runtime.storage import read_document
 from tinyv_eval import evaluate
@@ -145,6 +146,13 @@ def test_the_judge_sees_the_bare_question(make_trainer, judge, tmp_path):
 def test_mistakes_are_named(make_trainer, config, message):
     with pytest.raises(TinyVError, match=message):
         make_trainer(**config)
+
+
+def test_a_tokenizers_config_is_not_taken_for_its_chat_template(tmp_path):
+    path = tmp_path / "tokenizer_config.json"
+    path.write_text('{\n  "chat_template": "{{ messages[0].content }}"\n}')
+    with pytest.raises(TinyVError, match="is JSON"):
+        chat_template_text(str(path))
 
 
 def test_backslashes_that_may_be_meant_are_only_warned_of(tmp_path, caplog):
