@@ -70,7 +70,7 @@ def restored(row: Row) -> Row:
     key = row.first_text(KEY_COLUMN)
     if key and key.lower() != pair_key(*(str(plain.get(name)) for name in _PAIR_COLUMNS)):
         raise row.error(
-            "the question, reference or answer is not what `tinyv review` wrote. Save the sheet as CSV in UTF-8, and "
+            "the question, reference or answer is not what TinyV wrote. Save the sheet as CSV in UTF-8, and "
             f"sort whole rows only. If you changed the text on purpose, empty the row's {KEY_COLUMN}."
         )
     return plain

@@ -28,6 +28,8 @@ _ASKS_FOR_A_TIME = re.compile(
     r"\d:\d\d\b|[时点钟]",
     re.IGNORECASE,
 )
+# Excel saves a whole number of 12 digits or more with only the first six.
+_ROUNDED_IN_CSV = re.compile(r"-?\d[.,]\d{5}E\+(?:1[1-9]|[2-9]\d)")
 _FAILED_FORMULA = re.compile(r"#(?:NAME\?|VALUE!|DIV/0!|REF!|NUM!|ERROR!)|#{5,}|Err:5\d\d")
 
 
@@ -42,6 +44,8 @@ def spreadsheet_damage(reference: str, question: str, *, in_csv: bool = False) -
         _ASKS_FOR_A_RATIO.search(question) or not _ASKS_FOR_A_TIME.search(question)
     ):
         cause = "looks like a time that a spreadsheet made of a ratio, and the question asks for no time"
+    elif in_csv and _ROUNDED_IN_CSV.fullmatch(text):
+        cause = "looks like a long number that a spreadsheet has rounded"
     else:
         return None
     return (

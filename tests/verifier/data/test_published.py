@@ -153,7 +153,9 @@ def test_a_float32_column_gives_back_what_was_typed(tmp_path_factory, digits, pl
     assert float(load_problems(path)[0].reference) == typed
 
 
-@pytest.mark.parametrize("cell", ["2-Jan", "Jan-32", "02. Jan", "1/2/2024", "1/2/24", "2024-01-02", "1月2日", "#NAME?"])
+@pytest.mark.parametrize(
+    "cell", ["2-Jan", "Jan-32", "02. Jan", "1/2/2024", "1/2/24", "2024-01-02", "1月2日", "#NAME?", "1.23457E+11"]
+)
 def test_what_a_spreadsheet_made_of_an_answer_is_an_error(cell, tmp_path):
     path = tmp_path / "a.csv"
     path.write_text(f"problem,answer,response\nWhat is half of 1?,{cell},0.5\n")
@@ -179,6 +181,7 @@ def test_a_ratio_stays_and_a_time_may_answer_a_question_about_times(tmp_path):
         ("Find a:b:c.", "10:20:30"),
         ("When does it arrive?", "3:04:00 AM"),
         ("Time?", "3:04"),
+        ("How many atoms?", "6.02E+23"),
     ]
     (tmp_path / "a.csv").write_text("problem,answer\n" + "\n".join(map(",".join, rows)))
     assert texts(load_problems(tmp_path / "a.csv")) == rows
