@@ -116,7 +116,8 @@ def _audit_records(folder: Path) -> Iterator[Record]:
     for answer in audited_answers(folder):
         steps = answer.extra.get("steps") or [[answer.step, answer.extra.get("count", 1)]]
         for step, count in steps:
-            records += [replace(answer, step=step, group=None, sample=None, extra={})] * count
+            response = replace(answer, step=_whole_number(step), group=None, sample=None, extra={})
+            records += [response] * (_whole_number(count) or 1)
     return iter(sorted(records, key=lambda record: record.step or 0))
 
 
@@ -189,5 +190,7 @@ def _number(value: object) -> float | None:
     return float(value) if isinstance(value, int | float) else None
 
 
-def _whole_number(text: str | None) -> int | None:
-    return int(text) if text and text.isdecimal() and len(text) < 19 else None
+def _whole_number(value: object) -> int | None:
+    """pandas writes 3.0 in a column that has a gap."""
+    text = str(value).removesuffix(".0")
+    return int(text) if text.isdecimal() and len(text) < 19 else None

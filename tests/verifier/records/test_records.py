@@ -1,5 +1,6 @@
 import json
 import pickle
+import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -76,6 +77,14 @@ def test_a_stored_log_opens_with_every_field(release, name):
 def test_a_stored_audit_gives_the_rules_verdicts_and_the_labels(release):
     found = Counter((each.verdict.correct, each.label) for each in read_verdicts(STORED / release / "audit"))
     assert found == {(True, True): 1, (False, True): 1, (False, False): 3}
+
+
+@pytest.mark.parametrize("number", [2.0, "2"])
+def test_an_edit_may_respell_whole_numbers(tmp_path, number):
+    shutil.copy(STORED / "0.2.0/audit/audit.json", tmp_path)
+    row = record(number).row() | {"count": number, "label": True, "as_written": [False, None]}
+    (tmp_path / "pairs.jsonl").write_text(json.dumps(row))
+    assert places(tmp_path) == [(2, "a")] * 2
 
 
 def test_an_old_run_has_the_threshold_of_the_start_that_sampled_each_step(tmp_path):
