@@ -2,16 +2,21 @@
 
 import os
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import torch
+from accelerate.utils import DistributedType
+from accelerate.utils.deepspeed import HfDeepSpeedConfig
 
 from tinyv.runtime.option_values import read_yaml
+from tinyv.runtime.storage import read_document
 from tinyv.types import TinyVError
 from tinyv_trl.config.grpo import launched_devices
 from tinyv_trl.config.shipped import find_file
 
 GIB = 2**30
+_OFFLOADED = ("offload_optimizer", "offload_param")
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,10 @@ def planned_hardware(accelerate_config: str | None, devices: int | None, gpu_gib
     gpu_here = round(torch.cuda.get_device_properties(0).total_memory / GIB) if torch.cuda.is_available() else 80
     launch = _launch_in_file(accelerate_config) if accelerate_config else _this_launch()
     zero = launch.get("deepspeed_config") or {}
+    if (path := zero.get("deepspeed_config_file") or zero.get("config_file", "none")) != "none":
+        own = HfDeepSpeedConfig(read_document(Path(path)))
+        zero = {f"{part}_device": own.get_value(f"zero_optimization.{part}.device") for part in _OFFLOADED}
+        zero["zero_stage"] = own.get_value("zero_optimization.stage", 0)
     hardware = Hardware(
         devices or int(launch.get("num_processes", 1)),
         gpu_gib or gpu_here,
@@ -42,8 +51,8 @@ def planned_hardware(accelerate_config: str | None, devices: int | None, gpu_gib
 
 def _launch_in_file(name: str) -> dict[str, Any]:
     path = find_file(name, "accelerate_configs")
-    if "distributed_type" not in (launch := read_yaml(path)):
-        raise TinyVError(f"{path} is not an accelerate config: it has no distributed_type.")
+    if (launch := read_yaml(path)).get("distributed_type") not in list(DistributedType):
+        raise TinyVError(f"{path} is not an accelerate config: it needs a distributed_type such as FSDP or DEEPSPEED.")
     return launch
 
 
