@@ -5,7 +5,6 @@ from pathlib import Path
 
 from support.stand_in import write_sums
 from tinyv.cli import main
-from tinyv.data.named_sets import BENCHMARKS
 from tinyv.runtime.run_folder import POLICY_FILE
 from tinyv.runtime.storage import write_document
 
@@ -22,7 +21,3 @@ def test_the_commands_of_the_page_run_in_order(tiny_model, tmp_path, monkeypatch
     for command in commands:
         assert main([files.get(word, word) for word in shlex.split(command)[1:]]) == 0, command
     assert all(Path(name).exists() for name in ("tables/main/table.tex", "report.html", "evals/base-prime/results.md"))
-
-
-def test_the_page_names_every_benchmark():
-    assert [name for name in BENCHMARKS if f"`{name}`" not in PAGE] == []

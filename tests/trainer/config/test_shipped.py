@@ -70,7 +70,7 @@ def test_the_plan_comes_first_and_then_what_is_no_default(dry_run, paper_data):
     assert "adam_beta1: 0.9" in dry_run("qwen2.5-7b-tinyv", "--all_settings")
 
 
-@pytest.mark.parametrize("page", ["training", "prompts-and-rewards", "paper", "rollouts", "scaling"])
+@pytest.mark.parametrize("page", ["training", "prompts-and-rewards", "paper", "rollouts", "scaling", "../README"])
 def test_the_recipes_and_commands_of_a_page_pass_a_dry_run(dry_run, tmp_path, page, monkeypatch, request):
     # Other tests have a my_rewards of their own.
     monkeypatch.setattr(sys, "path", [*sys.path])
