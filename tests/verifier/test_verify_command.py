@@ -56,6 +56,13 @@ def test_a_name_clash_loses_nothing_and_the_output_can_be_graded_again(verify):
     assert verify.written()[0]["correct"] is False
 
 
+def test_the_output_is_graded_again_on_the_columns_that_were_named(verify):
+    assert verify([row(7, gold="7", other="8")], "--reference_column", "gold") == 0
+    for flags, correct in [((), True), ((), True), (("--reference_column", "other"), False), ((), False)]:
+        assert verify(verify.written(), *flags) == 0
+        assert verify.written()[0]["correct"] is correct
+
+
 def test_the_summary_says_when_answer_stood_in_for_the_response(verify, capsys):
     assert verify([{"question": "Q", "ground_truth": "4", "answer": "4", "generation": "\\boxed{5}"}]) == 0
     assert "1 rows have no response column, so `answer` was graded" in capsys.readouterr().out

@@ -13,25 +13,19 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
-from tinyv.data.cells import LIKELY_REFERENCE_COLUMNS, REFERENCE_COLUMNS
 from tinyv.data.files import matching_files
 from tinyv.data.pairs import Pair, PairColumns
-from tinyv.data.rows import Row, column_key
-from tinyv.data.tables import WrittenNumber
 from tinyv.judge.label_scores import LabelScores
 from tinyv.options import VerifierOptions
 from tinyv.records import read_responses
+from tinyv.records.verified import verified_row
 from tinyv.runtime.declarations import add_flags
 from tinyv.runtime.storage import record_line, replacing
 from tinyv.types import REASONS, JudgeError, TinyVError, Verdict
 from tinyv.verifier import Verifier, keeping_judgements, verify_pairs
-
-CLASH_PREFIX = "input_"
-_ANSWER_KEYS = {column_key(column) for column in (*REFERENCE_COLUMNS, *LIKELY_REFERENCE_COLUMNS)}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
         started = time.perf_counter()
         graded = verify_pairs(verifier, _pairs(files, columns))
         for pair, verdict in tqdm(graded, "Grading", rows, unit=" rows", leave=False):
-            file.write(record_line(_record(pair, verdict, columns, verifier.threshold)))
+            file.write(record_line(verified_row(pair, verdict, columns, verifier.threshold)))
             tally.add(pair, verdict)
         seconds = time.perf_counter() - started
         counts = verifier.counts
@@ -84,28 +78,6 @@ def _checked_output(out: Path, sources: list[Path]) -> Path:
     if out.suffix.lower() in (".csv", ".tsv", ".parquet"):
         raise TinyVError(f"--out is {out}, but verdicts are written as JSON Lines. End its name in .jsonl.")
     return out.resolve()
-
-
-def _record(pair: Pair, verdict: Verdict, columns: PairColumns, threshold: float | None) -> dict[str, Any]:
-    ours = vars(verdict)
-    record, renamed = {}, {}
-    for name, value in pair.fields.items():
-        # A float would drop digits of the reference, and with them its precision.
-        if isinstance(value, WrittenNumber) and column_key(name) in _ANSWER_KEYS and value.digits != repr(value):
-            value = value.digits
-        new_name = name
-        if name in ours or name in ("graded_with", "format_version"):
-            new_name = CLASH_PREFIX + name
-            while new_name in pair.fields or new_name in record:
-                new_name = CLASH_PREFIX + new_name
-            renamed[column_key(name)] = new_name
-        record[new_name] = value
-    # `answer` now means the response's answer, so a reference that went by that name needs another.
-    if not any(map(Row(pair.fields, pair.where).has, REFERENCE_COLUMNS)):
-        record["reference"] = pair.reference
-    graded_with = {option: renamed.get(column_key(name), name) for option, name in vars(columns).items() if name}
-    graded_with |= {} if threshold is None else {"threshold": threshold}
-    return record | ours | ({"graded_with": graded_with} if graded_with else {})
 
 
 class Tally:

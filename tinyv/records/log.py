@@ -11,6 +11,8 @@ from tinyv.records.record import Record
 from tinyv.runtime.storage import append_records, read_records
 from tinyv.types import TinyVError
 
+_WRITING = threading.Lock()
+
 
 class VerdictLog:
     """The verdicts/ of a run or a server: a file for each step and rank, so that no rank waits for another.
@@ -24,10 +26,9 @@ class VerdictLog:
     def __init__(self, folder: Path | str, rank: int = 0, ranks: int = 1) -> None:
         self.folder = Path(folder).expanduser()
         self._rank, self._ranks = rank, ranks
-        self._writing = threading.Lock()
 
     def write(self, records: Iterable[Record]) -> None:
-        with self._writing:
+        with _WRITING:
             for step, same_step in groupby(records, lambda record: record.step):
                 append_log(verdict_file(self.folder, step, self._rank), same_step)
 
@@ -39,9 +40,6 @@ class VerdictLog:
             if written_at >= step and rank % self._ranks == self._rank:
                 (aside / VERDICTS_FOLDER).mkdir(parents=True, exist_ok=True)
                 path.replace(aside / VERDICTS_FOLDER / path.name)
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self.folder, self._rank, self._ranks)
 
 
 def append_log(path: Path, records: Iterable[Record]) -> None:

@@ -25,6 +25,8 @@ from tinyv.records.folders import (
 from tinyv.records.log import read_log
 from tinyv.records.migrations import audited_verdict, evident_reason, start_at
 from tinyv.records.record import REQUEST_FAILED, UNGRADED, VERDICT_FIELDS, Record
+from tinyv.records.verified import graded_with, pairs_as_graded
+from tinyv.responses import as_opened
 from tinyv.runtime.run_folder import RUN_FILE
 from tinyv.runtime.storage import read_document
 from tinyv.types import TinyVError, Verdict
@@ -42,8 +44,7 @@ def read_verdicts(
     """
     path = named_folder(Path(path).expanduser())
     if not path.is_dir():
-        rows = chain.from_iterable(map(read_rows, matching_files(path)))
-        return (record for row in rows for record in _file_records(row, columns, ungraded))
+        return (record for row in _file_rows(path) for record in _file_records(row, columns, ungraded))
     kind = kind_of(path)
     if kind is None:
         raise TinyVError(f"{path} holds no training run, evaluation or audit. For a file in it, name the file.")
@@ -54,7 +55,7 @@ def read_responses(path: Path | str, columns: PairColumns = USUAL_COLUMNS) -> It
     """The responses of all that `read_verdicts` takes, each with its whole row. Of an audit, the distinct answers."""
     folder = Path(path).expanduser()
     if not folder.is_dir():
-        return read_pairs(path, columns)
+        return (pair for row in _file_rows(path) for pair in pairs_as_graded(row, columns))
     if kind_of(folder) == "audit":
         return audited_pairs(folder)
     return (
@@ -108,7 +109,10 @@ def _evaluation_records(folder: Path) -> Iterator[Record]:
     if not isinstance(settings.get("model"), dict):
         raise TinyVError(f"{point / SETTINGS_FILE} was not written by `tinyv eval`.")
     step = {path: at for at, path in curve_folders(folder).items()}.get(point, settings["model"].get("step"))
-    return saved_generations(point, step=step, threshold=settings.get("threshold"))
+    samples = saved_generations(point, step=step, threshold=settings.get("threshold"))
+    if not settings.get("grading", {}).get("verifier_prompt_opens_reasoning"):
+        return samples
+    return (replace(sample, response=as_opened(sample.response)) for sample in samples)
 
 
 def _audit_records(folder: Path) -> Iterator[Record]:
@@ -128,13 +132,18 @@ def _audited_answer(pair: Pair) -> Record:
     return replace(_record(pair, _verdict(Row(saved, pair.where)), _number(row.get("threshold"))), extra=row)
 
 
+def _file_rows(path: Path | str) -> Iterator[Row]:
+    return chain.from_iterable(map(read_rows, matching_files(path)))
+
+
 def _file_records(row: Row, columns: PairColumns, ungraded: bool) -> Iterator[Record]:
     if row.has("as_written") and not row.has("input_rule"):
         yield _audited_answer(pair_from_row(row))
     elif row.has("decided_by"):
-        graded_with = dict(named) if isinstance(named := row.get("graded_with"), dict) else {}
-        threshold = graded_with.pop("threshold", row.get("threshold"))
-        yield _record(pair_from_row(row, replace(columns, **graded_with)), _verdict(row), _number(threshold))
+        # The verdict is about the columns that it was given for, whichever are named now.
+        saved = graded_with(row)
+        pair = next(pairs_as_graded(row, USUAL_COLUMNS if saved.keys() & vars(columns) else columns))
+        yield _record(pair, _verdict(row), _number(saved.get("threshold", row.get("threshold"))))
     elif ungraded:
         yield from (_record(pair, UNGRADED, None) for pair in pairs_in(row, columns))
     else:

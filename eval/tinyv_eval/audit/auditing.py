@@ -1,20 +1,16 @@
 """`audit`: survey the responses, have the auditors label them, and write what they found."""
 
-import heapq
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
-from tinyv import JudgeError, TinyVError, Verifier
+from tinyv import JudgeError, TinyVError
 from tinyv.data.pairs import PairColumns
 from tinyv.options import VerifierOptions
-from tinyv.records import Record, read_verdicts
-from tinyv.records.folders import ANSWER_FILES, AUDIT_FILE, UNLABELLED_FILE
+from tinyv.records.folders import ANSWER_FILES, AUDIT_FILE, UNLABELLED_FILE, kind_of
 from tinyv.runtime.declarations import COUNT, NOT_NEGATIVE, Options, from_keywords, option
 from tinyv.runtime.paid_calls import model_and_url
 from tinyv.runtime.storage import digest, locked, read_document, write_document
@@ -23,7 +19,7 @@ from tinyv_eval.audit.corrections import CORRECTIONS_FILE, Corrections, read_cor
 from tinyv_eval.audit.labelling import CALLS_FILE, Label, Ledger, consult, label_of
 from tinyv_eval.audit.pair_files import write_pairs
 from tinyv_eval.audit.summary import corrections_summary, summarise
-from tinyv_eval.audit.survey import Answer, Survey, group_of, survey
+from tinyv_eval.audit.survey import Answer, Survey
 
 logger = logging.getLogger(__name__)
 
@@ -81,7 +77,7 @@ def audit(
     if not auditors and (out / AUDIT_FILE).is_file() and read_document(out / AUDIT_FILE)["auditors"]:
         raise TinyVError(f"{out} would lose its auditors' labels. Name them again, or another folder as --out.")
     use_recorded = not (named_rule or grading.verifier_tolerance)
-    found = _survey(path, columns, settings.max_groups, grading, use_recorded=use_recorded)
+    found = Survey(path, columns, settings.max_groups, grading, use_recorded=use_recorded)
     accepted_sample = found.accepted_sample(settings.check_accepted)
     rejected = (response for response in found.responses if not response.answer.accepted)
     answers = list(dict.fromkeys(response.answer for response in (*rejected, *accepted_sample)))
@@ -101,7 +97,7 @@ def audit(
             "input": str(path),
             "rule": "recorded" if found.recorded else grading.verifier_rule,
             "auditors": [{"name": auditor.name, "role": auditor.role} for auditor in auditors],
-            **summarise(found.responses, accepted_sample, labels),
+            **summarise(found, accepted_sample, labels),
             "corrections": corrections_summary(by_auditors, labels),
         }
         unasked = {answer: Label("unasked") for answer in found.answers if answer not in labels}
@@ -135,8 +131,8 @@ def _check(source: Path, options: VerifierOptions, out: Path) -> None:
     for name in _REWARD_OPTIONS:
         if getattr(options, name) != getattr(VerifierOptions, name):
             logger.warning("--%s has no effect on an audit, which asks about every rejected answer.", name)
-    if out.exists() and not out.is_dir():
-        raise TinyVError(f"--out is {out}, which is a file. Name a folder.")
+    if (kind := kind_of(out)) not in (None, "audit"):
+        raise TinyVError(f"--out is the {kind} {out}. Give the audit a folder of its own.")
     is_an_audit = any((out / name).exists() for name in (CALLS_FILE, CORRECTIONS_FILE, UNLABELLED_FILE))
     for path in (out / name for name in (AUDIT_FILE, *ANSWER_FILES)):
         if source.resolve() in (path.resolve(), out.resolve()) or (path.exists() and not is_an_audit):
@@ -164,20 +160,3 @@ def _auditors(settings: AuditOptions, options: VerifierOptions) -> list[Auditor]
     if len({auditor.keys[0] for auditor in auditors}) < len(auditors):
         raise TinyVError("The same auditor is named twice, and would only agree with itself.")
     return auditors
-
-
-def _survey(
-    path: Path, columns: PairColumns, max_groups: int | None, options: VerifierOptions, *, use_recorded: bool
-) -> Survey:
-    def records() -> Iterator[Record]:
-        return (record for record in read_verdicts(path, columns, ungraded=True) if record.generated)
-
-    # A whole pass first: it finds a bad row before any work, and the groups to draw from.
-    sizes = Counter(map(group_of, tqdm(records(), "Reading", unit=" rows", delay=2, leave=False)))
-    if not sizes:
-        raise TinyVError(f"{path} holds no responses.")
-    drawn = set(heapq.nsmallest(max_groups or len(sizes), sizes))
-    chosen = (record for record in records() if group_of(record) in drawn)
-    progress = tqdm(chosen, "Rule", sum(sizes[group] for group in drawn), unit=" rows", delay=2, leave=False)
-    with Verifier(**{name: options.keywords()[name] for name in ("rule", "rule_timeout", "tolerance")}) as verifier:
-        return survey(progress, verifier, use_recorded=use_recorded)

@@ -6,16 +6,15 @@ from typing import Any
 
 from tinyv_eval.audit.kinds import KINDS
 from tinyv_eval.audit.labelling import Label
-from tinyv_eval.audit.survey import Answer, Response
+from tinyv_eval.audit.survey import Answer, Response, Survey
 from tinyv_eval.statistics import clustered_interval
 from tinyv_eval.stats.tables import one_line
 
 NO_SOURCE = "(none)"
 
 
-def summarise(
-    responses: Sequence[Response], accepted_sample: Sequence[Response], labels: Mapping[Answer, Label]
-) -> dict[str, Any]:
+def summarise(survey: Survey, accepted_sample: Sequence[Response], labels: Mapping[Answer, Label]) -> dict[str, Any]:
+    responses = survey.responses
     rejected = [response for response in responses if not response.answer.accepted]
     statuses = Counter(labels[response.answer].status for response in rejected)
     missed = [response.answer for response in rejected if labels[response.answer].status == "correct"]
@@ -44,18 +43,19 @@ def summarise(
         "groups": _groups(responses, labels),
         "false_positives": share("wrong", checked) if accepted_sample else None,
         "wrong_rescues": share("wrong", rescued) if rescued else None,
-        "rescues_by_step": _rescues_by_step(labels),
+        "rescues_by_step": _rescues_by_step(survey, labels),
     }
 
 
-def _rescues_by_step(labels: Mapping[Answer, Label]) -> list[dict[str, int]]:
-    counts: dict[int, Counter[str]] = defaultdict(Counter)
+def _rescues_by_step(survey: Survey, labels: Mapping[Answer, Label]) -> list[dict[str, int]]:
+    """`rescued` counts the whole input, so that a step outside the sample does not pass for a clean one."""
+    labelled, wrong = Counter[int | None](), Counter[int | None]()
     for answer, label in labels.items():
-        for step, count in answer.steps.items():
-            if step is not None and answer.record.verdict.rescued:
-                is_labelled, is_wrong = label.status != "unlabelled", label.status == "wrong"
-                counts[step].update(rescued=count, labelled=count * is_labelled, wrong=count * is_wrong)
-    return [{"step": step, **counts[step]} for step in sorted(counts)]
+        if answer.record.verdict.rescued and label.status != "unlabelled":
+            labelled.update(answer.steps)
+            wrong.update(answer.steps if label.status == "wrong" else ())
+    steps = sorted(step for step in +survey.rescues if step is not None)
+    return [{"step": at, "rescued": survey.rescues[at], "labelled": labelled[at], "wrong": wrong[at]} for at in steps]
 
 
 def corrections_summary(by_auditors: Mapping[Answer, Label], labels: Mapping[Answer, Label]) -> dict[str, int]:

@@ -65,8 +65,10 @@ def _with_adapter(model: Any, adapter: str) -> Any:
         adapted = PeftModel.from_pretrained(model, adapter, strict_adapter_check="error")
     except (RuntimeError, SafetensorError) as error:
         raise TinyVError(f"The adapter {adapter} can't be loaded: {str(error)[:300]}") from error
-    if adapted.active_peft_config.is_prompt_learning:
-        raise TinyVError(f"{adapter} is a learnt prompt. Only adapters of the model's layers can be evaluated.")
+    # These act in PEFT's own forward pass, which is not run.
+    config = adapted.active_peft_config
+    if config.is_prompt_learning or getattr(config, "alora_invocation_tokens", None):
+        raise TinyVError(f"{adapter} is a learnt prompt or an activated LoRA, which can't be evaluated.")
     return adapted.get_base_model()
 
 

@@ -57,7 +57,7 @@ def evaluate(model: str | Path | None, benchmarks: Sequence[str], out: str | Pat
     if steps and settings.checkpoints != "all":
         step = max(steps) if settings.checkpoints == "last" else best_step(Path(str(name)), steps)
         name, steps = str(steps[step]), {}
-    check_folder(out, is_curve=bool(steps))
+    check_folder(out, steps)
     settings, grading = as_begun(out, settings, grading)
     if steps and not settings.max_tokens:
         settings = replace(settings, max_tokens=trained_length(steps[max(steps)]))

@@ -92,7 +92,11 @@ def _write(folder: Path, results: dict[str, Any]) -> dict[str, Any]:
 
 
 def has_generations(folder: Path) -> bool:
-    return (folder / SETTINGS_FILE).is_file() and any(sample.generated for sample in saved_generations(folder))
+    """Also where only their scores were kept."""
+    has_only_scores = (folder / RESULTS_FILE).is_file() and not (folder / SAMPLES_FILE).is_file()
+    return (folder / SETTINGS_FILE).is_file() and (
+        has_only_scores or any(sample.generated for sample in saved_generations(folder))
+    )
 
 
 def is_finished(folder: Path) -> bool:

@@ -11,15 +11,14 @@ from typing import Any
 from tinyv import TinyVError, Verifier
 from tinyv.options import WHEN_ABSENT, VerifierOptions
 from tinyv.records import JOURNAL_FILE, RESULTS_FILE, SAMPLES_FILE, append_log, curve_folders, kind_of, read_verdicts
-from tinyv.records.folders import VERDICTS_FOLDER, named_folder
+from tinyv.records.folders import named_folder
 from tinyv.runtime.declarations import check_names, declared, defaults
 from tinyv.runtime.engines import library_versions
 from tinyv.runtime.run_folder import RUN_FILE, run_record
-from tinyv.runtime.storage import LOCK_FILE, locked, read_document, write_document
+from tinyv.runtime.storage import LOCK_FILE, locked, read_document
 from tinyv.verifier import keeping_judgements
-from tinyv_eval.harness.flips import FLIPS_FILE, find_flips
+from tinyv_eval.harness.flips import find_flips
 from tinyv_eval.harness.folder import (
-    MARKDOWN_FILE,
     read_provenance,
     read_samples,
     set_aside,
@@ -35,7 +34,7 @@ from tinyv_eval.samples import ungraded
 logger = logging.getLogger(__name__)
 
 # These are there only while a regrading is unfinished.
-UNDER_WAY_FILE, JUDGEMENTS_FILE, DRAFT_FILE = "regrading.json", "regrading.judgements", ".regrading.jsonl"
+JUDGEMENTS_FILE, DRAFT_FILE, DRAFT_FOLDER = "regrading.judgements", ".regrading.jsonl", ".regrading"
 _NAME_A_JUDGE = {"verifier_model", "verifier_url", "verifier_card"}
 _FOR_THE_JUDGE = {each.name for each in declared(VerifierOptions) if each.metadata["for_judge"]} - _NAME_A_JUDGE
 
@@ -55,38 +54,44 @@ def regrade(folder: str | Path, out: str | Path | None = None, **options: Any) -
     if kind_of(source) is None:
         raise TinyVError(f"{source} is not the folder of an evaluation, a run or an audit, nor a file of verdicts.")
     if target:
-        _check_is_free(target, source)
+        _check_is_free(target)
     if kind_of(source) == "evaluation":
         return _regrade_evaluations(source, target, given)
     if out and not target:
         raise TinyVError(f"{source} is never changed. Name another folder as out, or none.")
     before = _grader_of_run(source)
     options_now, asks_judge = _changed(before.options, given), bool(given.keys() & _NAME_A_JUDGE)
-    with _replaying(before, options_now, asks_judge, source, target) as replay:
+    with (
+        _replaying(before, options_now, asks_judge, target) as replay,
+        _drafting(target) if target else nullcontext() as draft,
+    ):
         # Under another threshold alone, no flip should come from a rule that has changed since.
         replay.keeps_rule = bool(given) and given.keys() <= _FOR_THE_JUDGE
-        return find_flips(replay, before, source, target)
+        return find_flips(replay, before, source, draft)
 
 
 def _regrade_evaluations(source: Path, out: Path | None, given: dict[str, Any]) -> dict[str, Any]:
     """The verifier is the one that the options describe. If they only adjust a judge, it is the folder's."""
-    target = out or source
-    points = {path: target / path.name for path in curve_folders(source).values()}
+    points = list(curve_folders(source).values())
     before = read_provenance([source, *points][-1]).grader
     kept = {"verifier_prompt_opens_reasoning": before.options.verifier_prompt_opens_reasoning}
     asks_judge = VerifierOptions.of(given).uses_judge
     if before.options.uses_judge and not asks_judge and given.keys() & {"verifier_threshold", "verifier_decoy_check"}:
         kept = vars(before.options)
-    with _replaying(before, VerifierOptions.of(kept | given), asks_judge, source, target) as replay:
+    with (
+        _replaying(before, VerifierOptions.of(kept | given), asks_judge, out or source) as replay,
+        _drafting(out) if out else nullcontext(source) as target,
+    ):
         finished = []
-        for point, new_point in (points or {source: target}).items():
+        for point in points or [source]:
+            new_point = target / point.relative_to(source)
             with locked(new_point) if points else nullcontext():
                 finished.append(grade_folder(replay, point, new_point, is_regrading=True))
         results = write_curve(target) if points and any(finished) else finished[0]
     if not all(finished):
         raise TinyVError(
             f"What {source} holds is graded again, but generations are missing. "
-            f"To finish {target}, run its `tinyv eval` command with these verifier options."
+            f"To finish {out or source}, run its `tinyv eval` command with these verifier options."
         )
     if count := results["macro_average"]["reasons"].get(NOT_JUDGED):
         logger.warning("%d samples need the judge. To ask it, name it with verifier_model or verifier_url.", count)
@@ -114,9 +119,9 @@ def grade_folder(replay: Replay, source: Path, target: Path, is_regrading: bool)
 
 
 @contextmanager
-def saving_judgements(verifier: Verifier | None, folder: Path) -> Iterator[None]:
+def saving_judgements(verifier: Verifier, folder: Path) -> Iterator[None]:
     """So that after a kill none is paid for again."""
-    with keeping_judgements(verifier, folder / JUDGEMENTS_FILE) if verifier else nullcontext():
+    with keeping_judgements(verifier, folder / JUDGEMENTS_FILE):
         yield
     (folder / JUDGEMENTS_FILE).unlink(missing_ok=True)
 
@@ -150,41 +155,37 @@ def _changed(options: VerifierOptions, given: Mapping[str, Any]) -> VerifierOpti
 
 
 @contextmanager
-def _replaying(
-    before: Grader, options: VerifierOptions, asks_judge: bool, source: Path, target: Path | None
-) -> Iterator[Replay]:
+def _replaying(before: Grader, options: VerifierOptions, asks_judge: bool, folder: Path | None) -> Iterator[Replay]:
     """A judge that is not asked is `before`'s."""
     options.check_verifier_options()
     with ExitStack() as stack:
-        judge = stack.enter_context(Verifier(**options.keywords())) if asks_judge else None
-        grader = Grader.of(options).started_as(judge) if judge else Grader.of(options)
-        if options.uses_judge and not judge:
+        if folder:
+            stack.enter_context(locked(folder))
+        grader, judge = Grader.of(options), None
+        if asks_judge:
+            judge = stack.enter_context(Verifier(**options.keywords()))
+            grader = grader.started_as(judge)
+            stack.enter_context(saving_judgements(judge, folder) if folder else nullcontext())
+        elif options.uses_judge:
             threshold = before.threshold if options.verifier_threshold is None else options.verifier_threshold
             grader = replace(before, options=options, threshold=threshold, release=grader.release, predates={})
-        if target:
-            stack.enter_context(locked(target))
-            if target != source:
-                _claim(target, source)
-            stack.enter_context(saving_judgements(judge, target))
         yield stack.enter_context(Replay(grader, judge))
-        if target:
-            (target / UNDER_WAY_FILE).unlink(missing_ok=True)
 
 
-def _claim(target: Path, source: Path) -> None:
-    """An attempt that was killed may have had another verifier, so none of its verdicts stay. Its judgements do."""
-    _check_is_free(target, source)
-    write_document(target / UNDER_WAY_FILE, {"of": str(source.resolve())})
-    shutil.rmtree(target / VERDICTS_FOLDER, ignore_errors=True)
-    for folder in (target, *curve_folders(target).values()):
-        for name in (RESULTS_FILE, MARKDOWN_FILE, SAMPLES_FILE, FLIPS_FILE):
-            (folder / name).unlink(missing_ok=True)
+@contextmanager
+def _drafting(target: Path) -> Iterator[Path]:
+    """A folder whose content moves to `target` when it is complete, so that a part can't pass for the whole."""
+    _check_is_free(target)
+    draft = target / DRAFT_FOLDER
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir()
+    yield draft
+    for path in list(draft.iterdir()):
+        path.replace(target / path.name)
+    draft.rmdir()
 
 
-def _check_is_free(target: Path, source: Path) -> None:
-    """It is if it holds only what a regrading of the same source left when it was killed."""
-    if (target / UNDER_WAY_FILE).is_file():
-        if (other := read_document(target / UNDER_WAY_FILE).get("of")) != str(source.resolve()):
-            raise TinyVError(f"{target} holds an unfinished regrading of {other}. Choose another folder.")
-    elif target.is_file() or any(path.name != LOCK_FILE and path.suffix != ".partial" for path in target.glob("*")):
+def _check_is_free(target: Path) -> None:
+    """It is if it holds only what a regrading left when it was killed."""
+    if target.is_file() or {path.name for path in target.glob("*")} - {LOCK_FILE, DRAFT_FOLDER, JUDGEMENTS_FILE}:
         raise TinyVError(f"{target} is not empty. Choose another folder for the new grading.")

@@ -1,18 +1,18 @@
 """Whether a folder is free for an evaluation, or holds the same one and may be carried on."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from tinyv.options import VerifierOptions
-from tinyv.records import JOURNAL_FILE, RESULTS_FILE, SAMPLES_FILE, SETTINGS_FILE, curve_folders
+from tinyv.records import JOURNAL_FILE, RESULTS_FILE, SAMPLES_FILE, SETTINGS_FILE, curve_folders, kind_of
 from tinyv.runtime.run_folder import checkpoints
 from tinyv.types import TinyVError
 from tinyv_eval.engines.policy import ADAPTER_FILE
 from tinyv_eval.harness.folder import has_generations, read_provenance, write_provenance
 from tinyv_eval.provenance import SAMPLING, Provenance, in_words
-from tinyv_eval.settings import EvalOptions
+from tinyv_eval.settings import PAPER_MAX_TOKENS, EvalOptions
 
 logger = logging.getLogger(__name__)
 
@@ -22,19 +22,25 @@ _SAME_ON_A_CURVE = (*SAMPLING, "limit", "seed", "backend", "dtype", "system_prom
 _WRITTEN = (RESULTS_FILE, SAMPLES_FILE, JOURNAL_FILE)
 
 
-def check_folder(out: Path, is_curve: bool) -> None:
-    if any(
-        (path / name).exists() for path in [out, *checkpoints(out).values()] for name in ("config.json", ADAPTER_FILE)
-    ):
-        raise TinyVError(f"{out} holds a model. Give the evaluation a folder of its own, such as {out / 'eval'}.")
-    has_one, has_curve = (out / SETTINGS_FILE).is_file(), bool(curve_folders(out))
-    if has_one if is_curve else has_curve:
+def check_folder(out: Path, steps: Collection[int]) -> None:
+    """`steps` are those of a run, whose evaluation is a curve."""
+    has_one, points = (out / SETTINGS_FILE).is_file(), curve_folders(out)
+    is_new = not (has_one or points)
+    models = (path / name for path in [out, *checkpoints(out).values()] for name in ("config.json", ADAPTER_FILE))
+    if any(map(Path.exists, models)) or (is_new and kind_of(out)):
         raise TinyVError(
-            f"{out} holds the evaluation of {'one model' if is_curve else 'a run'}. Choose another folder."
+            f"{out} holds a model, a run or an audit. Give the evaluation a folder of its own, such as {out / 'eval'}."
         )
-    foreign = [name for name in _WRITTEN if (out / name).exists()]
-    if foreign and not (has_one or has_curve):
+    if is_new and (foreign := [name for name in _WRITTEN if (out / name).exists()]):
         raise TinyVError(f"{out} has a {foreign[0]} that is no part of an evaluation. Choose another folder.")
+    if has_one if steps else points:
+        raise TinyVError(f"{out} holds the evaluation of {'one model' if steps else 'a run'}. Choose another folder.")
+    # A run deletes its earliest checkpoints, so a later point is from before it was rewound or begun again.
+    if points and max(points) > max(steps):
+        raise TinyVError(
+            f"The curve in {out} goes on to step {max(points)}, but the run ends at step {max(steps)}. "
+            "Choose another folder."
+        )
 
 
 def as_begun(out: Path, options: EvalOptions, grading: VerifierOptions) -> tuple[EvalOptions, VerifierOptions]:
@@ -45,8 +51,10 @@ def as_begun(out: Path, options: EvalOptions, grading: VerifierOptions) -> tuple
     saved = read_provenance(begun)
     for name, value in saved.grader.predates.items():
         logger.warning("%s was begun before there was a %s, and keeps it %s. See `tinyv regrade`.", out, name, value)
-    max_tokens = options.max_tokens or saved.generation.max_tokens
-    return replace(options, max_tokens=max_tokens), replace(grading, **saved.grader.predates)
+    # Until 0.3.0 this was the default for a run's models too.
+    if saved.generation.max_tokens == PAPER_MAX_TOKENS:
+        options = replace(options, max_tokens=options.max_tokens or PAPER_MAX_TOKENS)
+    return options, replace(grading, **saved.grader.predates)
 
 
 def claim(out: Path, wanted: Provenance) -> None:

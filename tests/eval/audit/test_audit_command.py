@@ -47,6 +47,30 @@ def test_a_run_is_grouped_by_step_and_its_rescues_are_checked(audit, chat_server
     assert (audit["groups"]["lost_gradient"]["rate"], audit.counts("wrong_rescues")) == (1 / 2, (2, 2))
 
 
+def test_the_rescues_outside_a_sample_of_groups_count_as_unchecked(audit, chat_server, tmp_path, capsys):
+    for step in range(10):
+        rescued = graded_row(f"Q{step}", "13", decided_by="judge", correct=True, judge_probability=0.9, timed_out=False)
+        append_records(verdict_file(tmp_path / "run", step), [rescued | {"step": step}])
+        (tmp_path / f"run/checkpoint-{step + 1}").mkdir()
+    assert audit(tmp_path / "run", "--judge", chat_server(same_digits).url, "--max_groups", "1") == 0
+    [drawn] = [each["step"] for each in audit["rescues_by_step"] if each["wrong"]]
+    doubt = f"checkpoint-{drawn}, though {drawn} of the answers that it was trained on are unchecked"
+    assert doubt in capsys.readouterr().out
+
+
+def test_reasoning_that_the_prompt_opened_is_no_accepted_answer(audit, chat_server):
+    rows = [{"question": "Q", "reference": "12", "response": "Maybe \\boxed{12}, but"}]
+    assert audit(rows, "--judge", chat_server(same_digits).url, "--verifier_prompt_opens_reasoning") == 0
+    assert (audit["accepted"], audit["no_answer"]) == (0, 1)
+
+
+@pytest.mark.parametrize("marker", [SETTINGS_FILE, "run.json"])
+def test_an_audit_does_not_hide_an_evaluation_or_a_run(audit, chat_server, capsys, marker):
+    write_document(audit.out / marker, {})
+    assert audit(ROWS, "--judge", chat_server(same_digits).url) == 1
+    assert "a folder of its own" in capsys.readouterr().err
+
+
 def test_an_evaluation_without_its_failed_requests(audit, chat_server, tmp_path):
     write_document(tmp_path / "eval" / SETTINGS_FILE, {"model": {}})
     verdict = Verdict(0.0, False, "12 eggs", "rule", "undecided")

@@ -130,3 +130,9 @@ def test_a_learnt_prompt_does_not_get_its_base_models_score(bases, sums, tmp_pat
     get_peft_model(AutoModelForCausalLM.from_pretrained(bases[0]), config).save_pretrained(tmp_path / "adapter")
     with pytest.raises(TinyVError, match="is a learnt prompt"):
         responses(tmp_path / "adapter", sums, out)
+
+
+def test_an_activated_lora_does_not_get_its_base_models_score(bases, sums, tmp_path, out):
+    adapter = save_adapter(bases[0], tmp_path / "adapter", alora_invocation_tokens=[1])
+    with pytest.raises(TinyVError, match="an activated LoRA"):
+        responses(adapter, sums, out)

@@ -173,10 +173,19 @@ def test_a_runs_folder_gives_a_curve_with_the_prompt_of_its_training(lively, tau
     assert compare(out / "checkpoint-2", out)["benchmarks"]["sums"]["accuracy"]["difference"] == 0.5
     assert evaluate(run, [sums], tmp_path / "last", max_tokens=12, checkpoints="last")["model"]["step"] == 12
     with pytest.raises(TinyVError, match="curve of another run"):
-        evaluate(as_checkpoint(lively, tmp_path / "other/checkpoint-5", 5).parent, [sums], out, max_tokens=12)
+        evaluate(as_checkpoint(lively, tmp_path / "other/checkpoint-15", 15).parent, [sums], out, max_tokens=12)
     with pytest.raises(TinyVError, match="holds a model"):
         evaluate(run, [sums], run)
     assert "out, accuracy, step 12: 50.0%" in write_report([out], tmp_path / "report.html").read_text()
+
+
+def test_a_run_that_was_rewound_or_begun_again_does_not_get_the_old_ones_score(lively, sums, tmp_path, out):
+    run = as_checkpoint(lively, tmp_path / "run/checkpoint-10", 10).parent
+    evaluate(run, [sums], out, limit=1, max_tokens=2)
+    shutil.rmtree(run)
+    as_checkpoint(lively, run / "checkpoint-3", 3)
+    with pytest.raises(TinyVError, match=r"goes on to step 10, but .* ends at step 3"):
+        evaluate(run, [sums], out, limit=1, max_tokens=2)
 
 
 def test_data_parallel_replicas_give_the_same_responses_and_end(lively, sums, tmp_path, out):

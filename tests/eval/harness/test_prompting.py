@@ -73,8 +73,9 @@ def test_a_run_is_evaluated_at_its_own_completion_length(tiny_model, chat_server
     assert limit(run, "curve") == limit(checkpoint, "one") == 3
     assert max(sample.tokens for sample in read_samples(tmp_path / "one")) == 3
     assert limit(checkpoint, "served", url=chat_server(right_below(1)).url) == 3
-    # A folder that was begun with another limit is carried on with it.
-    assert limit(run, "chosen", max_tokens=2) == limit(run, "chosen") == 2
+    # A folder that was begun with the earlier releases' default is carried on with it.
+    url = chat_server(right_below(1)).url
+    assert limit(checkpoint, "old", url=url, max_tokens=4096) == limit(checkpoint, "old", url=url) == 4096
 
 
 def refusing(condition):

@@ -9,6 +9,7 @@ from support.processes import interrupted, wait_until
 from support.stand_in import PLAIN_RULE, five_ways, number, right_below, write_sums
 from tinyv import TinyVError
 from tinyv.cli import main
+from tinyv.records import read_verdicts
 from tinyv_eval import compare, evaluate, read_samples, regrade
 from tinyv_eval.harness import regrading
 
@@ -65,6 +66,17 @@ def test_regrading_remembers_that_the_prompt_opened_reasoning(evaluated):
     assert regrade(folder, verifier_prompt_opens_reasoning=False)["macro_average"]["accuracy"] == 1
 
 
+def test_no_command_that_grades_again_pays_for_reasoning_that_never_ended(evaluated, tmp_path):
+    folder = evaluated("m", right_below(2), 2, verifier_prompt_opens_reasoning=True)
+    raw, flagged = tmp_path / "raw.jsonl", tmp_path / "flagged.jsonl"
+    raw.write_text(json.dumps({"question": "Q", "reference": "4", "response": "Maybe \\boxed{4}, but"}))
+    assert main(["verify", str(raw), "--out", str(flagged), "--verifier_prompt_opens_reasoning"]) == 0
+    assert regrade(flagged, verifier_rule=PLAIN_RULE)["flips"] == []
+    for source in (folder, flagged):
+        assert main(["verify", str(source), "--out", str(tmp_path / "again.jsonl")]) == 0
+        assert {each.verdict.reason for each in read_verdicts(tmp_path / "again.jsonl")} == {"still_reasoning"}
+
+
 def test_regrading_to_another_folder_leaves_the_first_alone(evaluated, out):
     folder = evaluated("m", lambda message, request: f"\\boxed{{{2 * number(message)}.0}}", 5, verifier_rule=PLAIN_RULE)
     before = {path: path.read_bytes() for path in folder.iterdir()}
@@ -90,8 +102,6 @@ def test_a_regrading_that_was_killed_is_run_again_without_paying_twice(evaluated
     with interrupted(command, signal.SIGKILL):
         wait_until(lambda: len(server.requests) == 5 and journal.exists() and journal.read_text().count("\n") == 4, 60)
     hangs.set()
-    with pytest.raises(TinyVError, match="holds an unfinished regrading of"):
-        regrade(evaluated("other", right_below(0), 1), out)
     assert main(command) == 0
     assert ([sample.verdict.correct for sample in read_samples(out)], len(server.requests)) == ([True] * 5, 6)
     assert {path.name for path in out.iterdir()} <= {path.name for path in folder.iterdir()}
@@ -110,7 +120,8 @@ def test_a_curve_that_was_regraded_in_part_gets_one_grading(evaluated, tmp_path,
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(regrading, "write_results", interrupt)
         regrade(tmp_path / "curve", out)
-    assert not list(out.rglob("results.json"))
+    with pytest.raises(TinyVError, match="not the folder of an evaluation"):
+        compare(tmp_path / "curve", out)
     assert [point["macro_average"]["accuracy"] for point in regrade(tmp_path / "curve", out)["curve"]] == [0.5, 1]
 
 
@@ -146,6 +157,13 @@ def test_an_unfinished_evaluation_gets_no_score(evaluated):
     with pytest.raises(TinyVError, match="is unfinished"):
         compare(folder, folder)
     assert len(list(read_samples(folder))) == 3
+
+
+def test_a_folder_that_was_copied_in_part_is_not_compared(evaluated):
+    folder = evaluated("m", right_below(3), 5)
+    (folder / "samples.jsonl").write_text("".join((folder / "samples.jsonl").read_text().splitlines(True)[:3]))
+    with pytest.raises(TinyVError, match="lacks samples of sums"):
+        compare(folder, folder)
 
 
 def test_comparing_tells_a_gain_from_noise_and_lists_the_changes(evaluated, capsys, tmp_path):

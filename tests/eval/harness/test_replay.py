@@ -84,6 +84,22 @@ def test_a_higher_threshold_lists_the_flips_by_step_and_the_clean_checkpoint(run
     assert [(row["step"], row["count"]) for row in read_records(out / "flips.jsonl")] == [(2, 2), (3, 1), (3, 1)]
 
 
+def test_a_replay_that_was_killed_does_not_pass_for_the_whole_run(run, out, monkeypatch):
+    write = VerdictLog.write
+
+    def write_and_die(*arguments):
+        write(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(VerdictLog, "write", write_and_die)
+        regrade(run, out, verifier_threshold=0.9)
+    with pytest.raises(TinyVError, match="holds no training run"):
+        read_verdicts(out)
+    regrade(run, out, verifier_threshold=0.9)
+    assert len(list(read_verdicts(out))) == 12
+
+
 def test_a_stock_trainers_clean_checkpoint_is_named_too(run, capsys):
     for path in [run / RUN_FILE, run / RECIPE_FILE, *run.rglob(POLICY_FILE)]:
         path.unlink()

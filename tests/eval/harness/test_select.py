@@ -221,3 +221,11 @@ def test_ids_stay_distinct_and_one_sample_is_refused(chat_server, tmp_path, caps
 def test_bad_requests_are_refused(flags, message, tmp_path, capsys):
     assert select(tmp_path, *flags) == 1
     assert message in capsys.readouterr().err
+
+
+def test_an_answer_on_which_a_runs_judge_failed_is_not_a_wrong_one(tmp_path):
+    right = Verdict(1.0, True, "4", "rule", "equal")
+    failed = Verdict(0.0, False, "four", "judge", "undecided", reason="judge_error")
+    VerdictLog(tmp_path / "run").write(Record("Q", "4", "", each, step=0) for each in (right, right, failed))
+    assert select(tmp_path / "run", "--pass_rate", 0, 1) == 0
+    assert [row["pass_rate"] for row in read_records(tmp_path / "selected.jsonl")] == [1]

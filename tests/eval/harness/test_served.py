@@ -17,7 +17,7 @@ from tinyv import TinyVError
 from tinyv.cli import main
 from tinyv.data.instruction import INSTRUCTION
 from tinyv.judge.card import CHAT_TEMPLATE, JudgeCard
-from tinyv.runtime.storage import locked
+from tinyv.runtime.storage import locked, read_document, write_document
 from tinyv_eval import evaluate, load_benchmarks, read_samples, regrade
 
 
@@ -177,6 +177,29 @@ def test_other_settings_are_refused_by_name(chat_server, sums, out, change, mess
         evaluate(**arguments | change)
     assert {path: path.read_bytes() for path in out.iterdir()} == before
     assert evaluate(**arguments, batch_size=1) == results
+
+
+def test_a_trials_token_limit_does_not_pass_for_the_default(chat_server, sums, out):
+    url = chat_server(right_below(1)).url
+    evaluate("m", [sums], out, url=url, limit=1, max_tokens=9)
+    with pytest.raises(TinyVError, match="max_tokens was 9, and is now 4096"):
+        evaluate("m", [sums], out, url=url, limit=1)
+
+
+def test_scores_whose_samples_were_deleted_are_not_replaced_by_another_models(chat_server, sums, out):
+    url = chat_server(right_below(1)).url
+    evaluate("m", [sums], out, url=url, limit=1)
+    (out / "samples.jsonl").unlink()
+    with pytest.raises(TinyVError, match="model was 'm', and is now 'other'"):
+        evaluate("other", [sums], out, url=url, limit=1)
+    assert read_document(out / "results.json")["model"]["name"] == "m"
+
+
+@pytest.mark.parametrize("marker", ["audit.json", "run.json"])
+def test_the_folder_of_an_audit_or_a_run_is_refused(chat_server, sums, out, marker):
+    write_document(out / marker, {})
+    with pytest.raises(TinyVError, match="a folder of its own"):
+        evaluate("m", [sums], out, url=chat_server(right_below(1)).url, limit=1)
 
 
 def test_a_folder_in_use_or_with_other_results_is_refused(chat_server, sums, out):
