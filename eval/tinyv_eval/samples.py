@@ -75,13 +75,13 @@ def with_verdicts(verifier: Verifier, samples: Sequence[Record]) -> list[Record]
             [sample.data_source for sample in generated],
         )
     )
-    return [replace(sample, verdict=_scored(next(verdicts)) if sample.generated else UNGRADED) for sample in samples]
+    return [replace(sample, verdict=scored(next(verdicts)) if sample.generated else UNGRADED) for sample in samples]
 
 
 def ungraded(verdict: Verdict, reason: str) -> Verdict:
     return replace(verdict, reward=None, correct=None, decided_by="error", reason=reason)
 
 
-def _scored(verdict: Verdict) -> Verdict:
+def scored(verdict: Verdict) -> Verdict:
     """Training pays nothing where the judge fails on one answer. A score must not call that answer wrong."""
     return ungraded(verdict, verdict.reason) if verdict.reason == "judge_error" and not verdict.correct else verdict

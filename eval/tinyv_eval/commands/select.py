@@ -59,9 +59,9 @@ def _suspect_blocks(suspects: list[Suspect], options: Selecting) -> list[Block]:
     ]
     rows = [
         [
-            *(one_line(text or "", 30) for text in (problem.id, problem.tally.reference, answer)),
+            *(one_line(text or "", 30) for text in (problem.id, problem.reference, answer)),
             f"{agreeing} of {problem.graded}",
-            one_line(problem.tally.question, 60),
+            one_line(problem.question, 60),
         ]
         for problem, answer, agreeing in suspects[: options.show]
     ]

@@ -1,43 +1,15 @@
 """What the engines are given, and what they give back."""
 
-from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-from tinyv.data.problems import Problem
 from tinyv.stop_strings import StopStrings
-from tinyv_eval.engines.policy import ModelFiles, PolicySettings
-from tinyv_eval.provenance import Generation, ModelIdentity
-from tinyv_eval.samples import Completion
+from tinyv_eval.engines.policy import ModelFiles
+from tinyv_eval.provenance import Generation
 from tinyv_eval.settings import EvalOptions
 
 DEFAULT_BATCH_SIZE = 32
 CARRIES_ON = "What has finished is saved, and the same command carries on."
-
-
-class Request(NamedTuple):
-    """One response. Those that are saved already are listed too, as not `needed`, so that batches form as before."""
-
-    problem: Problem
-    seed: int
-    needed: bool
-
-
-class Model(Protocol):
-    """A policy behind any engine."""
-
-    description: str
-    policy: PolicySettings
-    identity: ModelIdentity
-    generation: Generation
-
-    def prompt_text(self, problem: Problem) -> object: ...
-
-    def opens_reasoning(self, problem: Problem) -> bool | None:
-        """Whether a server's template opens a reasoning block, where the server shows it."""
-
-    def complete(self, requests: Sequence[Request]) -> Generator[tuple[int, Completion], None, None]:
-        """Each needed request's position and completion, as they finish."""
 
 
 class Job(NamedTuple):

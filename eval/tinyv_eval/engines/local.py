@@ -15,8 +15,8 @@ from tinyv.runtime.engines import choose_backend
 from tinyv.stop_strings import StopStrings
 from tinyv.types import TinyVError
 from tinyv_eval.engines import replicas
-from tinyv_eval.engines.jobs import EngineSettings, Job, Reply, Request
-from tinyv_eval.engines.policy import ModelFiles, PolicySettings, stop_token_ids
+from tinyv_eval.engines.jobs import EngineSettings, Job, Reply
+from tinyv_eval.engines.policy import ModelFiles, Policy, Request, stop_token_ids
 from tinyv_eval.provenance import ModelIdentity
 from tinyv_eval.samples import Completion
 from tinyv_eval.settings import EvalOptions
@@ -24,34 +24,29 @@ from tinyv_eval.settings import EvalOptions
 logger = logging.getLogger(__name__)
 
 
-class LocalModel:
+class LocalModel(Policy):
     def __init__(self, model: str, options: EvalOptions) -> None:
         files = ModelFiles.find(model, options.revision)
-        self.policy = PolicySettings.of(files.folder, options)
-        self._prompting = prompting = self.policy.prompting
+        super().__init__(files.folder, options)
         config, tokenizer = _config_and_tokenizer(model, files)
         backend, place = _backend(options, files, config)
-        self._tokenizer = prompting.prepare(tokenizer)
-        self._stop = StopStrings(prompting.stop_strings, tokenizer)
-        self.generation = self.policy.generation(
-            options,
+        self._tokenizer = self.prompting.prepare(tokenizer)
+        self._stop = StopStrings(self.prompting.stop_strings, tokenizer)
+        self.generation = self._generation(
             backend=backend,
             dtype=_dtype(options, config),
             context=getattr(config.get_text_config(), "max_position_embeddings", None),
             chat_template_sha256=hashlib.sha256(str(self._tokenizer.chat_template).encode()).hexdigest(),
-            stop_token_ids=sorted(self.policy.stop_token_ids or stop_token_ids(files, tokenizer, config, prompting)),
+            stop_token_ids=sorted(self._stops or stop_token_ids(files, tokenizer, config, self.prompting)),
         )
-        stop_strings = self._stop if prompting.stop_strings else None
+        stop_strings = self._stop if self.prompting.stop_strings else None
         self.engine_settings = EngineSettings(files, self.generation, options, stop_strings)
         self.description = f"{model}, {place}, {self.generation.dtype}"
         folder = str(Path(model).resolve()) if Path(model).is_dir() else None
-        self.identity = ModelIdentity(model, files.fingerprint, files.adapter and files.base, folder, self.policy.step)
+        self.identity = ModelIdentity(model, files.fingerprint, files.adapter and files.base, folder, self.step)
 
     def prompt_text(self, problem: Problem) -> str:
-        return self._prompting.as_seen(self._prompting.prompt(problem), self._tokenizer)
-
-    def opens_reasoning(self, problem: Problem) -> None:
-        """Each response shows it."""
+        return self.prompting.as_seen(self.prompting.prompt(problem), self._tokenizer)
 
     def complete(self, requests: Sequence[Request]) -> Generator[tuple[int, Completion], None, None]:
         jobs = self._jobs(requests)
@@ -64,20 +59,20 @@ class LocalModel:
             stopped = tokens[-1] in (self.generation.stop_token_ids or ())
             text = self._stop.response_text(job.prompt, tokens[:-1] if stopped else tokens)
             reason = "stop" if stopped or self._stop.reached(tokens) else "length"
-            lowered = job.max_tokens if job.max_tokens < self.policy.max_tokens else None
+            lowered = job.max_tokens if job.max_tokens < self.max_tokens else None
             yield position, Completion(text, reason, len(tokens), lowered)
 
     def _jobs(self, requests: Sequence[Request]) -> list[Job]:
         jobs: list[Job] = []
-        limit, context = self.policy.max_tokens, self.generation.context
+        limit, context = self.max_tokens, self.generation.context
         for position, (problem, seed, needed) in enumerate(requests):
             if not jobs or problem is not requests[position - 1].problem:
-                [prompt] = self._prompting.token_ids([self._prompting.prompt(problem)], self._tokenizer)
+                [prompt] = self.prompting.token_ids([self.prompting.prompt(problem)], self._tokenizer)
             jobs.append(Job(position, prompt, min(limit, context - len(prompt)) if context else limit, seed, needed))
         return jobs
 
     def _generate(self, jobs: list[Job]) -> Iterator[Reply]:
-        settings, copies = self.engine_settings, self.engine_settings.options.data_parallel_size
+        settings, copies = self.engine_settings, self.options.data_parallel_size
         if settings.generation.backend == "vllm" or copies > 1:
             yield from replicas.generate(settings, jobs, copies)
             return

@@ -1,16 +1,20 @@
 """What is evaluated: a model's files, and how it is prompted and stopped. No weights are loaded here."""
 
 import logging
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
+from tinyv.data.problems import Problem
 from tinyv.prompting import Prompting
 from tinyv.runtime.model_files import check_model_name, commit_of, is_comparable, model_file, model_fingerprint
 from tinyv.runtime.run_folder import POLICY_FILE, run_record
 from tinyv.runtime.storage import read_document
 from tinyv.types import TinyVError
-from tinyv_eval.provenance import PROMPT, SAMPLING, Generation
+from tinyv_eval.provenance import PROMPT, SAMPLING, Generation, ModelIdentity
+from tinyv_eval.samples import Completion
 from tinyv_eval.settings import PAPER_MAX_TOKENS, EvalOptions
 
 logger = logging.getLogger(__name__)
@@ -18,34 +22,49 @@ logger = logging.getLogger(__name__)
 ADAPTER_FILE = "adapter_config.json"
 
 
-@dataclass(frozen=True)
-class PolicySettings:
-    """What the model's run recorded, where the user has not chosen otherwise."""
+class Request(NamedTuple):
+    """One response. Those that are saved already are listed too, as not `needed`, so that batches form as before."""
 
-    prompting: Prompting
-    stop_token_ids: list[int] | None
-    max_tokens: int
-    step: int | None
-    training_frames: list[str] | None
+    problem: Problem
+    seed: int
+    needed: bool
 
-    @classmethod
-    def of(cls, folder: Path, options: EvalOptions) -> Self:
+
+class Policy(ABC):
+    """A model behind any engine. It is prompted and stopped as its run recorded, unless the user chose otherwise."""
+
+    description: str
+    identity: ModelIdentity
+    generation: Generation
+
+    def __init__(self, folder: Path, options: EvalOptions) -> None:
         recorded = read_document(folder / POLICY_FILE) if (folder / POLICY_FILE).is_file() else {}
-        prompting = Prompting.of(vars(options), recorded)
+        self.options, self.prompting = options, Prompting.of(vars(options), recorded)
+        self.step, self.training_frames = recorded.get("step"), recorded.get("training_frames")
         # Another chat template may end its turns with another token.
-        trained_stops = recorded.get("stop_token_ids") if prompting.same_form(Prompting.of(recorded)) else None
-        stops = trained_stops if options.stop_token_ids is None else options.stop_token_ids
+        trained_stops = recorded.get("stop_token_ids") if self.prompting.same_form(Prompting.of(recorded)) else None
+        self._stops = trained_stops if options.stop_token_ids is None else options.stop_token_ids
         max_tokens = options.max_tokens or trained_length(folder)
         if recorded and not max_tokens:
             logger.warning("%s does not record its completion length. If it was longer, set max_tokens.", folder)
-        step, frames = recorded.get("step"), recorded.get("training_frames")
-        return cls(prompting, stops, max_tokens or PAPER_MAX_TOKENS, step, frames)
+        self.max_tokens = max_tokens or PAPER_MAX_TOKENS
 
-    def generation(self, options: EvalOptions, **engine: Any) -> Generation:
-        chosen = {name: getattr(options, name) for name in ("limit", *SAMPLING)}
+    @abstractmethod
+    def complete(self, requests: Sequence[Request]) -> Generator[tuple[int, Completion], None, None]:
+        """Each needed request's position and completion, as they finish."""
+
+    def prompt_text(self, problem: Problem) -> object:
+        return self.prompting.prompt(problem)
+
+    def opens_reasoning(self, problem: Problem) -> bool | None:
+        """Whether a server's template opens a reasoning block, if it says. A local model's responses show it."""
+        return None
+
+    def _generation(self, **engine: Any) -> Generation:
+        chosen = {name: getattr(self.options, name) for name in ("limit", *SAMPLING)}
         prompt = {name: getattr(self.prompting, name) for name in PROMPT}
         prompt |= {name: prompt[name] or None for name in ("prompt_template", "stop_strings")}
-        chosen.update(max_tokens=self.max_tokens, seed=options.seed if options.temperature else None)
+        chosen.update(max_tokens=self.max_tokens, seed=self.options.seed if self.options.temperature else None)
         return Generation(**chosen, **prompt, **engine)
 
 

@@ -13,8 +13,8 @@ from tinyv.records import PROMPT_TOO_LONG, REQUEST_FAILED
 from tinyv.responses import message_text, opening_in
 from tinyv.runtime.chat_server import ChatServer, ServerError, concurrently
 from tinyv.types import TinyVError
-from tinyv_eval.engines.jobs import CARRIES_ON, DEFAULT_BATCH_SIZE, Request
-from tinyv_eval.engines.policy import PolicySettings
+from tinyv_eval.engines.jobs import CARRIES_ON, DEFAULT_BATCH_SIZE
+from tinyv_eval.engines.policy import Policy, Request
 from tinyv_eval.provenance import ModelIdentity
 from tinyv_eval.samples import Completion
 from tinyv_eval.settings import EvalOptions
@@ -33,19 +33,18 @@ _STATED_CONTEXT = re.compile(rf"(?:{_CONTEXT})\D{{1,20}}(\d+)", re.IGNORECASE)
 _STATED_PROMPT = re.compile(r"(\d+) in the (?:messages|prompt)")
 
 
-class ServedModel:
+class ServedModel(Policy):
     def __init__(self, model: str | None, options: EvalOptions) -> None:
         assert options.url is not None
         self._server = ChatServer(options.url, timeout=options.timeout)
         self._name = model or self._server.only_model("model")
-        self._options = options
-        self.policy = PolicySettings.of(Path(self._name), options)
-        self._prompting = prompting = self.policy.prompting
+        super().__init__(Path(self._name), options)
+        prompting = self.prompting
         if prompting.chat_template:
             logger.warning("The model was trained with a chat_template of its own, which the server must also use.")
         stated = {
             "chat_template_kwargs": prompting.chat_template_kwargs,
-            "stop_token_ids": self.policy.stop_token_ids,
+            "stop_token_ids": self._stops,
             "stop": prompting.stop_strings,
             "include_stop_str_in_output": bool(prompting.stop_strings),
             "top_k": options.top_k,
@@ -57,20 +56,15 @@ class ServedModel:
         self._failed_problems: set[str] = set()
         self._outage = False
         self.description = f"{self._name}, server at {self._server.url}"
-        self.identity = ModelIdentity(self._name, step=self.policy.step)
-        self.generation = self.policy.generation(
-            options, backend="server", url=self._server.url, stop_token_ids=self.policy.stop_token_ids
-        )
-
-    def prompt_text(self, problem: Problem) -> object:
-        return self._prompting.prompt(problem)
+        self.identity = ModelIdentity(self._name, step=self.step)
+        self.generation = self._generation(backend="server", url=self._server.url, stop_token_ids=self._stops)
 
     def opens_reasoning(self, problem: Problem) -> bool | None:
         """Only a server that states its context, as vLLM does, is asked on routes that the OpenAI format lacks."""
-        prompt = self._prompting.prompt(problem)
+        prompt = self.prompting.prompt(problem)
         if self._listed_context and not isinstance(prompt, str):
             with suppress(ServerError):
-                keywords = self._prompting.chat_template_kwargs
+                keywords = self.prompting.chat_template_kwargs
                 prompt = self._server.rendered(self._name, prompt, chat_template_kwargs=keywords)
         return bool(opening_in(prompt)) if isinstance(prompt, str) else None
 
@@ -78,7 +72,7 @@ class ServedModel:
         needed = [position for position, request in enumerate(requests) if request.needed]
         # In an outage nothing more is sent, but the responses under way are still waited for.
         to_send = (position for position in needed if not self._outage)
-        at_once, answered = self._options.batch_size or DEFAULT_BATCH_SIZE, False
+        at_once, answered = self.options.batch_size or DEFAULT_BATCH_SIZE, False
         with closing(self._server):
             for position, completion in concurrently(lambda at: self._complete(requests[at]), to_send, at_once):
                 answered |= completion.finish_reason != REQUEST_FAILED
@@ -112,7 +106,7 @@ class ServedModel:
 
     def _within_context(self, request: Request) -> Completion:
         """A request always has a limit. Without one, a server takes 16 tokens or the checkpoint's max_new_tokens."""
-        limit = self.policy.max_tokens
+        limit = self.max_tokens
         if isinstance(reply := self._ask(request, limit), ServerError):
             room = min(self._room(request, reply), limit - 1)
             # Some servers keep the context's last place free.
@@ -125,9 +119,9 @@ class ServedModel:
             raise reply
         if reply["finish_reason"] in ("abort", "error", "content_filter"):
             raise ServerError(f"{self._server.url} ended a response for the reason {reply['finish_reason']!r}.", 500)
-        prompt = self._prompting.prompt(request.problem)
+        prompt = self.prompting.prompt(request.problem)
         text = (opening_in(prompt) if isinstance(prompt, str) else "") + reply["text"]
-        lowered = limit if limit < self.policy.max_tokens else None
+        lowered = limit if limit < self.max_tokens else None
         return Completion(text, reply["finish_reason"] or "stop", reply["tokens"], lowered)
 
     def _room(self, request: Request, refusal: ServerError) -> int:
@@ -143,7 +137,7 @@ class ServedModel:
 
     def _ask(self, request: Request, limit: int) -> dict[str, Any] | ServerError:
         """A refusal about length is returned, and any other failure raised."""
-        options, prompt = self._options, self._prompting.prompt(request.problem)
+        options, prompt = self.options, self.prompting.prompt(request.problem)
         parameters: dict[str, Any] = {"temperature": options.temperature, "top_p": options.top_p, "max_tokens": limit}
         parameters |= {"seed": request.seed} if options.temperature else {}
         for own in [OWN_PARAMETERS, {}] if self._takes_own_parameters else [{}]:

@@ -4,70 +4,38 @@ import argparse
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-import numpy as np
-
-from tinyv.records import SAMPLES_FILE, curve_folders, kind_of
+from tinyv.records import curve_folders, kind_of
 from tinyv.runtime.storage import digest
 from tinyv.types import TinyVError
-from tinyv_eval.harness.comparison import hidden_differences, ungraded_notes, unlike_grading
-from tinyv_eval.harness.folder import read_results, read_samples
-from tinyv_eval.provenance import PROMPT, SAMPLING, Provenance, in_words
-from tinyv_eval.stats.scores import tally
-from tinyv_eval.stats.seeds import MEASURES, Shares, gradings, rows, seed_blocks, seed_csv
-from tinyv_eval.stats.tables import Block, has_judge, settings_in_words
+from tinyv_eval.harness.comparison import Evaluation
+from tinyv_eval.harness.folder import read_samples
+from tinyv_eval.provenance import PROMPT, SAMPLING, in_words
+from tinyv_eval.stats.seeds import SeedTables
+from tinyv_eval.stats.tables import Block, settings_in_words
 
 # These come with a model, so they may be what sets an arm apart.
 PROMPTING = (*PROMPT, "chat_template_sha256")
 ENGINE = ("backend", "dtype", "context", "stop_token_ids")
 _BOTH = "{} is {} and {}"
+_CHECKPOINT = re.compile(r"checkpoint-(\d+)")
 
 
-@dataclass(frozen=True)
-class Seed:
-    """One evaluation. `problems` has a digest of each problem, in the order of `shares`."""
+class Seed(Evaluation):
+    """Of a curve, the last point, which must be finished."""
 
-    folder: Path
-    ends_a_curve: bool
-    results: dict[str, Any]
-    saved: Provenance
-    problems: dict[str, list[str]]
-    shares: Shares
-    responses: str
-
-    @classmethod
-    def read(cls, given: Path) -> Self:
+    def __init__(self, given: Path) -> None:
         points = curve_folders(given)
-        folder = points[max(points)] if points else given
-        results, tallies = read_results(folder), tally(read_samples(folder))
-        problems, shares = {}, {}
-        for name, scores in results["benchmarks"].items():
-            # By content, since ids are often only positions in a file.
-            found = sorted(tallies.get(name, {}).values(), key=lambda each: (each.question, each.reference))
-            if sum(each.samples for each in found) != scores["samples"]:
-                raise TinyVError(
-                    f"{folder / SAMPLES_FILE} lacks samples of {name}. Copy the whole folder, or run its "
-                    "`tinyv eval` command again."
-                )
-            problems[name] = [digest(each.question, each.reference) for each in found]
-            shares[name] = {measure: np.array([each.share(measure) for each in found]) for measure in MEASURES}
-        responses = digest(sorted(digest(sample.sample_key, sample.response) for sample in read_samples(folder)))
-        return cls(folder, bool(points), results, Provenance.of(results), problems, shares, responses)
-
-    @property
-    def step(self) -> int | None:
-        number = re.fullmatch(r"checkpoint-(\d+)", self.folder.name)
-        return int(number[1]) if number else self.saved.model.step
-
-    @property
-    def run(self) -> str | None:
-        model = Path(self.saved.model.folder or "")
-        is_checkpoint = re.fullmatch(r"checkpoint-\d+", model.name)
-        return self.saved.run or (str(model.parent) if is_checkpoint else self.saved.model.folder)
+        super().__init__(points[max(points)] if points else given)
+        self.ends_a_curve = bool(points)
+        self.responses = digest(sorted(digest(each.sample_key, each.response) for each in read_samples(self.folder)))
+        point, model = _CHECKPOINT.fullmatch(self.folder.name), Path(self.saved.model.folder or "")
+        self.step = int(point[1]) if point else self.saved.model.step
+        own_run = str(model.parent) if _CHECKPOINT.fullmatch(model.name) else self.saved.model.folder
+        self.run = self.saved.run or own_run
 
 
 def add_arm_flag(parser: argparse.ArgumentParser, required: bool = False) -> None:
@@ -101,7 +69,7 @@ def named_folders(arms: Sequence[Sequence[str]]) -> dict[str, list[Path]]:
 
 def arm_tables(arms: Mapping[str, Sequence[Path]]) -> tuple[list[Block], str]:
     """The tables between their caption and what their reader should be told, and their numbers as CSV."""
-    seeds = {name: list(map(Seed.read, folders)) for name, folders in arms.items()}
+    seeds = {name: list(map(Seed, folders)) for name, folders in arms.items()}
     notes: dict[tuple[str, str, str], str] = {}
     listed = [(name, seed) for name, arm in seeds.items() for seed in arm]
     for (name_a, a), (name_b, b) in combinations(listed, 2):
@@ -111,12 +79,10 @@ def arm_tables(arms: Mapping[str, Sequence[Path]]) -> tuple[list[Block], str]:
         for subject, note in _notes(a, b, same_arm=name_a == name_b):
             notes.setdefault((subject, name_a, name_b), note)
     first = listed[0][1]
-    benchmarks, shares = list(first.problems), {name: [seed.shares for seed in arm] for name, arm in seeds.items()}
-    measures = gradings(benchmarks, has_judge(first.results))
-    tables = {title: rows(shares, each, first.saved.generation.samples) for title, each in measures.items()}
-    ungraded = (note for _, seed in listed for note in ungraded_notes(seed.folder, seed.results))
-    blocks: list[Block] = [_caption(seeds), *seed_blocks(tables, benchmarks), *notes.values(), *ungraded]
-    return blocks, seed_csv(tables, benchmarks)
+    problems = {name: [seed.problems for seed in arm] for name, arm in seeds.items()}
+    tables = SeedTables(problems, first.judged, first.saved.generation.samples)
+    ungraded = (note for _, seed in listed for note in seed.ungraded_notes())
+    return [_caption(seeds), *tables.blocks(), *notes.values(), *ungraded], tables.csv()
 
 
 def _caption(arms: Mapping[str, Sequence[Seed]]) -> str:
@@ -138,14 +104,14 @@ def _check_comparable(a: Seed, b: Seed) -> None:
     if a.folder.samefile(b.folder):
         raise TinyVError(f"{b.folder} is given twice, and can count only once.")
     _refuse(a, b, "sampled", a.saved.generation_differences(b.saved, SAMPLING), "Evaluate them with the same settings.")
-    _refuse(a, b, "graded", unlike_grading(a.results, b.results), "Grade them alike with `tinyv regrade`.")
+    _refuse(a, b, "graded", a.unlike_grading(b), "Grade them alike with `tinyv regrade`.")
     advice = "Evaluate them with the same --benchmarks and --limit."
     if a.problems.keys() != b.problems.keys():
         raise TinyVError(
             f"{a.folder} has the benchmarks {' '.join(a.problems)}, and {b.folder} has {' '.join(b.problems)}. {advice}"
         )
     for name, problems in a.problems.items():
-        if problems != b.problems[name]:
+        if problems.keys() != b.problems[name].keys():
             raise TinyVError(
                 f"{name} has {len(problems)} problems in {a.folder} and {len(b.problems[name])} in {b.folder}, of "
                 f"which {len({*problems} & {*b.problems[name]})} have the same question and reference. {advice}"
@@ -174,8 +140,7 @@ def _notes(a: Seed, b: Seed, same_arm: bool) -> Iterator[tuple[str, str]]:
     """Each with its subject, so that it is said once and not for every pair of seeds."""
     both = f"{a.folder} and {b.folder}"
     found = a.saved.generation_differences(b.saved, (*PROMPTING, *ENGINE))
-    worded = dict(zip(found, in_words(found, _BOTH), strict=True)) | hidden_differences(a.results, b.results)
-    for subject, words in worded.items():
+    for subject, words in (*zip(found, in_words(found, _BOTH), strict=True), *a.hidden_differences(b)):
         yield subject, f"Between {both}, {words}."
     for name, data in a.saved.data.items():
         if data != b.saved.data[name] and "instruction" not in found:

@@ -21,8 +21,7 @@ from tinyv.records import JOURNAL_FILE, REQUEST_FAILED, RESULTS_FILE, append_log
 from tinyv.runtime.declarations import from_keywords
 from tinyv.runtime.engines import library_versions
 from tinyv.runtime.storage import locked
-from tinyv_eval.engines.jobs import Model, Request
-from tinyv_eval.engines.policy import trained_length
+from tinyv_eval.engines.policy import Policy, Request, trained_length
 from tinyv_eval.engines.run_models import best_step, run_models
 from tinyv_eval.harness.benchmarks import benchmark_sources, data_facts, load_benchmarks
 from tinyv_eval.harness.folder import is_finished, read_provenance, write_curve, write_results
@@ -89,7 +88,7 @@ class _Harness(ExitStack):
 
     def single(self, name: str | None, out: Path, run: str | None = None) -> dict[str, Any]:
         model = _open_model(name, self._options)
-        benchmarks = self._benchmarks(instruction=model.policy.prompting.instruction)
+        benchmarks = self._benchmarks(instruction=model.prompting.instruction)
         first = next(iter(benchmarks.values()))[0]
         wanted = Provenance(
             model.identity,
@@ -127,7 +126,7 @@ class _Harness(ExitStack):
         ):
             return grade_folder(replay, out, out, is_regrading=is_outdated)
 
-    def _generate(self, model: Model, benchmarks: Benchmarks, out: Path) -> None:
+    def _generate(self, model: Policy, benchmarks: Benchmarks, out: Path) -> None:
         saved = {sample.sample_key for sample in saved_generations(out) if sample.finish_reason != REQUEST_FAILED}
         wanted = list(_numbered(benchmarks, self._options.samples))
         requests = [
@@ -137,21 +136,21 @@ class _Harness(ExitStack):
         if len(saved) >= len(requests):
             return
         (out / RESULTS_FILE).unlink(missing_ok=True)
-        logger.info("Policy: %s, up to %d tokens", model.description, model.policy.max_tokens)
+        logger.info("Policy: %s, up to %d tokens", model.description, model.max_tokens)
         self._show_prompts(model, benchmarks)
         with closing(model.complete(requests)) as completions:
             for position, completion in tqdm(completions, "Generating", len(wanted), initial=len(saved), mininterval=1):
                 name, problem, number = wanted[position]
                 append_log(out / JOURNAL_FILE, [sample_of(name, problem, number, completion)])
 
-    def _show_prompts(self, model: Model, benchmarks: Benchmarks) -> None:
+    def _show_prompts(self, model: Policy, benchmarks: Benchmarks) -> None:
         """Once for a curve, whose points share their prompt."""
         if self._prompts_shown:
             return
         self._prompts_shown = True
         logger.info("The first prompt:\n%s", model.prompt_text(next(iter(benchmarks.values()))[0]))
-        if frames := model.policy.training_frames:
-            for sentence in model.policy.prompting.unlike_training(benchmarks, frames):
+        if frames := model.training_frames:
+            for sentence in model.prompting.unlike_training(benchmarks, frames):
                 logger.warning("%s", sentence)
 
 
@@ -163,7 +162,7 @@ def _numbered(benchmarks: Benchmarks, samples: int) -> Iterator[tuple[str, Probl
             yield from ((name, problem, next(numbers[problem.id])) for _ in range(samples))
 
 
-def _open_model(name: str | None, options: EvalOptions) -> Model:
+def _open_model(name: str | None, options: EvalOptions) -> Policy:
     if options.url:
         from tinyv_eval.engines.server import ServedModel
 

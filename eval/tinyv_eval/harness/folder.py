@@ -66,7 +66,7 @@ def read_results(folder: Path) -> dict[str, Any]:
 
 def write_results(folder: Path) -> dict[str, Any]:
     saved, problems = read_provenance(folder), tally(read_samples(folder))
-    benchmarks = {name: score_problems(list(problems[name].values())) for name in saved.data}
+    benchmarks = {name: score_problems([each for each in problems if each.benchmark == name]) for name in saved.data}
     limits = token_limits(read_samples(folder), saved.generation.max_tokens)
     scores = {"benchmarks": benchmarks, "macro_average": macro_average(benchmarks), "token_limits": limits}
     return _write(folder, scores | saved.document())

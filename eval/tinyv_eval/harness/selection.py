@@ -2,10 +2,9 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from tinyv.data.escapes import repair_controls
 from tinyv.data.named_sets import BENCHMARKS
@@ -17,7 +16,7 @@ from tinyv.runtime.storage import record_line, replacing
 from tinyv.types import TinyVError
 from tinyv_eval.harness.folder import read_results
 from tinyv_eval.harness.own_rows import OwnData, OwnRow
-from tinyv_eval.stats.scores import ProblemTally
+from tinyv_eval.stats.scores import tally
 
 logger = logging.getLogger(__name__)
 
@@ -65,25 +64,6 @@ def problem_key(question: str, reference: str) -> ProblemKey:
     return " ".join(repair_controls(question).split()), " ".join(repair_controls(reference).split())
 
 
-class Sampled(NamedTuple):
-    benchmark: str | None
-    id: str | None
-    tally: ProblemTally
-
-    @property
-    def graded(self) -> int:
-        return self.tally.samples - self.tally.counts["ungraded"]
-
-    @property
-    def pass_rate(self) -> float | None:
-        """A sample on which the judge failed is not a wrong one, and one sample gives no rate."""
-        return self.tally.counts["accuracy"] / self.graded if self.graded > 1 else None
-
-    def bare_problem(self) -> Problem:
-        source = self.tally.source or self.benchmark or ""
-        return Problem(self.id or "", self.tally.question, self.tally.reference, source, [])
-
-
 class Selection:
     """The user's rows in their own order, or else the bare problems that the verdicts hold."""
 
@@ -95,10 +75,11 @@ class Selection:
         for path in filter(data.would_lose, outputs):
             raise TinyVError(f"{path} holds the problems or their verdicts. Name a file of its own.")
         self._options = options
-        self.sampled = _sampled_problems(filter(options.counts, read_verdicts(source)))
+        problems = tally(filter(options.counts, read_verdicts(source)), lambda each: problem_key(*each.problem))
+        self.sampled = {problem_key(each.question, each.reference): each for each in problems}
         # A set's few duplicates would otherwise pass for problems with two samples.
         has_one_each = sizes is not None and sizes["samples"] == sizes["problems"]
-        if has_one_each or all(each.pass_rate is None for each in self.sampled.values()):
+        if has_one_each or all(each.pass_rate is None for each in problems):
             raise TinyVError(
                 f"No problem of {source} has 2 graded samples{' in those steps' * bool(options.steps)}, so there is no "
                 "pass rate. Name a run, or evaluate with several samples, such as --samples 8 --temperature 1."
@@ -106,7 +87,9 @@ class Selection:
         self._rows = [(problem_key(row.problem.question, row.problem.reference), row) for row in data.rows()]
         if not self._rows:
             logger.warning("%s does not say where its problems are. To keep their columns, give --data.", source)
-            self._rows = [(key, OwnRow(each.bare_problem(), Reading())) for key, each in self.sampled.items()]
+            for key, each in self.sampled.items():
+                bare = Problem(each.id or "", each.question, each.reference, each.source or each.benchmark or "", [])
+                self._rows.append((key, OwnRow(bare, Reading())))
         self.keys = {key for key, _ in self._rows}
         if (lost := len(self.sampled.keys() - self.keys)) == len(self.sampled):
             raise TinyVError(f"The data has none of the problems of {source}. Name them with --data.")
@@ -139,7 +122,7 @@ class Selection:
                 own, problem = row.written(reference), row.problem
                 own_id = f"{problem.source}/{problem.id}" if ids_clash else own.get("id", problem.id)
                 # A run's mixture may have given it another source.
-                source = (sampled and not sampled.benchmark and sampled.tally.source) or problem.source or None
+                source = (sampled and not sampled.benchmark and sampled.source) or problem.source or None
                 rows.append(own | {"id": own_id, "data_source": source, "pass_rate": rate})
         if not rows:
             low, high = self._options.pass_rate
@@ -152,12 +135,3 @@ class Selection:
 
     def _rate(self, key: ProblemKey) -> float | None:
         return self.sampled[key].pass_rate if key in self.sampled else None
-
-
-def _sampled_problems(records: Iterable[Record]) -> dict[ProblemKey, Sampled]:
-    problems: dict[ProblemKey, Sampled] = {}
-    for record in records:
-        if (key := problem_key(*record.problem)) not in problems:
-            problems[key] = Sampled(record.benchmark, record.id, ProblemTally(*record.problem, record.data_source))
-        problems[key].tally.add(record)
-    return dict(sorted(problems.items(), key=lambda entry: (entry[1].id or "", entry[0])))

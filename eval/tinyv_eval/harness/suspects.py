@@ -14,7 +14,8 @@ from tinyv.data.spreadsheets import spreadsheet_damage
 from tinyv.data.tables import read_rows
 from tinyv.runtime.storage import record_line, replacing
 from tinyv.types import TinyVError
-from tinyv_eval.harness.selection import Corrections, ProblemKey, Sampled, problem_key
+from tinyv_eval.harness.selection import Corrections, ProblemKey, problem_key
+from tinyv_eval.stats.scores import ProblemTally
 from tinyv_eval.stats.voting import equivalent_answers
 
 logger = logging.getLogger(__name__)
@@ -28,24 +29,22 @@ _WORDS = re.compile(r"(?:[^\W\d]|[\s?!.,'])+")
 
 
 class Suspect(NamedTuple):
-    problem: Sampled
+    problem: ProblemTally
     answer: str
     agreeing: int
 
 
-def suspect_references(problems: Iterable[Sampled], agreement: float) -> list[Suspect]:
+def suspect_references(problems: Iterable[ProblemTally], agreement: float) -> list[Suspect]:
     """Where at least this share of the samples give one answer, in any spelling, and it was graded wrong."""
 
-    def enough(samples: int, problem: Sampled) -> bool:
+    def enough(samples: int, problem: ProblemTally) -> bool:
         return samples >= LEAST_AGREEING and samples / problem.graded >= agreement
 
-    candidates = [each for each in problems if enough(each.tally.wrong.total(), each)]
-    spellings = equivalent_answers(
-        [each.tally.question for each in candidates], [each.tally.wrong for each in candidates]
-    )
+    candidates = [each for each in problems if enough(each.wrong.total(), each)]
+    spellings = equivalent_answers([each.question for each in candidates], [each.wrong for each in candidates])
     suspects = []
     for problem, groups in zip(candidates, spellings, strict=True):
-        agreeing, answer = max((sum(problem.tally.wrong[each] for each in group), group[0]) for group in groups)
+        agreeing, answer = max((sum(problem.wrong[each] for each in group), group[0]) for group in groups)
         if enough(agreeing, problem):
             suspects.append(Suspect(problem, answer, agreeing))
     return sorted(suspects, key=lambda suspect: -suspect.agreeing / suspect.problem.graded)
@@ -56,8 +55,8 @@ def write_suspects(path: Path, suspects: Sequence[Suspect]) -> int:
     if path.suffix == ".jsonl":
         with replacing(path) as file:
             for problem, answer, agreeing in suspects:
-                texts = {"question": problem.tally.question, "reference": problem.tally.reference}
-                row = {"id": problem.id, **texts, "data_source": problem.tally.source, "pass_rate": problem.pass_rate}
+                texts = {"question": problem.question, "reference": problem.reference}
+                row = {"id": problem.id, **texts, "data_source": problem.source, "pass_rate": problem.pass_rate}
                 file.write(
                     record_line(row | {"agreed_answer": answer, "agreeing": agreeing, "samples": problem.graded})
                 )
@@ -65,7 +64,7 @@ def write_suspects(path: Path, suspects: Sequence[Suspect]) -> int:
     if path.exists() and any(row.first_text("correction") or not row.has("correction") for row in _rows(path)):
         raise TinyVError(f"{path} holds your corrections or other data, and is left as it is. Name another file.")
     rows = [
-        (problem.id, problem.tally.question, problem.tally.reference, answer, f"{agreeing} of {problem.graded}", None)
+        (problem.id, problem.question, problem.reference, answer, f"{agreeing} of {problem.graded}", None)
         for problem, answer, agreeing in suspects
     ]
     fitting = [dict(zip(SHEET_COLUMNS, row, strict=True)) for row in rows if fits(*row[1:4])]

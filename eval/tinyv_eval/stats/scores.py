@@ -1,14 +1,16 @@
 """From samples to scores. Only counts and short answers are kept, so any number of samples can stream through."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from itertools import groupby
+from operator import attrgetter
 from statistics import fmean
 from typing import Any
 
 from tinyv.extraction import exceeds_limits
 from tinyv.records import Record
 from tinyv.types import TinyVError
+from tinyv_eval.samples import scored
 from tinyv_eval.statistics import average_interval, majority_at_k, mean_interval, pass_at_k
 from tinyv_eval.stats.voting import equivalent_answers
 
@@ -17,20 +19,19 @@ LARGEST_SUBSET_VOTE = 64
 SHARES = ("accuracy_at_most", "rescued", "decoy_refused", "cut_off", "no_answer", "timed_out", "ungraded")
 
 
-@dataclass
 class ProblemTally:
-    question: str
-    reference: str
-    source: str | None = None
-    counts: Counter[str] = field(default_factory=Counter)
-    reasons: Counter[str] = field(default_factory=Counter)
-    answers: Counter[str] = field(default_factory=Counter)
-    wrong: Counter[str] = field(default_factory=Counter)
-    # By (measure, answer): how often the answer was graded right.
-    right: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """All the samples of one problem, which has the id and the source of the `first`."""
+
+    def __init__(self, first: Record) -> None:
+        self.question, self.reference = first.problem
+        self.benchmark, self.id, self.source = first.benchmark, first.id, first.data_source
+        self.counts, self.reasons = Counter[str](), Counter[str]()
+        self.answers, self.wrong = Counter[str](), Counter[str]()
+        # By (measure, answer): how often the answer was graded right.
+        self.right = Counter[tuple[str, str]]()
 
     def add(self, sample: Record) -> None:
-        verdict = sample.verdict
+        verdict = scored(sample.verdict)
         outcomes = {
             "samples": True,
             "accuracy": verdict.correct is True,
@@ -57,19 +58,39 @@ class ProblemTally:
     def samples(self) -> int:
         return self.counts["samples"]
 
+    @property
+    def graded(self) -> int:
+        return self.samples - self.counts["ungraded"]
+
+    @property
+    def pass_rate(self) -> float | None:
+        """A sample on which the judge failed is not a wrong one, and one sample gives no rate."""
+        return self.counts["accuracy"] / self.graded if self.graded > 1 else None
+
     def share(self, name: str) -> float:
         return self.counts[name] / self.samples
 
 
-def tally(samples: Iterable[Record]) -> dict[str, dict[str, ProblemTally]]:
-    """By benchmark, then by problem id."""
-    benchmarks: dict[str, dict[str, ProblemTally]] = {}
+ByContent = dict[tuple[object, ...], ProblemTally]
+
+
+def tally(
+    samples: Iterable[Record], key: Callable[[Record], Hashable] = lambda each: (each.benchmark, each.id, each.problem)
+) -> list[ProblemTally]:
+    """In the order of their ids. The samples of a problem have the same `key`."""
+    problems: dict[Hashable, ProblemTally] = {}
     for sample in samples:
-        problems, own_id = benchmarks.setdefault(sample.benchmark or "", {}), sample.id or sample.question
-        if own_id not in problems:
-            problems[own_id] = ProblemTally(sample.question, sample.reference, sample.data_source)
-        problems[own_id].add(sample)
-    return {name: dict(sorted(problems.items())) for name, problems in benchmarks.items()}
+        if (own := key(sample)) not in problems:
+            problems[own] = ProblemTally(sample)
+        problems[own].add(sample)
+    return sorted(problems.values(), key=lambda each: (each.id or "", each.question, each.reference))
+
+
+def by_content(problems: Iterable[ProblemTally]) -> ByContent:
+    """For pairing, since ids are often only positions in a file. A duplicate stays a problem of its own."""
+    content = attrgetter("question", "reference")
+    copies = groupby(sorted(problems, key=content), content)
+    return {(*key, copy): problem for key, same in copies for copy, problem in enumerate(same)}
 
 
 def score(samples: Iterable[Record]) -> dict[str, Any]:
@@ -81,8 +102,7 @@ def score(samples: Iterable[Record]) -> dict[str, Any]:
     Args:
         samples: As `grade` or `read_samples` gives them.
     """
-    problems = [problem for problems in tally(samples).values() for problem in problems.values()]
-    if not problems:
+    if not (problems := tally(samples)):
         raise TinyVError("There are no samples to score.")
     return score_problems(problems)
 
