@@ -9,7 +9,8 @@ from statistics import fmean, stdev
 import experiment_task as task
 from experiment_chart import Curves
 
-from tinyv.records import RESULTS_FILE, read_verdicts
+from tinyv.records import read_verdicts
+from tinyv.records.folders import RESULTS_FILE
 from tinyv.runtime.run_folder import METRICS_FILE
 from tinyv.runtime.storage import read_document, read_records
 from tinyv_eval.stats.tables import Block, percent

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tinyv import TinyVError, Verdict, Verifier
 from tinyv.data.problems import Problem
-from tinyv.records import UNGRADED, Record
+from tinyv.records.record import UNGRADED, Record
 
 Sample = Record
 

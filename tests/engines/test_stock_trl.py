@@ -19,7 +19,8 @@ from support.stand_in import PLAIN_RULE
 from support.stock_trainer import ROWS
 from support.tiny_models import CHAT_TEMPLATE, tiny_tokenizer
 from support.toy_task import BLUE, RED, blue_is_right
-from tinyv.records import read_verdicts, verdict_files
+from tinyv.records import read_verdicts
+from tinyv.records.folders import verdict_files
 from tinyv_trl import TinyVReward
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from tinyv.data.pairs import Pair
 from tinyv.data.sheet import pair_key
-from tinyv.records import audited_pairs, read_responses
+from tinyv.records.reading import audited_pairs, read_responses
 from tinyv.runtime.storage import append_records, read_records
 from tinyv.types import TinyVError
 from tinyv_eval.audit.kinds import KINDS, guess_kind

@@ -16,7 +16,8 @@ from tinyv.data.pairs import PairColumns
 from tinyv.extraction import MAX_ANSWER_CHARS
 from tinyv.judge.prompt import Triple
 from tinyv.options import VerifierOptions
-from tinyv.records import UNGRADED, Record, read_verdicts
+from tinyv.records import read_verdicts
+from tinyv.records.record import UNGRADED, Record
 from tinyv.runtime.storage import digest
 from tinyv_eval.samples import with_verdicts
 

@@ -7,7 +7,7 @@ example:
 import argparse
 from pathlib import Path
 
-from tinyv.records import RESULTS_FILE, SETTINGS_FILE
+from tinyv.records.folders import RESULTS_FILE, SETTINGS_FILE
 from tinyv.runtime.declarations import add_flags
 from tinyv.runtime.storage import write_document
 from tinyv.types import TinyVError

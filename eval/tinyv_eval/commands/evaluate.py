@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tinyv.data.named_sets import BENCHMARKS, GROUPS
 from tinyv.options import VerifierOptions
-from tinyv.records import RESULTS_FILE
+from tinyv.records.folders import RESULTS_FILE
 from tinyv.runtime.declarations import add_flags, defaults
 from tinyv_eval.harness.evaluation import evaluate
 from tinyv_eval.harness.folder import MARKDOWN_FILE

@@ -10,7 +10,7 @@ example:
 import argparse
 from pathlib import Path
 
-from tinyv.records import RESULTS_FILE
+from tinyv.records.folders import RESULTS_FILE
 from tinyv.runtime.storage import replacing
 from tinyv.types import TinyVError
 from tinyv_eval.harness.arms import add_arm_flag, arm_tables, named_folders

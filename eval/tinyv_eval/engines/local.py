@@ -10,7 +10,7 @@ import torch
 from transformers import AutoConfig, AutoTokenizer
 
 from tinyv.data.problems import Problem
-from tinyv.records import PROMPT_TOO_LONG
+from tinyv.records.record import PROMPT_TOO_LONG
 from tinyv.runtime.engines import choose_backend
 from tinyv.stop_strings import StopStrings
 from tinyv.types import TinyVError

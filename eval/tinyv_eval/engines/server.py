@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tinyv.data.problems import Problem
-from tinyv.records import PROMPT_TOO_LONG, REQUEST_FAILED
+from tinyv.records.record import PROMPT_TOO_LONG, REQUEST_FAILED
 from tinyv.responses import message_text, opening_in
 from tinyv.runtime.chat_server import ChatServer, ServerError, concurrently
 from tinyv.types import TinyVError

@@ -8,7 +8,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from tinyv.records import curve_folders, kind_of
+from tinyv.records.folders import curve_folders, kind_of
 from tinyv.runtime.storage import digest
 from tinyv.types import TinyVError
 from tinyv_eval.harness.comparison import Evaluation

@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Self
 
-from tinyv.records import SAMPLES_FILE, last_evaluation
+from tinyv.records.folders import SAMPLES_FILE, last_evaluation
 from tinyv.types import TinyVError
 from tinyv_eval.harness.folder import read_results, read_samples
 from tinyv_eval.provenance import Provenance, in_words

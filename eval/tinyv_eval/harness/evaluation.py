@@ -17,7 +17,10 @@ from tqdm import tqdm
 from tinyv import TinyVError, Verifier
 from tinyv.data.problems import Problem
 from tinyv.options import VerifierOptions
-from tinyv.records import JOURNAL_FILE, REQUEST_FAILED, RESULTS_FILE, append_log, curve_folders, saved_generations
+from tinyv.records.folders import JOURNAL_FILE, RESULTS_FILE, curve_folders
+from tinyv.records.log import append_log
+from tinyv.records.reading import saved_generations
+from tinyv.records.record import REQUEST_FAILED
 from tinyv.runtime.declarations import from_keywords
 from tinyv.runtime.engines import library_versions
 from tinyv.runtime.storage import locked

@@ -8,18 +8,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from tinyv.records import (
-    JOURNAL_FILE,
-    PROMPT_TOO_LONG,
-    RESULTS_FILE,
-    SAMPLES_FILE,
-    SETTINGS_FILE,
-    UNGRADED,
-    Record,
-    curve_folders,
-    read_log,
-    saved_generations,
-)
+from tinyv.records.folders import JOURNAL_FILE, RESULTS_FILE, SAMPLES_FILE, SETTINGS_FILE, curve_folders
+from tinyv.records.log import read_log
+from tinyv.records.reading import saved_generations
+from tinyv.records.record import PROMPT_TOO_LONG, UNGRADED, Record
 from tinyv.runtime.storage import read_document, record_line, replacing, write_document
 from tinyv.types import TinyVError
 from tinyv_eval.provenance import Provenance

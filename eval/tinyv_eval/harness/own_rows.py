@@ -11,8 +11,7 @@ from tinyv.data.instruction import INSTRUCTION
 from tinyv.data.problems import Problem, Reading, problems_from_rows, read_source
 from tinyv.data.rows import Row, column_key
 from tinyv.data.sources import open_source
-from tinyv.records import JOURNAL_FILE, SAMPLES_FILE, kind_of, last_evaluation
-from tinyv.records.folders import ANSWER_FILES, VERDICTS_FOLDER
+from tinyv.records.folders import ANSWER_FILES, JOURNAL_FILE, SAMPLES_FILE, VERDICTS_FOLDER, kind_of, last_evaluation
 from tinyv.runtime.run_folder import METRICS_FILE, RUN_FILE, run_record
 from tinyv.runtime.storage import read_document
 from tinyv.types import TinyVError

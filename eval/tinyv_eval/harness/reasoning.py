@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from tinyv.records import Record, saved_generations
+from tinyv.records import Record
+from tinyv.records.reading import saved_generations
 from tinyv.responses import as_opened, lacks_opening
 from tinyv_eval.harness.folder import read_provenance
 

@@ -10,8 +10,9 @@ from typing import Any
 
 from tinyv import TinyVError, Verifier
 from tinyv.options import WHEN_ABSENT, VerifierOptions
-from tinyv.records import JOURNAL_FILE, RESULTS_FILE, SAMPLES_FILE, append_log, curve_folders, kind_of, read_verdicts
-from tinyv.records.folders import named_folder
+from tinyv.records import read_verdicts
+from tinyv.records.folders import JOURNAL_FILE, RESULTS_FILE, SAMPLES_FILE, curve_folders, kind_of, named_folder
+from tinyv.records.log import append_log
 from tinyv.runtime.declarations import check_names, declared, defaults
 from tinyv.runtime.engines import library_versions
 from tinyv.runtime.run_folder import RUN_FILE, run_record

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tinyv.options import VerifierOptions
-from tinyv.records import JOURNAL_FILE, RESULTS_FILE, SAMPLES_FILE, SETTINGS_FILE, curve_folders, kind_of
+from tinyv.records.folders import JOURNAL_FILE, RESULTS_FILE, SAMPLES_FILE, SETTINGS_FILE, curve_folders, kind_of
 from tinyv.runtime.run_folder import checkpoints
 from tinyv.types import TinyVError
 from tinyv_eval.engines.policy import ADAPTER_FILE

@@ -9,8 +9,8 @@ from pathlib import Path
 from tinyv.data.escapes import repair_controls
 from tinyv.data.named_sets import BENCHMARKS
 from tinyv.data.problems import Problem, Reading
-from tinyv.records import Record, kind_of, last_evaluation, read_verdicts
-from tinyv.records.folders import UNLABELLED_FILE
+from tinyv.records import Record, read_verdicts
+from tinyv.records.folders import UNLABELLED_FILE, kind_of, last_evaluation
 from tinyv.runtime.declarations import NOT_NEGATIVE, SHARE, Options, Range, option
 from tinyv.runtime.storage import record_line, replacing
 from tinyv.types import TinyVError

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from tinyv.records import curve_folders, kind_of
-from tinyv.records.folders import SUPERSEDED_FOLDER, named_folder
+from tinyv.records.folders import SUPERSEDED_FOLDER, curve_folders, kind_of, named_folder
 from tinyv.types import TinyVError
 from tinyv_eval.harness.folder import read_provenance
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import NamedTuple
 
-from tinyv.records import UNGRADED, Record
+from tinyv.records.record import UNGRADED, Record
 
 # Near is where the odds of P(True) are within this factor of the threshold's: 0.99 is far from 0.9999.
 NEAR_ODDS = 2

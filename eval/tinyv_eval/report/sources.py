@@ -10,9 +10,10 @@ from typing import Any
 
 from tqdm import tqdm
 
-from tinyv.records import RESULTS_FILE, Record, audited_answers, kind_of, read_verdicts, rollouts
-from tinyv.records.folders import AUDIT_FILE, UNLABELLED_FILE
+from tinyv.records import Record
+from tinyv.records.folders import AUDIT_FILE, RESULTS_FILE, UNLABELLED_FILE, kind_of
 from tinyv.records.migrations import start_at
+from tinyv.records.reading import audited_answers, read_verdicts, rollouts
 from tinyv.runtime.run_folder import METRICS_FILE, RUN_FILE, checkpoints
 from tinyv.runtime.storage import read_document, read_records
 from tinyv.types import TinyVError

@@ -11,8 +11,10 @@ from tqdm import tqdm
 from tinyv import Verdict
 from tinyv.data.sheet import fits, pair_key
 from tinyv.extraction import exceeds_limits
-from tinyv.records import Record, audited_answers, kind_of, read_verdicts
+from tinyv.records import Record
+from tinyv.records.folders import kind_of
 from tinyv.records.migrations import BY_MODELS
+from tinyv.records.reading import audited_answers, read_verdicts
 from tinyv_eval.audit.pair_files import is_edited
 
 

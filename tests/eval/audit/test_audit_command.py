@@ -5,8 +5,9 @@ import pytest
 from support.audits import KEY, ROWS, graded_row, teacher
 from support.fake_server import same_digits
 from tinyv import Verdict
-from tinyv.records import REQUEST_FAILED, SAMPLES_FILE, SETTINGS_FILE, Record, append_log
-from tinyv.records.folders import verdict_file
+from tinyv.records.folders import SAMPLES_FILE, SETTINGS_FILE, verdict_file
+from tinyv.records.log import append_log
+from tinyv.records.record import REQUEST_FAILED, Record
 from tinyv.runtime.storage import append_records, write_document
 from tinyv_eval.audit import audit as audit_function
 

@@ -6,7 +6,9 @@ from support.made_up_runs import EXPLOIT, verdict_row, write_run
 from support.sheets import fill_in, sheet_rows
 from tinyv import Verdict
 from tinyv.cli import main
-from tinyv.records import SAMPLES_FILE, SETTINGS_FILE, Record, append_log
+from tinyv.records import Record
+from tinyv.records.folders import SAMPLES_FILE, SETTINGS_FILE
+from tinyv.records.log import append_log
 from tinyv.runtime.storage import write_document
 
 ROWS = [

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from tinyv import TinyVError, Verdict
-from tinyv.records import Record, VerdictLog, kind_of, read_responses, read_verdicts, rollouts
+from tinyv.records import Record, VerdictLog, read_responses, read_verdicts, rollouts
+from tinyv.records.folders import kind_of
 
 STORED = Path(__file__).parents[2] / "compat"
 RESCUE = Verdict(1.0, True, "two", "judge", "undecided", 0.9, reason="judge_accepted", decoy_probability=0.01)

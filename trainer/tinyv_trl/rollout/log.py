@@ -11,7 +11,8 @@ from typing import Any
 from transformers import TrainerCallback
 
 from tinyv.data.problems import Problem
-from tinyv.records import Record, VerdictLog, read_verdicts, rollouts, verdict_files
+from tinyv.records import Record, VerdictLog, read_verdicts, rollouts
+from tinyv.records.folders import verdict_files
 from tinyv_eval.hacking import HackingWatch
 from tinyv_trl.rollout.advantages import Advantages, rewards_of
 from tinyv_trl.rollout.grading import Costs
