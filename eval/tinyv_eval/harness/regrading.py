@@ -60,7 +60,7 @@ def regrade(folder: str | Path, out: str | Path | None = None, **options: Any) -
         return _regrade_evaluations(source, target, given)
     if out and not target:
         raise TinyVError(f"{source} is never changed. Name another folder as out, or none.")
-    before = _grader_of_run(source)
+    before = _grader_of_run(source, given)
     options_now, asks_judge = _changed(before.options, given), bool(given.keys() & _NAME_A_JUDGE)
     with (
         _replaying(before, options_now, asks_judge, target) as replay,
@@ -127,15 +127,20 @@ def saving_judgements(verifier: Verifier, folder: Path) -> Iterator[None]:
     (folder / JUDGEMENTS_FILE).unlink(missing_ok=True)
 
 
-def _grader_of_run(source: Path) -> Grader:
+def _grader_of_run(source: Path, given: Mapping[str, Any]) -> Grader:
     """A stock trainer's log, an audit and a file don't record the options, and are taken to have the usual ones."""
     recorded = run_record(source) if source.is_dir() else {}
     recorded |= read_document(source / RUN_FILE).get("verifier", {}) if (source / RUN_FILE).is_file() else {}
     options = VerifierOptions.of(WHEN_ABSENT | recorded if recorded else {})
     if not options.verifier_setup:
-        is_judged = any(
-            each.threshold is not None or each.verdict.decided_by == "judge" for each in read_verdicts(source)
-        )
+        seen = {(each.threshold, each.verdict.decided_by, each.verdict.rule) for each in read_verdicts(source)}
+        judged = {outcome for _, decided_by, outcome in seen if decided_by == "judge"}
+        if judged - {"undecided"} and not (recorded or given.keys() & {"verifier_setup", "verifier_skip_settled"}):
+            raise TinyVError(
+                f"In {source} the judge saw answers that the rule had settled, so the usual options would flip them. "
+                "Give verifier_setup and verifier_skip_settled as they were."
+            )
+        is_judged = judged or any(threshold is not None for threshold, _, _ in seen)
         options.verifier_setup = "addon" if is_judged else "rule_only"
     return Grader(options, fingerprint=recorded.get("judge"))
 

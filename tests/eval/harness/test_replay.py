@@ -147,6 +147,16 @@ def test_a_log_or_a_file_that_records_no_options_is_replayed_too(run, tmp_path):
         assert flips(regrade(tmp_path / source, verifier_threshold=0.9)) == expected
 
 
+def test_a_log_of_another_set_up_is_not_replayed_as_the_usual_one(judge, tmp_path):
+    setup = {"verifier_setup": "tinyv_only", "verifier_rule": PLAIN_RULE}
+    run = write_run(tmp_path / "run", url=judge.url, setup="tinyv_only")
+    VerdictLog(tmp_path / "stock").write(read_verdicts(run))
+    with pytest.raises(TinyVError, match="Give verifier_setup"):
+        regrade(tmp_path / "stock", verifier_threshold=0.99)
+    found = regrade(tmp_path / "stock", verifier_threshold=0.99, **setup)
+    assert flips(found) == flips(regrade(run, verifier_threshold=0.99)) and (0, "12", False, 1) in flips(found)
+
+
 def test_a_run_is_never_written_to_and_a_threshold_needs_a_judge(run, tmp_path):
     for target, message in [(run, "is never changed"), (run / "verdicts", "is not empty")]:
         with pytest.raises(TinyVError, match=message):
