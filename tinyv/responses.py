@@ -61,6 +61,7 @@ _PROBLEM_HEADING = re.compile(
     r"(?: ?#?(?P<number>\d{1,4}))?(?:\*{0,2} ?[:：]|(?<!Q)(?:\]|[*.]{0,3} *(?=\r?\n))|(?<=\d)[*.)]{1,3} )"
 )
 _BEFORE_HEADING = re.compile(r"(?:\n[-#*\[ ]*|[.!$}>] ?)(?:(?:New|Next|Another) )?\Z")
+_SIGNS_OF_HEADINGS = ("Q", "Problem", "PROBLEM", "Exercise", "Human", "User")
 _MAX_HEADINGS = 8
 
 
@@ -72,7 +73,7 @@ def before_end_token(response: str) -> str:
 
 def before_new_problems(response: str) -> Iterator[str]:
     """The response up to each of its first headings such as "Question:", with which a base model may go on."""
-    if response.isascii() and not any(sign in response for sign in ("Q", "Pro", "PRO", "Exe", "Hum", "User")):
+    if response.isascii() and not any(sign in response for sign in _SIGNS_OF_HEADINGS):
         return
     headings = (
         (heading, lead)

@@ -3,8 +3,9 @@
 from tinyv.extraction.boxes import find_boxes, lone_closing_box, with_plain_boxes
 from tinyv.extraction.lists import closing_answer
 from tinyv.extraction.phrases import bare_value, concluding_sentence, find_phrases
-from tinyv.extraction.revisions import after_second_thoughts, is_ruled_out, standing_phrases
+from tinyv.extraction.revisions import after_second_thoughts, gives_up, is_ruled_out, standing_phrases
 from tinyv.extraction.statements import MAX_ANSWER_CHARS, MAX_NESTING, MAX_RESPONSE_CHARS, exceeds_limits, is_prose
+from tinyv.extraction.words import PLAN
 from tinyv.responses import after_reasoning, before_end_token, before_new_problems, without_control_tokens
 
 __all__ = ["MAX_ANSWER_CHARS", "MAX_NESTING", "MAX_RESPONSE_CHARS", "exceeds_limits", "extract_answer"]
@@ -20,11 +21,13 @@ def extract_answer(response: str, *, sentences: bool = True) -> str | None:
         sentences: Whether a concluding sentence counts, where no box or phrase states the answer.
     """
     own = before_end_token(response)
-    # A heading that comes before any answer only restates the problem.
+    # A heading only restates the problem if nothing before it answers, or declines to.
     for first in before_new_problems(own):
         answer = _last_answer(first, sentences, has_ended=True, may_be_opening=True)
-        if answer and (any(map(str.isdigit, answer)) or not is_prose(answer)):
+        if answer and (any(map(str.isdigit, answer)) or not is_prose(answer) or not PLAN.search(answer)):
             return answer
+        if gives_up(after_reasoning(first) or ""):
+            return None
     return _last_answer(own, sentences, has_ended=len(own) < len(response)) or None
 
 

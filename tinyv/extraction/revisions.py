@@ -5,18 +5,20 @@ from functools import lru_cache
 
 from tinyv.extraction.lists import closing_answer
 from tinyv.extraction.statements import WORD, Statement, is_prose, lead_before, plain, without_layout
-from tinyv.extraction.words import ASIDE, DOUBT, HESITATION, IS, OR, RESTATEMENT, RULED_OUT, TAKEN_BACK
+from tinyv.extraction.words import ASIDE, DOUBT, GIVING_UP, HESITATION, IS, OR, RESTATEMENT, RULED_OUT, TAKEN_BACK
 
-_NEAR = 500
+_NEAR, _LAST_WORDS = 500, 150
 _STARTS_WITH_VALUE = re.compile(r"[-−+$\\(\[√π∞]|\.?\d|[A-Za-z](?!\w| [a-z]{2})")
 _NO_VALUE = re.compile(r"\babove\b|\A[<\[][A-Za-z_ ]{4,}[>\]]\Z|\$ANSWER")
 _NUMBER_OR_SIGN = re.compile(r"[-√π]|\d(?:\.?\d)*")
 _ENDS_IN_DENIAL = re.compile(rf"{RULED_OUT.pattern} ?\Z", re.IGNORECASE)
 _RETRACTION = re.compile(rf"\W*(?:(?:{HESITATION.pattern}|but|oh)\W*){{0,3}}{TAKEN_BACK.pattern}", re.IGNORECASE)
 _CORRECTION = re.compile(rf"(?i)(?:{IS}|['’]s|meant?)(?: actually| really)?[ :]*(-?\d+(?:[./]\d+)?)[ .。!]*\Z")
+_GIVES_UP = re.compile(rf"{GIVING_UP.pattern}(?!.*\b(?:let|yet)\b)", re.IGNORECASE | re.DOTALL)
+_A_CHECK = r",? let(?: me|['’]s| us) (?:verify|(?:double-)?check)"
 # A sentence that begins by taking something back, or only offers another number.
 _MISGIVING = re.compile(
-    rf"(?:\A|[.!\n。])\W{{0,8}}(?:but |oh,? |it )?(?:{HESITATION.pattern}|{TAKEN_BACK.pattern}"
+    rf"(?:\A|[.!\n。])\W{{0,8}}(?:but |oh,? |it )?(?:{HESITATION.pattern}(?!{_A_CHECK})|{TAKEN_BACK.pattern}"
     rf"|(?:{OR.pattern}|{DOUBT.pattern})[^=.\n]{{0,24}}\d[^\s=]*(?![^\n]))",
     re.IGNORECASE,
 )
@@ -76,6 +78,11 @@ def after_second_thoughts(text: str, last: Statement, answer: str) -> str:
     if re.fullmatch(r"-?\d+", answer) and (guesses := _MORE_GUESSES.match(prose)):
         return r" \text{ or } ".join(dict.fromkeys([answer, *re.findall(r"-?\d+", guesses[0])]))
     return "" if last.is_phrase and _MISGIVING.search(text[last.end :]) else answer
+
+
+def gives_up(text: str) -> bool:
+    """Whether it closes by saying that there will be no answer, and makes no new plan."""
+    return _GIVES_UP.search(text[-_LAST_WORDS:]) is not None
 
 
 def _numbers(value: str) -> list[str]:

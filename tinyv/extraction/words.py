@@ -79,4 +79,11 @@ TAKEN_BACK = _cue(
     r"(?:нет|nein|non|não)(?=[,.!])|это неверно|я ошиб\w+|me equivoqué",
     "不对|我?算错了|错了|更正|或者说",
 )
+GIVING_UP = _cue(
+    r"(?:do not|don['’]t) know|not sure|unsure|no idea|give up|(?:can ?not|can['’]t|unable to)(?: be)? "
+    r"(?:say|tell|help|answer\w*|solve\w*|determine\w*)|не знаю|no sé|sais pas|weiß (?:es )?nicht",
+    "不知道|无法",
+)
+# A sentence with one of these speaks of the work, and not of its result.
+PLAN = _cue(r"let|we|i|here|solv\w+|steps?|problem|question|task|follow\w*|задач\w+", "题")
 HESITATION = _cue(r"wait|hmm+|actually|sorry|стоп|espera|moment(?=[,.!])", "等等|哦")
