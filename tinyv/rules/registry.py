@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from tinyv.rules import prime
 from tinyv.rules.math import shortcuts
+from tinyv.rules.prime import textual
 from tinyv.types import Case, Outcome, RuleResult, TinyVError
 
 Arguments = tuple[Any, ...]
@@ -47,8 +47,8 @@ BUILT_IN_RULES = {
     "math_verify": Rule("tinyv.rules.plain_math_verify:compare", past_limits="undecided"),
     "prime": Rule(
         "tinyv.rules.prime.symbolic:compare",
-        shortcut=prime.settle,
-        own_extraction=prime.narrow,
+        shortcut=textual.settle,
+        own_extraction=textual.narrow,
         past_limits="undecided",
     ),
 }

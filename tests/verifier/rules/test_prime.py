@@ -3,7 +3,8 @@ import json
 import pytest
 
 from tinyv.extraction import extract_answer
-from tinyv.rules import Case, RuleChecker, prime
+from tinyv.rules import Case, RuleChecker
+from tinyv.rules.prime.textual import narrow
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +19,7 @@ def checker():
     [(r"So \boxed{x=1, y=2}.", "2"), ("The answer is 5. I hope", "5"), ("The sum will be 7", "7"), ("7", "7")],
 )
 def test_narrowing(response, narrowed):
-    assert prime.narrow(response) == narrowed
+    assert narrow(response) == narrowed
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """`verifier_rule: math`: read both texts and the question, and compare every reading."""
 
-import re
 from itertools import product
 
 from tinyv.extraction import exceeds_limits
@@ -9,15 +8,12 @@ from tinyv.rules.math.compare.relations import is_copy
 from tinyv.rules.math.compare.table import compare as compare_values
 from tinyv.rules.math.compare.words import compare_choices, opposes
 from tinyv.rules.math.decisions import Decision, best
-from tinyv.rules.math.read.readings import Reading, read, renamings
+from tinyv.rules.math.read.readings import Reading, read, renamings, second_meanings
 from tinyv.rules.math.read.task import Domain, Task, read_task
 from tinyv.rules.math.read.values import Choice, Named, Number, Value, leaves
 from tinyv.types import RuleResult
 
-_LEAST_REPEATED_WORDS, _MOST_WORDS_IN_A_VALUE = 4, 5
-_NEARLY_ALL = 0.8
-_TEXT_COMMAND = re.compile(r"\\(?:text\w*|mathrm|mbox)\b")
-_LAYOUT = re.compile(r"\\[()\[\]]|[\s${}_?.:\\]")
+_MOST_WORDS_IN_A_VALUE = 5
 
 
 def compare(reference: str, answer: str, question: str, tolerance: float | None = None) -> RuleResult:
@@ -26,16 +22,23 @@ def compare(reference: str, answer: str, question: str, tolerance: float | None 
 
 
 def _decide(reference: str, answer: str, task: Task) -> Decision:
-    lists_first = "," in reference and "all" in task.asked
-    decision = best(_compare_readings(*pair, task) for pair in product(read(reference, lists_first), read(answer)))
-    if decision.outcome == "undecided" and _repeats_question(answer, task):
+    decision = _compare_texts(reference, answer, task)
+    meanings = second_meanings(answer) if decision.is_different else []
+    if any(_compare_texts(reference, meaning, task).is_equal for meaning in meanings):
+        return say.AMBIGUOUS
+    if decision.outcome == "undecided" and task.is_repeated_by(answer):
         return say.RESTATED
-    return say.OPEN_ENDED if decision.reason in ("other_value", "parts") and "open" in task.hinted else decision
+    return say.OPEN_ENDED if decision.reason in ("other_value", "parts") and task.hints("open") else decision
 
 
-def _compare_readings(expected: Reading, given: Reading, task: Task) -> Decision:
+def _compare_texts(reference: str, answer: str, task: Task) -> Decision:
+    pairs = product(read(reference, lists_first="," in reference and task.asks("all")), read(answer))
     # If the answer's free letters can be renamed to the reference's, the two differ or not under those names.
-    return best(_compare(expected, each, task) for each in list(renamings(expected, given, task)) or [given])
+    return best(
+        _compare(expected, each, task)
+        for expected, given in pairs
+        for each in list(renamings(expected, given, task)) or [given]
+    )
 
 
 def _compare(expected: Reading, given: Reading, task: Task) -> Decision:
@@ -65,14 +68,3 @@ def _have_same_conditions(expected: Reading, given: Reading, wanted: Value, task
         if len(domains) > 1 and ("" not in domains or (letter == getattr(wanted, "variable", "") and not is_implied)):
             return False
     return True
-
-
-def _repeats_question(answer: str, task: Task) -> bool:
-    """A stretch of the question, however it is typeset, that has its request or is nearly all of it."""
-    if len(answer.split()) < _LEAST_REPEATED_WORDS:
-        return False
-    echo = read_task(_TEXT_COMMAND.sub("", answer).strip("{ }"))
-    said, asked = (_LAYOUT.sub("", _TEXT_COMMAND.sub("", each.question)).lower() for each in (echo, task))
-    if not said or said not in asked:
-        return False
-    return len(said) >= _NEARLY_ALL * len(asked) or (bool(task.requests) and echo.requests[-1:] == task.requests[-1:])

@@ -45,7 +45,7 @@ def compare_with_chain(expected: Value, given: Chain, task: Task) -> Decision:
     exact = [place for place in range(end) if place not in roundings]
     unit = _unit_that_counts(expected, [members[place].unit for place in exact], task)
     decision = best(decisions[place] for place in exact if members[place].unit == unit)
-    if decision.reason in ("unfinished", "restated"):
+    if decision.reason in ("unfinished", "restated") or decision == say.OTHER_FORM.doubted:
         return best(decisions)  # An expression followed by its value.
     return say.NEAR if decision == say.OTHER else decision
 
@@ -75,7 +75,7 @@ def _computable(chain: Chain) -> list[Number | Expression]:
 
 
 def _unit_that_counts(expected: Value, present: list[str], task: Task) -> str:
-    asked = task.units | ({"%"} if "percent" in task.asked else set())
+    asked = task.units | ({"%"} if task.asks("percent") else set())
     preferred = [getattr(expected, "unit", "") or None, *(unit for unit in present if units.base_unit(unit) in asked)]
     return next(unit for unit in (*preferred, "", present[-1]) if unit is not None and unit in present)
 

@@ -1,6 +1,5 @@
 """Compare lists, sets, tuples and matrices, in order where that counts."""
 
-import re
 from collections.abc import Sequence
 
 from tinyv.rules.math import decisions as say
@@ -46,9 +45,9 @@ def compare_collections(expected: Collection, given: Collection, task: Task) -> 
     if len(wanted) != 2 or len(kinds) == 1 or not kinds & set(INTERVALS) or expected.names or given.names:
         return decision
     # The same two ends, in other brackets or in none.
-    may_be_a_point = not kinds & {"(]", "[)"} and "interval" not in task.asked
+    may_be_a_point = not kinds & {"(]", "[)"} and not task.asks("interval")
     if kinds <= set(INTERVALS):
-        return say.OTHER.unless(may_be_a_point or "monotonic" in task.hinted)
+        return say.OTHER.unless(may_be_a_point or task.hints("monotonic"))
     return decision if may_be_a_point else say.OTHER_KIND
 
 
@@ -65,7 +64,8 @@ def _order(expected: Collection, given: Collection, task: Task) -> str:
     is_likely = given.has_brackets or is_by_name or len(units) > 1 or not all(map(_are_numbered, named))
     if expected.kind in (SET, "or") or (given.kind in (SET, "or") and task.order != "stated"):
         return "likely" if given.has_brackets or not all(map(_are_numbered, named)) else ""
-    return task.order or "likely" * bool(is_likely)
+    is_unread = task.hints("foreign list") and task.is_foreign and not task.asks("all")
+    return task.order or "likely" * bool(is_likely or is_unread)
 
 
 def _values(collection: Collection) -> Sequence[Value]:
@@ -78,11 +78,8 @@ def _match(wanted: Sequence[Value], found: Sequence[Value], task: Task) -> Decis
     for item in wanted:
         twin = next((candidate for candidate in spare if compare(item, candidate, task).is_equal), None)
         missing.append(item) if twin is None else spare.remove(twin)
-    if not missing and not spare:
-        return say.SAME
-    closest = worst(best(compare(item, candidate, task) for candidate in spare) for item in missing if spare)
     if len(missing) == len(spare):
-        return closest
+        return worst(best(compare(item, candidate, task) for candidate in spare) for item in missing)
     # A repeated root may be given once, and a symmetric solution in one order.
     left_over, others = (missing, found) if len(missing) > len(spare) else (spare, wanted)
     are_repeats = any(set(leaves(item)) == set(leaves(other)) for item in left_over for other in others)
@@ -124,9 +121,7 @@ def _in_order(collection: Collection, other: Collection, task: Task) -> Sequence
         if len({*places.values(), -1}) <= len(names):
             return None
         names.sort(key=places.__getitem__)
-    elif runs := [
-        run for text in task.name_lists if sorted(run := re.split(", ?(?:and )?| and ", text)) == sorted(names)
-    ]:
+    elif runs := [run for run in task.name_lists if sorted(run) == sorted(names)]:
         names = runs[-1]
     elif "".join(sorted(names)).lower() in "abcdef pqr uvw xyz" or _are_numbered(collection):
         names.sort()

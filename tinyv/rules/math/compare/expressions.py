@@ -71,9 +71,9 @@ def _refute(expected: Node, given: Node, task: Task, fixed: dict[str, Any] | Non
     if has_decimals and 2 * sum(is_near(a, b, _ROUNDING_ERROR) for a, b in pairs) > len(pairs):
         return say.NEAR
     if _is_constant([a - b for a, b in pairs]):
-        return say.OTHER.unless(constant or "up to a constant" in task.hinted)
+        return say.OTHER.unless(constant or task.hints("up to a constant"))
     if all(a for a, _ in pairs) and _is_constant(ratios := [b / a for a, b in pairs]):
-        return say.OTHER.unless(may_be_another_unit(ratios[0], task) or "up to a constant" in task.hinted)
+        return say.OTHER.unless(may_be_another_unit(ratios[0], task) or task.hints("up to a constant"))
     return say.CONDITIONS if _may_be_tied(names, task) else say.OTHER
 
 
@@ -81,7 +81,7 @@ def _may_be_tied(names: frozenset[str], task: Task) -> bool:
     """Whether the question may relate the letters, so that two formulas agree where it matters."""
     equations = (difference(each) for each in map(as_relation, task.givens) if each and each.signs == ("=",))
     tied = [{name[0] for name in equation.variables} for equation in equations if equation]
-    return (len(names) > 2 and "figure" in task.hinted) or any(each <= {name[0] for name in names} for each in tied)
+    return (len(names) > 2 and task.hints("figure")) or any(each <= {name[0] for name in names} for each in tied)
 
 
 def _is_constant(numbers: Sequence[Any]) -> bool:

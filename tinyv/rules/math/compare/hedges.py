@@ -1,11 +1,8 @@
 """One value against many. More candidates than were asked for are a hedge, in whatever language they are joined."""
 
-from fractions import Fraction
-
 from tinyv.rules.math import decisions as say
 from tinyv.rules.math.compare.chains import as_chain
 from tinyv.rules.math.compare.numbers import is_in_request
-from tinyv.rules.math.compare.relations import restates
 from tinyv.rules.math.compare.table import compare, compares
 from tinyv.rules.math.decisions import Decision
 from tinyv.rules.math.read.reals import INTERVALS, as_interval
@@ -18,7 +15,6 @@ from tinyv.rules.math.read.values import (
     Number,
     Prose,
     Ratio,
-    Relation,
     Single,
     Value,
     leaves,
@@ -53,16 +49,14 @@ def compare_many_with_one(expected: Collection, given: Value, task: Task) -> Dec
         return compare(expected, interval[1], task)
     if one := as_chain(expected, task):
         return compare(one, given, task)
-    if isinstance(given, Relation):
-        return restates(given, task) or say.OTHER_KIND
     if not all(isinstance(leaf, Number) for leaf in (*leaves(expected), given)) or _may_stand_for(expected, given):
         return say.OTHER_KIND
     # A list in a reference may be one number with a stray comma, or have parts that were not asked for.
-    return say.OTHER_PARTS.unless("all" not in task.asked and expected.kind in BARE)
+    return say.OTHER_PARTS.unless(not task.asks("all") and expected.kind in BARE)
 
 
 def _may_be_one_answer(expected: Value, given: Collection, task: Task) -> bool:
-    """As "2 hours, 30 minutes", "1 in 6", "2,5", a formula with its condition, or parts of which one is asked for."""
+    """As "2 hours, 30 minutes", "1 in 6", a formula with its condition, or parts of which one is asked for."""
     wanted, items = unnamed(expected), list(map(unnamed, given.items))
     kinds = {(type(item), type(unnamed(item)), getattr(unnamed(item), "unit", "")) for item in given.items}
     are_named = any(name[0] in task.variables or is_in_request(name.split()[-1], task) for name in given.names)
@@ -70,16 +64,9 @@ def _may_be_one_answer(expected: Value, given: Collection, task: Task) -> bool:
     has_words = any(isinstance(leaf, Prose) for leaf in (*leaves(wanted), items[0]))
     if len(kinds) > 1 or has_parts or has_words or _may_stand_for(given, wanted):
         return True
-    values = [item.value for item in items if isinstance(item, Number) and isinstance(item.value, Fraction)]
-    if not isinstance(wanted, Number) or len(values) != 2 or wanted.value in values:
-        return False
-    # 2,5 and 1.234,5 have a decimal comma, and 1, 3 may be how two statements are picked.
-    digits = "".join(str(value * 1000 if value % 1 else value) for value in values)
-    is_one_numeral = digits.isdigit() and wanted.value in (
-        int(digits),
-        Fraction(int(digits), 10 ** len(str(values[1]))),
-    )
-    return given.kind in ("and", LOOSE) or (given.kind == "," and is_one_numeral)
+    values = [item.value for item in items if isinstance(item, Number)]
+    are_two_others = isinstance(wanted, Number) and len(values) == 2 and wanted.value not in values
+    return are_two_others and given.kind in ("and", LOOSE)
 
 
 def _may_stand_for(point: Collection, number: Value) -> bool:

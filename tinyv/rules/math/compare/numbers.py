@@ -1,7 +1,6 @@
 """When two numbers are the same answer, and when they are safely not."""
 
 import math
-import re
 from fractions import Fraction
 from typing import Any
 
@@ -13,7 +12,7 @@ from tinyv.rules.math.evaluation import inexact, is_near, is_ordinary, mp, multi
 from tinyv.rules.math.read import units
 from tinyv.rules.math.read.task import Precision, Task
 from tinyv.rules.math.read.values import Number
-from tinyv.rules.math.read.vocabulary import CARDINALS, QUALIFIERS
+from tinyv.rules.math.read.vocabulary import DIRECTIONS, QUALIFIERS
 
 PERCENT, DEGREE = Fraction(1, 100), mp.pi / 180
 _DIGITS_OF_A_ROUNDED_REFERENCE, _DIGITS_THAT_SPELL_OUT = 3, 6
@@ -31,7 +30,8 @@ def compare_numbers(expected: Number, given: Number, task: Task) -> Decision:
     scale, *other_scales = _scales(expected, given, task)
     decision = _compare_values(expected, given, (values[0], multiply(values[1], scale or _ONE)), task)
     if decision.is_equal and scale:
-        return check_number(expected, given, task) or decision
+        is_unrounded = decision == say.ROUNDED and expected.place and _may_need_rounding(given, task)
+        return check_number(expected, given, task) or (say.OTHER_FORM.doubted if is_unrounded else decision)
     if expected.notation and not decision.is_different and is_arithmetic(given):
         return say.UNFINISHED
     if decision.is_equal or (not decision.is_different and not scale):
@@ -55,7 +55,7 @@ def fits_unit(unit: str, task: Task) -> bool:
     if units.base_unit(unit) in task.units:
         return not any("^" in other for other in task.units)
     # In another language, the unit that is asked for may be one that we don't know.
-    is_understood = not task.requests or "in English" in task.asked or units.base_unit(unit) in task.given_units
+    is_understood = not task.is_foreign or units.base_unit(unit) in task.given_units
     return is_understood and not task.units and not any(units.are_rivals(unit, other) for other in task.given_units)
 
 
@@ -104,9 +104,7 @@ def _scales(expected: Number, given: Number, task: Task) -> list[Any]:
     if pair == {"%", ""}:
         bare = expected if given.unit else given
         counts_digits = (
-            "percent" in task.asked
-            or _lacks_asked_unit(expected, given, task)
-            or (not given.unit and abs(bare.value) > 1)
+            task.asks("percent") or _lacks_asked_unit(expected, given, task) or (not given.unit and abs(bare.value) > 1)
         )
         return [_ONE, ratio] if counts_digits else [ratio, _ONE]
     if pair <= {"°", "rad", ""} and "°" in pair:
@@ -117,14 +115,14 @@ def _scales(expected: Number, given: Number, task: Task) -> list[Any]:
         return [None, ratio] if ratio else [None]
     unit = expected.unit or given.unit
     others = [Fraction(factor) ** sign for factor in units.conversion_factors(unit) for sign in (1, -1)]
-    if not QUALIFIERS & set(unit.split()) and (expected.unit or fits_unit(unit, task)):
-        return [_ONE, *others]
-    return [None, *others]
+    words = set(unit.split())
+    can_be_dropped = not DIRECTIONS & words if expected.unit else fits_unit(unit, task)
+    return [_ONE if can_be_dropped and not QUALIFIERS & words else None, *others]
 
 
 def _lacks_asked_unit(expected: Number, given: Number, task: Task) -> bool:
     if "%" in (expected.unit, given.unit):
-        return any(form in task.asked for form in (("decimal", "fraction") if given.unit else ("as percent",)))
+        return any(task.asks(form) for form in (("decimal", "fraction") if given.unit else ("as percent",)))
     wanted, found = expected.unit or "rad", given.unit or "rad"
     return {wanted, found} == {"°", "rad"} and task.units & {"°", "rad"} == {wanted}
 
@@ -162,7 +160,7 @@ def _by_rounding(expected: Number, given: Number, values: tuple[Any, Any], task:
         is_rounding = place < 1 or task.precision.is_significant
         if is_rounding and found and not _terminates(wanted) and same_value(found, rounded(wanted, place)):
             return say.ROUNDED
-    if expected.place and same_value(wanted, rounded(found, expected.place)) and "exact" not in task.asked:
+    if expected.place and same_value(wanted, rounded(found, expected.place)) and not task.asks("exact"):
         if task.wants_estimate:
             return say.ROUNDED
         # No guess is 1587/52. Halves, quarters and eighths are more likely exact, and so is what a formula comes to.
@@ -171,23 +169,23 @@ def _by_rounding(expected: Number, given: Number, values: tuple[Any, Any], task:
         is_exact = expected.notation == "decimal" and 8 % wanted.denominator == 0
         if is_long and not is_exact and not _terminates(given.value) and not _may_be_exact(expected, task):
             return say.ROUNDED
-    if significant_digits(given) >= _DIGITS_THAT_SPELL_OUT and not _terminates(wanted) and "exact" not in task.asked:
+    if significant_digits(given) >= _DIGITS_THAT_SPELL_OUT and not _terminates(wanted) and not task.asks("exact"):
         place = given.place or _ONE
         return say.ROUNDED if is_near(wanted, found, place / abs(given.value)) and place <= PERCENT**2 else None
     return None
 
 
+def _may_need_rounding(given: Number, task: Task) -> bool:
+    """A precision may be asked for in words that we can't read, and 238/57 for "238 km on 57 litres" is no result."""
+    own = {node.value for node in given.formula.walk() if node.op == "number"} - {1, 2}
+    return not given.place and (task.hints("precision") or task.is_foreign or set() < own <= task.numbers)
+
+
 def _may_be_exact(expected: Number, task: Task) -> bool:
     """1.11 times 3 is 3.33, and 10/3 a guess at it."""
-    words = re.findall(r"(\d{1,12}(?:\.\d{1,12})?|[a-z]+)(\\?%)?", task.question)
-    numbers = {
-        Fraction(CARDINALS.get(word, word)) / (100 if percent else 1)
-        for word, percent in words
-        if word[0].isdigit() or word in CARDINALS
-    }
     value = expected.value / (100 if expected.unit == "%" else 1)
     return is_among(expected, task.givens) or any(
-        {value - each, value + each, value / each} & numbers for each in numbers - {0}
+        {value - each, value + each, value / each} & task.numbers for each in task.numbers - {0}
     )
 
 

@@ -2,7 +2,7 @@
 
 from tinyv.rules.math import decisions as say
 from tinyv.rules.math.compare.sampling import agree, common_factor
-from tinyv.rules.math.compare.shapes import shape
+from tinyv.rules.math.compare.shapes import ARITHMETIC, shape
 from tinyv.rules.math.compare.table import compare, compares
 from tinyv.rules.math.decisions import Decision, worst
 from tinyv.rules.math.read.formulas import Node
@@ -43,18 +43,18 @@ def compare_relations(expected: Relation, given: Relation, task: Task) -> Decisi
         return say.OTHER.unless("=" in expected.signs + given.signs or len(wanted.variables) < 2)
     # 2x = 4 is no answer where x = 2 is asked for.
     is_unsolved = any(map(variable_of, expected.sides)) and not any(map(variable_of, given.sides))
-    if is_unsolved and ("solved" in task.asked or (len(wanted.variables) < 2 and "equation" not in task.asked)):
-        return say.OTHER_FORM.unless("solved" not in task.asked)
-    if "some form" in task.asked and any(map(variable_of, expected.sides)) != any(map(variable_of, given.sides)):
+    if is_unsolved and (task.asks("solved") or (len(wanted.variables) < 2 and not task.asks("equation"))):
+        return say.OTHER_FORM.unless(not task.asks("solved"))
+    if task.asks("some form") and any(map(variable_of, expected.sides)) != any(map(variable_of, given.sides)):
         return say.OTHER_FORM.doubted
-    return (not restates(expected, task, verbatim=True) and restates(given, task)) or say.SAME
+    if restated := not restates(expected, task, verbatim=True) and restates(given, task):
+        return restated
+    return say.UNFINISHED.doubted if _has_arithmetic(given) and not _has_arithmetic(expected) else say.SAME
 
 
 @compares(Named, Relation)
 @compares(Relation, Named)
 def compare_with_solved_equation(expected: Named | Relation, given: Named | Relation, task: Task) -> Decision:
-    if isinstance(expected, Named) and isinstance(given, Relation) and _stated(given, task):
-        return compare(expected.value, given, task)
     relations = as_relation(expected), as_relation(given)
     return compare_relations(relations[0], relations[1], task) if relations[0] and relations[1] else say.OTHER_KIND
 
@@ -122,7 +122,7 @@ def _stated(relation: Relation, task: Task) -> Value | None:
     if relation.signs != ("=",) or not isinstance(left, Expression):
         return None
     asked = [shape(each.formula).form for each in task.formulas if isinstance(each, Expression)]
-    if shape(left.formula).form in asked and "equation" not in task.asked:
+    if shape(left.formula).form in asked and not task.asks("equation"):
         return right
     last = list(leaves(right))[-1:]
     return right if last and isinstance(last[0], Expression) and agree(left.formula, last[0].formula, task) else None
@@ -131,6 +131,11 @@ def _stated(relation: Relation, task: Task) -> Value | None:
 def difference(relation: Relation) -> Node | None:
     sides = [side.formula for side in relation.sides if isinstance(side, Number | Expression)]
     return Node("add", (sides[0], Node("neg", (sides[1],)))) if len(sides) == len(relation.sides) == 2 else None
+
+
+def _has_arithmetic(relation: Relation) -> bool:
+    formulas = (side.formula for side in leaves(relation) if isinstance(side, Number | Expression))
+    return any(shape(formula).steps[ARITHMETIC] for formula in formulas)
 
 
 def _are_other_curves(first: Node, second: Node) -> bool:

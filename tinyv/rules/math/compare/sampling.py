@@ -15,7 +15,8 @@ from tinyv.rules.math.read.task import Domain, Task
 _POINTS, _POINTS_WITH_STEPS, ENOUGH_POINTS = 24, 72, 4
 _SCALES = (1, 1, 8, 200)
 _INTEGER_SCALES = (6, 30, 30, 3000)
-_CONTINUOUS_NAMES = set("xyztθ")
+_FAR_POINTS, _FAR = range(_POINTS_WITH_STEPS, _POINTS_WITH_STEPS + 16), 1000
+_WHOLE_NAMES = "ijkmnpq"
 
 
 def values(
@@ -26,9 +27,10 @@ def values(
     nodes = [node for formula in formulas for node in formula.walk()]
     alternates = any(node.op == "pow" and node.args[0].op == "neg" and node.args[1].variables for node in nodes)
     has_steps = alternates or any(node.op in ("floor", "ceil", "gcd", "lcm", "mod") for node in nodes)
-    integers = names if whole else names - _CONTINUOUS_NAMES if has_steps else set()
+    integers = names if whole else {name for name in names if has_steps and name[0].lower() in _WHOLE_NAMES}
     real = not any(node.name == "i" for node in nodes)
-    for index in range(_POINTS_WITH_STEPS if has_steps else _POINTS):
+    bends = any(node.op in ("abs", "max", "min") for node in nodes)  # As |n - 2023| does, beyond the usual points.
+    for index in (*range(_POINTS_WITH_STEPS if has_steps else _POINTS), *(_FAR_POINTS if bends else ())):
         point = {name: draw(name, index, task.domains.get(name, Domain()), name in integers) for name in names}
         try:
             yield [evaluate(formula, {**point, **(fixed or {})}, real) for formula in formulas]
@@ -64,7 +66,7 @@ def draw(name: str, index: int, domain: Domain, is_integer: bool = False) -> Fra
     source = random.Random(f"{name} {index}")
     is_integer |= domain.is_integer
     share = Fraction(source.randrange(1, 1_000_003), 1_000_003)
-    size = share * (_INTEGER_SCALES if is_integer else _SCALES)[index % 4]
+    size = share * (_INTEGER_SCALES if is_integer else _SCALES)[index % 4] * (_FAR if index in _FAR_POINTS else 1)
     # Every second round of scales is positive throughout, where most formulas with roots are defined.
     sign = source.choice((-1, -1, 1)) if index // 4 % 2 and not is_integer else 1
     span = source.choice(domain.reals.spans)

@@ -20,7 +20,9 @@ def compare_reals(expected: Reals, given: Reals, task: Task) -> Decision:
         ends = zip(leaves(expected), leaves(given), strict=True)
         decision = worst(compare(first, second, task) for first, second in ends)
         if not decision.is_different and [span[2:] for span in expected.spans] != [span[2:] for span in given.spans]:
-            return say.OTHER.unless("monotonic" in task.hinted)
+            return say.OTHER.unless(task.hints("monotonic"))
+    if decision.is_equal and expected.is_worked_out and not given.is_worked_out:
+        return say.UNFINISHED.doubted
     # The question may rule out the values where they differ: n > 2 is n ≥ 3, and for a length a < 2 is (0, 2).
     domains = [task.domains[name] for name in names if name in task.domains]
     is_restricted = names & set("nk") or any(
@@ -50,7 +52,7 @@ def compare_reals_with_numbers(expected: Reals, given: Value, task: Task) -> Dec
     ends = list(leaves(expected))
     are_ends = all(not all(compare(end, number, task).is_different for end in ends) for number in numbers)
     are_inside = not {BELOW, ABOVE} <= {*ends} and all(contains(expected, position(number)) for number in numbers)
-    may_be_all = are_inside and ("interval" not in task.asked or not {BELOW, ABOVE} & {*ends})
+    may_be_all = are_inside and (not task.asks("interval") or not {BELOW, ABOVE} & {*ends})
     return say.OTHER.unless(are_ends or may_be_all or not ends or numbers != list(leaves(given)))
 
 

@@ -7,14 +7,14 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
-from tinyv.rules.math.evaluation import constant
+from tinyv.rules.math.evaluation import constant, mp, same_value
 from tinyv.rules.math.read.formulas import Node
 from tinyv.rules.math.read.vocabulary import TRIGONOMETRIC
 
 # Whether these are work or a matter of taste depends on what is asked.
 BRACKETS, COMMON_FACTOR, ROOT_BELOW = STYLES = "brackets", "common factor", "root in a denominator"
 ARITHMETIC, LIKE_TERMS, UNREDUCED = "arithmetic", "like terms", "unreduced"
-FUNCTION, POWER = "function of a number", "power of a number"
+FUNCTION, POWER, CALCULATION = "function of a number", "power of a number", "calculation"
 _LARGEST_TRIED_ROOT = 300
 
 _Product = frozenset[tuple[Hashable, Fraction]]
@@ -77,13 +77,14 @@ def _plain(node: Node) -> Fraction | None:
 def _sum(formula: Node, steps: Counter[str]) -> _Sum:
     found: _Sum = {}
     addends = list(terms(formula))
-    constants: set[_Product] = set()
+    multiples: set[_Product] = set()
     for term, sign in addends:
-        for product, coefficient in _product(term, steps).items():
+        products = _product(term, steps)
+        for product, coefficient in products.items():
             steps[LIKE_TERMS] += product in found or (not coefficient and len(addends) > 1)
-            if not term.variables:
-                steps[ARITHMETIC] += product in constants
-                constants.add(product)
+            if not term.variables or (len(products) == 1 and abs(coefficient) != 1):  # 238 + 57, or 238x + 57x
+                steps[ARITHMETIC] += product in multiples
+                multiples.add(product)
             found[product] = found.get(product, 0) + sign * coefficient
     if len(addends) > 1:
         steps[COMMON_FACTOR] += math.gcd(*(value.numerator for value in found.values())) > 1
@@ -114,9 +115,10 @@ def _product(term: Node, steps: Counter[str]) -> _Sum:
         powers[key] = powers.get(key, 0) + power
     above = [abs(number.numerator) for number in numbers if abs(number.numerator) != 1]
     below = [number.denominator for number in numbers if number.denominator != 1]
-    steps[ARITHMETIC] += len(above) > 1 or len(below) > 1
     coefficient = math.prod(numbers, start=Fraction(1))
+    steps[ARITHMETIC] += len(above) > 1 or len(below) > (coefficient.denominator > 1)
     brackets = [sums[key] for key, power in powers.items() if key in sums and power > 0 and power.denominator == 1]
+    steps[CALCULATION] += not term.variables and sum(powers[key] for key in sums) > 1  # (1 + √2)^5
     if brackets and list(powers.values()) == [1]:
         steps[BRACKETS] += abs(coefficient.numerator) != 1  # The numerator of a fraction needs none.
         above.append(math.gcd(*(value.numerator for value in brackets[0].values())))
@@ -129,6 +131,8 @@ def _product(term: Node, steps: Counter[str]) -> _Sum:
 
 
 def _note_power(base: Node, power: Fraction, steps: Counter[str]) -> None:
+    if not base.variables and base.value != 10:  # 57^2, √4225 and gcd(476, 357) have plain values.
+        steps[CALCULATION] += _is_rational(Node("pow", (base, Node("number", value=power))))
     if power.denominator > 1:
         steps[ROOT_BELOW] += power < 0 or base.op == "div"
         steps["reducible root"] += base.op == "number" and _is_reducible(base.value, power)
@@ -139,6 +143,14 @@ def _note_power(base: Node, power: Fraction, steps: Counter[str]) -> None:
         steps[base.op if base.variables else FUNCTION] += not base.variables or base.op not in {*TRIGONOMETRIC, "abs"}
     elif base.variables and power < 0:
         steps[f"division by a {base.op}"] = 1
+
+
+def _is_rational(formula: Node) -> bool:
+    """As far as can be seen of a value that is not known exactly."""
+    value = constant(formula)
+    if value is None or isinstance(value, Fraction):
+        return value is not None
+    return not value.imag and abs(value) < 1e30 and same_value(value * 120, mp.nint(value * 120))
 
 
 def _is_reducible(radicand: Fraction, power: Fraction) -> bool:

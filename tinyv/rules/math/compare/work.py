@@ -12,6 +12,7 @@ from tinyv.rules.math.compare.sampling import agree, common_factor
 from tinyv.rules.math.compare.shapes import (
     ARITHMETIC,
     BRACKETS,
+    CALCULATION,
     COMMON_FACTOR,
     FUNCTION,
     LIKE_TERMS,
@@ -38,10 +39,10 @@ _LEAST_COMPACT_EXPONENT = 4
 def check_number(expected: Number, given: Number, task: Task) -> Decision | None:
     if expected.notation:
         return _check_notation(expected, given, task) if given.notation else _check_closed_form(expected, given, task)
-    if "primes" in task.asked and _is_in_primes(expected.formula):
+    if task.asks("primes") and _is_in_primes(expected.formula):
         return None if _is_in_primes(given.formula) else say.OTHER_FORM
     wanted, found = shape(expected.formula), shape(given.formula)
-    if "power" in task.asked and expected.formula.op == "pow" != given.formula.op:
+    if task.asks("power") and expected.formula.op == "pow" != given.formula.op:
         return say.OTHER_FORM
     # Where the question has the plain number, the way of writing it is what is wanted.
     is_given = is_among(expected, [each for each in task.givens if isinstance(each, Number) and each.notation])
@@ -49,9 +50,8 @@ def check_number(expected: Number, given: Number, task: Task) -> Decision | None
         return say.OTHER_FORM.doubted
     if given.notation:
         return None
-    has_power = found.steps[POWER] and not wanted.work
     has_function = found.steps[FUNCTION] and not wanted.steps[FUNCTION]
-    return check_formula(expected, given, task) or (say.UNFINISHED.doubted if has_power or has_function else None)
+    return check_formula(expected, given, task) or (say.UNFINISHED.doubted if has_function else None)
 
 
 def check_formula(expected: Number | Expression, given: Number | Expression, task: Task) -> Decision | None:
@@ -59,20 +59,20 @@ def check_formula(expected: Number | Expression, given: Number | Expression, tas
     wanted, found = shape(expected.formula), shape(given.formula)
     if found.is_like(wanted):
         return None
-    if "factored" in task.asked and _is_factored(expected.formula):
+    if task.asks("factored") and _is_factored(expected.formula):
         return _check_factors(expected.formula, given.formula, task)
     extra = found.steps - wanted.steps
     asked_away = {"expanded": BRACKETS, "rationalised": ROOT_BELOW, "reduced": "reducible root"}
-    if any(form in task.asked and found.steps[step] and not wanted.steps[step] for form, step in asked_away.items()):
+    if any(task.asks(form) and found.steps[step] and not wanted.steps[step] for form, step in asked_away.items()):
         return say.OTHER_FORM
     for source, is_weak in _sources(task):
         is_source = not shape(source.formula).is_like(wanted) and _has_value_of(expected, source, task)
         if is_source and (decision := _against_source(source.formula, expected.formula, given.formula, task)):
             return decision.unless(is_weak)
-    if found.steps[ARITHMETIC] and not wanted.work:
+    if any(found.steps[step] and not wanted.steps[step] for step in (ARITHMETIC, CALCULATION)):
         return say.UNFINISHED.doubted
-    is_other_form = found.form != wanted.form and "some form" in task.asked
-    return say.OTHER_FORM.doubted if is_other_form or ("reduced" in task.asked and extra[LIKE_TERMS]) else None
+    is_other_form = found.form != wanted.form and task.asks("some form")
+    return say.OTHER_FORM.doubted if is_other_form or (task.asks("reduced") and extra[LIKE_TERMS]) else None
 
 
 def is_arithmetic(number: Number) -> bool:
@@ -89,21 +89,21 @@ def is_among(number: Number, formulas: Iterable[Value]) -> bool:
 
 def _check_notation(expected: Number, given: Number, task: Task) -> Decision | None:
     """Of two plain numbers."""
-    if "scientific" in task.asked and _is_scientific(expected) and not _is_scientific(given):
+    if task.asks("scientific") and _is_scientific(expected) and not _is_scientific(given):
         return say.OTHER_FORM
     if given.notation == expected.notation and given.is_reduced:
         return None
     if not given.is_reduced and expected.is_reduced:
         if given.value.denominator == 1:
             return say.UNFINISHED
-        if "reduced" in task.asked:
+        if task.asks("reduced"):
             return say.OTHER_FORM
         is_division = expected.notation == "decimal" and abs(expected.value) > 1  # 238/56 for 4.25
-        if is_among(given, task.givens) or "fraction" in task.asked or is_division:
+        if is_among(given, task.givens) or task.asks("fraction") or task.is_foreign or is_division:
             return say.RESTATED if given in task.formulas else say.OTHER_FORM.doubted
     for form, notations in _NOTATIONS.items():
-        if form in task.asked and expected.notation in notations - {"whole"} and given.notation not in notations:
-            is_the_task = form != "fraction" or "reduced" in task.asked or is_among(given, task.formulas)
+        if task.asks(form) and expected.notation in notations - {"whole"} and given.notation not in notations:
+            is_the_task = form != "fraction" or task.asks("reduced") or is_among(given, task.formulas)
             return say.OTHER_FORM.unless(not is_the_task)
     # The question's own number, where it may be there to be written in another way.
     is_copy = any(leaf == given for formula in task.givens for leaf in leaves(formula))
@@ -112,18 +112,17 @@ def _check_notation(expected: Number, given: Number, task: Task) -> Decision | N
 
 def _check_closed_form(expected: Number, given: Number, task: Task) -> Decision | None:
     """For a plain number, a formula serves only if it is one that people leave as it is, such as 2^25."""
-    if _may_be_notation(given):
-        return say.UNFINISHED.doubted
     is_converted = expected.unit != given.unit and not shape(given.formula).work  # π/4 for 45°
-    if ("digits" in task.asked and not is_converted) or task.precision or is_arithmetic(given):
+    is_rounded, wants_digits = not same_value(expected.value, given.value), task.asks("digits") and not is_converted
+    if (wants_digits and not is_rounded) or task.precision or is_arithmetic(given):
         return say.UNFINISHED
     for source, is_weak in () if is_converted else _sources(task):
         if isinstance(source, Number) and not source.notation and source.value is not None:
             is_nudged = source.formula in given.formula.walk() and is_near(given.value, source.value, _NUDGE)
             if is_nudged or same_value(given.value, source.value):
                 return say.RESTATED.unless(is_weak)
-    if not same_value(expected.value, given.value):  # As π is for 3.14, and π/6 for 30°.
-        return say.UNFINISHED.unless(expected.place) if shape(given.formula).steps[FUNCTION] else None
+    if is_rounded:  # As π is for 3.14, and π/6 for 30°.
+        return say.UNFINISHED.unless(expected.place) if wants_digits or shape(given.formula).steps[FUNCTION] else None
     if not _is_closed_form(given.formula):
         return say.UNFINISHED
     operations = [node for node in given.formula.walk() if node.op in _CLOSED]
@@ -132,9 +131,10 @@ def _check_closed_form(expected: Number, given: Number, task: Task) -> Decision 
     plain = _plain_numbers(given.formula)
     above = [base.op for base, power in factors(given.formula) if power > 0]
     is_quotient = above == ["factorial"] and not plain and not given.formula.has("pow", "binom")  # 52!/(5! 47!)
-    if is_quotient or (len(operations) == 1 and _is_steep(operations[0]) and max(plain, default=0) < 10):
-        return None
-    return None if size >= 10 ** (2 * written) else say.UNFINISHED.doubted
+    is_single = len(operations) == 1 and _is_steep(operations[0]) and max(plain, default=0) < 10
+    is_compact = is_quotient or is_single or size >= 10 ** (2 * written)
+    may_be_the_task = task.is_foreign and set(_numbers_in(given.formula)) <= task.numbers  # "5 hoch 4"
+    return None if is_compact and size > 1 and not may_be_the_task else say.UNFINISHED.doubted
 
 
 def _is_closed_form(formula: Node) -> bool:
@@ -162,17 +162,6 @@ def _plain_numbers(formula: Node) -> list[Fraction]:
     if formula.op == "number" or formula.op in _CLOSED:
         return [formula.value] if formula.value > 1 else []
     return [number for argument in formula.args for number in _plain_numbers(argument)]
-
-
-def _may_be_notation(number: Number) -> bool:
-    """2 + 1/2 as a mixed number, 3 + 0i as a complex one, and 1 mod 11 as a remainder."""
-    if number.formula.op == "mod":
-        return Number(number.formula.args[0]).notation == "whole" and number.formula.args[0].value == number.value
-    parts = [Number(term) for term, _ in terms(number.formula)]
-    notations = [part.notation for part in parts]
-    if notations == ["whole", "fraction"]:
-        return bool(0 < number.value - parts[0].value < 1)
-    return len(parts) == 2 and any(notations) and any(part.value == 0 and part.formula.has("i") for part in parts)
 
 
 def _is_scientific(number: Number) -> bool:
@@ -243,6 +232,6 @@ def _check_factors(expected: Node, given: Node, task: Task) -> Decision | None:
     extra = shape(given).steps - shape(expected).steps
     has_fewer = sum(power for _, power in found) < sum(power for _, power in wanted)
     if has_fewer or extra[COMMON_FACTOR] or not _is_factored(given):
-        return say.UNFINISHED.unless(not has_fewer and (extra[LIKE_TERMS] or "factored" not in task.asked))
+        return say.UNFINISHED.unless(not has_fewer and (extra[LIKE_TERMS] or not task.asks("factored")))
     are_matched = all(any(common_factor(a, b, task) is not None for b, _ in found) for a, _ in wanted)
     return None if are_matched and not shape(given).work - shape(expected).work else say.UNFINISHED.doubted

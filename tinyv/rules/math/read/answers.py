@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
 
 from tinyv.rules.math.read import vocabulary as known
 from tinyv.rules.math.read.formulas import Node, parse_formula, whole
 from tinyv.rules.math.read.names import is_label, is_name, trimmed
-from tinyv.rules.math.read.reals import EVERYTHING, as_reals, combine, joined
+from tinyv.rules.math.read.reals import EVERYTHING, as_reals, joined, operated
 from tinyv.rules.math.read.tokens import (
     APART,
     Token,
@@ -38,6 +39,7 @@ from tinyv.rules.math.read.values import (
     Relation,
     Value,
     formula_value,
+    leaves,
     worked_out,
 )
 
@@ -153,7 +155,7 @@ class _Reader:
             inner = self.read(parts[1])
             reals = as_reals(inner) if not (isinstance(inner, Collection) and inner.kind == SET) else None
             name = "".join(texts(parts[0]))
-            return Reals(reals.spans, name) if reals else Named(name, inner)
+            return replace(reals, variable=name) if reals else Named(name, inner)
         if not set(signs) <= {"=", "≈"}:
             relation = Relation(tuple(map(self.read, parts)), tuple(signs))
             return as_reals(relation) or relation
@@ -191,7 +193,7 @@ class _Reader:
                 items = list(map(self.read, parts))
                 sets = [reals for item in items if (reals := as_reals(item))]
                 if len(sets) == len(items):
-                    return combine(sets, keeps)
+                    return operated(sets, keeps)
                 return Collection(tuple(items), "or") if sign == "∪" else None
         return None
 
@@ -204,16 +206,19 @@ class _Reader:
         body = tokens[starts[0] + 1 : texts(tokens).index(r"\end")]
         rows = [split(row, "&")[0] for row in split(body, ["\\\\"])[0] if trimmed(row)]
         if name.lower() == "vmatrix":
-            return Number(Node("unknown"))
+            return Number(Node("unknown", name=spell(tokens)))
         if "matrix" not in name and (name != "array" or set(texts(body)) & set(RELATIONS)):
             lines = [self.read([token for cell in row for token in cell]) for row in rows]  # A system of equations.
             are_relations = lines and all(isinstance(line, Named | Relation | Reals) for line in lines)
             is_in_pieces = any(len(row) > 1 and row[0] and row[1] and row[1][0].text not in RELATIONS for row in rows)
             return _collect(lines, "and") if are_relations and not before and not is_in_pieces else None
-        factor = parse_formula([*before, Token("number", "1")] if texts(before) == ("-",) else before)
-        if (before and (not factor or factor.op == "add")) or not rows:
+        factor = parse_formula(before)
+        if (before and (not factor or factor.op in ("add", "number"))) or not rows:
             return None
-        return _matrix([[_scaled(self.read(cell), factor) for cell in row] for row in rows])
+        matrix = _matrix([[_scaled(self.read(cell), factor) for cell in row] for row in rows])
+        # A factor is a way of writing fractions or roots. Where it leaves none, it is work left undone.
+        are_whole = all(isinstance(cell, Number) and cell.notation and cell.value % 1 == 0 for cell in leaves(matrix))
+        return None if factor and (are_whole or len(matrix.items) < 2) else matrix
 
     def _brackets(self, tokens: Tokens) -> Value | None:
         tokens = tokens[:-2] if texts(tokens[-2:]) in (("^", "T"), ("^", r"\top")) else tokens
@@ -320,7 +325,6 @@ def _chain(members: list[Value], signs: list[str]) -> Value | None:
 
 
 def _scaled(cell: Value, factor: Node | None) -> Value:
-    """A factor before a matrix is a way of writing it, and leaves no work undone."""
     if factor is None or not isinstance(cell, Number | Expression):
         return Collection((Expression(factor), cell), LOOSE) if factor else cell
     return worked_out(Node("mul", (factor, cell.formula)))

@@ -23,6 +23,17 @@ _OUTLINE = dict.fromkeys(("for", "where", "with", "∀"), "W") | dict.fromkeys(k
 _OUTLINE |= dict.fromkeys(known.DECLARING, "w")
 _USUAL_PARAMETERS, _COEFFICIENTS, _MAX_RENAMED = set("kmntcC"), set("abd"), 3
 
+# Notation that may mean something else than it is read as. Each pattern has the usual way to write that meaning.
+_SECOND_MEANINGS: list[tuple[re.Pattern[str], str]] = [
+    (re.compile(r"(\d+)(?:\.(\d{3}))?,(\d+)(?![\d,])"), r"\1\2.\3"),  # 2,5 and 1.234,5
+    (re.compile(r"(?<=\d), ?(?=\d)"), ""),  # 1,00,000, and 1, 3 for the two statements that are picked
+    (re.compile(r"\s\((.+)\)$"), r" = \1"),  # 12 (3 × 4)
+    (re.compile(r"(?<=\d) ?\+ ?(?=\\[dt]?frac|\d+/)"), " "),  # 2 + 1/2 as a mixed number
+    (re.compile(r"\+ ?0 ?i$|\(?(?:\\[pb]?mod|\bmod\b).*|!$"), ""),  # 3 + 0i, the remainder 1 mod 11, an exclamation
+    (re.compile(r"\\[dt]?binom ?\{([^{}]+)\}\{([^{}]+)\}"), r"(\1, \2)"),  # A vector
+    (re.compile(r"(?<![a-z\\])j\b"), "i"),
+]
+
 
 class Reading(NamedTuple):
     """`declared` has each letter of a clause such as "for all integers k", with its set."""
@@ -56,6 +67,12 @@ def read(text: str, lists_first: bool = False) -> list[Reading]:
         return [_reading(tokenize(text))]
     is_list = ", " not in text and (lists_first or re.search(r"(?:[(\[]|\\\{)[^)\]}]*\d,\d", text))
     return [_reading(tokenize(text, grouped)) for grouped in ([False] if is_list else [True, False])]
+
+
+def second_meanings(text: str) -> list[str]:
+    """An answer that is right in one of them is the judge's. If the rule paid it, one text would be two guesses."""
+    rewritten = (pattern.sub(meaning, text) for pattern, meaning in _SECOND_MEANINGS)
+    return [each for each in rewritten if each != text]
 
 
 def renamings(expected: Reading, given: Reading, task: Task) -> Iterator[Reading]:

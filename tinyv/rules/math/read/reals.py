@@ -1,12 +1,24 @@
 """Sets of real numbers, from intervals, inequalities, unions and set-builders alike."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 from tinyv.rules.math.evaluation import inexact, mp, same_value
 from tinyv.rules.math.read.formulas import Node
-from tinyv.rules.math.read.values import SET, Collection, Expression, Named, Number, Reals, Relation, Span, Value
+from tinyv.rules.math.read.values import (
+    SET,
+    Collection,
+    Expression,
+    Named,
+    Number,
+    Reals,
+    Relation,
+    Span,
+    Value,
+    leaves,
+)
 
 ABOVE = Number(Node("name", name="∞"))
 BELOW = Number(Node("neg", (ABOVE.formula,)))
@@ -72,16 +84,26 @@ def combine(sets: Sequence[Reals], keeps: Callable[[list[bool]], bool]) -> Reals
     return Reals(tuple(spans), "".join(variables))
 
 
+def operated(sets: Sequence[Reals], keeps: Callable[[list[bool]], bool]) -> Reals | None:
+    """As `combine`, for a written operation. It leaves work undone if an end drops out, or all the sets are finite."""
+    if not (result := combine(sets, keeps)):
+        return None
+    written, kept = ({*leaves(Collection(each, ","))} - {BELOW, ABOVE} for each in (tuple(sets), (result,)))
+    has_interval = any(span.low != span.high for each in sets for span in each.spans)
+    is_worked_out = has_interval and len(kept) == len(written) and all(each.is_worked_out for each in sets)
+    return replace(result, is_worked_out=is_worked_out)
+
+
 def joined(items: Iterable[Value], joint: str) -> Reals | None:
     """A list of conditions as one set. Alternatives that overlap are guesses, and stay a list."""
     items = list(items)
     sets = [reals for item in items if (reals := as_reals(item))]
     if len(sets) < len(items) or not any(isinstance(item, Reals) for item in items):
         return None
-    shared, common = combine(sets, lambda inside: sum(inside) > 1), combine(sets, all)
+    shared, common = combine(sets, lambda inside: sum(inside) > 1), operated(sets, all)
     are_conditions = all(each.variable for each in sets)
     if shared and not shared.spans:
-        return None if joint == "and" and are_conditions else combine(sets, any)
+        return None if joint == "and" and are_conditions else operated(sets, any)
     return common if joint != "or" and are_conditions and common and common.spans else None
 
 

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property, lru_cache
 from itertools import combinations, groupby
 from typing import NamedTuple
@@ -68,7 +69,7 @@ _ASKED = {
     "rationalised": r"rationali[sz]",
     "digits": r"to the \S+ power|to the power|raised to|\d choose \d|factorial|\d (?:squared|cubed)|^evaluate|"
     rf"in full\b|{_AS}integer\W*$",
-    "exact": r"\bexact\b|terminating",
+    "exact": r"\bexact\b|terminating|radical form|in terms of",
     "all": r"^(?:find|determine|list|enter|give|compute|what are) (?:all|every|the (?:\w+ )?(?:roots|solutions))\b",
     "order": rf"^(?:list|write|give|enter|arrange|sort|order|rank|put|express|state)\b{_CLAUSE}(?:{_ORDER})|"
     rf"^{_CLAUSE}, in (?:{_ORDER})\W*$",
@@ -76,29 +77,39 @@ _ASKED = {
     "equation": r"equation of",
     "solved": r"solve .*\bfor\b|in terms of|slope-intercept",
     "interval": r"interval|range|inequalit|domain|solution set",
-    "in English": r"\b(?:the|what|how|find|of|is)\b",
     "ratio": r"\bratio\b",
 }
 _ESTIMATE = re.compile(
     r"^(?:approximate(?:ly)?|estimate|about how)\b|approximate value|^(?:what|how) .*approximately\W*$"
 )
 _NAMES = r"\b[a-z](?:_\S+)?(?:(?:, ?(?:and )?| and )[a-z](?:_\S+)?\b)+"
+_JOINT = re.compile(r", ?(?:and )?| and ")
 # Weak signs, anywhere in the question.
 _HINTED = {
     "rounding": r"\bround|nearest|decimal place|significant|approximat|estimate",
+    "precision": r"\bround|nearest|decimal|\bplaces\b|significant|\b(?:ten|hundred|thousand)ths?\b",
+    "foreign list": r"\b(?:und|et|и)\b|[和及与]|\w{3} [ye] [^\W\d]{2}",
     "order": rf"{_ORDER}|\b(?:the order|arrange|sort)\b|_ ?_.*[a-z,;].*_ ?_",
     "open": r"\b(?:give|provide|find|name|write|construct)(?: down)? (?:an example|(?:any|(?:just |only )?one)\b"
     r"(?! (?:\w+ )?(?:answer|line|sentence|word|box|result|step|work)|[^.]{0,80}\byour?\b))|\b(?:one|a) possible\b|"
     r"not unique|(?:polar|spherical|cylindrical) (?:coord|form)|(?:direction|normal) vector|eigenvector",
     "monotonic": r"increas|decreas|monoton|单调|confidence",
-    "up to a constant": r"∑|antiderivative|primitive|indefinite|potential|proportional|a polynomial|normali[sz]",
+    "up to a constant": r"\\int|∑|antiderivative|primitive|indefinite|potential|proportional|a polynomial|normali[sz]",
     "figure": r"triangle|angle|pyramid|trapez|circle|sequence|progression",
     "odds": r"\bodds\b",
 }
+_OTHER_SCRIPT = re.compile(rf"[а-я\u0590-\u0e7f{CJK}\uac00-\ud7af]")
+_THREE_WORDS = re.compile(r"(?<!\S)[^\W\d_]{2,}(?: [^\W\d_]{2,}){2}")
+_ENGLISH = re.compile(
+    r"\b(?:the|what|how|which|of|is|are|was|be|and|or|for|if|has|have|with|that|to|at|by|from|each|let|given|there|"
+    rf"it|s?he|his|her|we|they|you|who|this|can|on|then|all|every|one|two|first|times|\w{{3,}}(?:ed|ing)|{_VERBS})\b",
+    re.IGNORECASE,
+)
 _ASKS_FOR_PARTS = re.compile(
     rf"^(?!.*\b(?:maximum|greatest|largest)\b){_CLAUSE}\band\b|coordinates of|first \w+ terms|\(a\).*\(b\)|{_NAMES}"
 )
-_TYPESETTING = re.compile(r"\\(?:text\w*|mathrm|mbox)\s*\{([^{}]*)\}|\\[()\[\],;! ]|[$~]|\\(?=%)")
+_TYPESETTING = re.compile(r"\\(?:text\w*|mathrm|mbox)\s*(?:\{([^{}]*)\})?|\\[()\[\],;! ]|[$~]|\\(?=%)")
+_LAYOUT, _LEAST_REPEATED_WORDS, _NEARLY_ALL = re.compile(r"[\s{}_?.:\\]"), 4, 0.8
 _ANY_NUMBER = re.compile(r"\b(?:all|possible|roots|solutions)\b")
 _SIGNED = r"(?P<sign>non-? ?negative|(?<!non-)(?<!non )(?:positive|negative)|natural)"
 _KIND = r"(?P<kind>(?: real)?(?: (?:integer|number|constant|real)s?)?)"
@@ -126,20 +137,26 @@ class Domain(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Signs:
-    patterns: dict[str, str]
-    texts: list[str]
-
-    def __contains__(self, key: str) -> bool:
-        return any(re.search(self.patterns[key], text) for text in self.texts)
-
-
-@dataclass(frozen=True)
 class Task:
     """Each part is read when a comparison first needs it, and kept."""
 
     question: str
     tolerance: float | None = None
+
+    def asks(self, key: str) -> bool:
+        """Whether a request has that entry of `_ASKED`."""
+        return any(re.search(_ASKED[key], request) for request in self.requests)
+
+    def hints(self, key: str) -> bool:
+        """Whether the question has that entry of `_HINTED`."""
+        return bool(re.search(_HINTED[key], self.question.lower().replace("\\_", "_")))
+
+    def is_repeated_by(self, answer: str) -> bool:
+        """A stretch of the question, however it is typeset, that has its request or is nearly all of it."""
+        if len(answer.split()) < _LEAST_REPEATED_WORDS:
+            return False
+        said, *asked = (_LAYOUT.sub("", _words(each)).lower() for each in (answer, self.question, *self.requests[-1:]))
+        return said in asked[0] and (len(said) >= _NEARLY_ALL * len(asked[0]) or asked[-1] in said)
 
     @cached_property
     def requests(self) -> list[str]:
@@ -147,14 +164,10 @@ class Task:
         return [_words(request).lower() for request in self._requests]
 
     @cached_property
-    def asked(self) -> _Signs:
-        """The keys of `_ASKED` that a request has."""
-        return _Signs(_ASKED, self.requests)
-
-    @cached_property
-    def hinted(self) -> _Signs:
-        """The keys of `_HINTED` that the question has."""
-        return _Signs(_HINTED, [self.question.lower().replace("\\_", "_").replace(r"\int", "∑")])
+    def is_foreign(self) -> bool:
+        """Whether a sentence is not in English. It may ask for any precision, form, unit or order."""
+        is_latin = not _OTHER_SCRIPT.search(self.question)
+        return not is_latin or any(_THREE_WORDS.search(each) and not _ENGLISH.search(each) for each in self._sentences)
 
     @cached_property
     def precision(self) -> Precision | None:
@@ -173,15 +186,15 @@ class Task:
         """Whether the items of a bare list are told apart by their place: "stated", "likely" or empty."""
         fixed = [text for text in self.requests if not _ANY_NUMBER.search(text.partition("respectively")[0])]
         lettered = len(self.options) > 1 and sum(bool(_request_in(part)) for part in self._option_texts.values()) > 1
-        if "order" in self.asked or lettered or any("respectively" in text for text in fixed):
+        if self.asks("order") or lettered or any("respectively" in text for text in fixed):
             return "stated"
-        is_likely = any(map(_ASKS_FOR_PARTS.search, fixed)) or ("order" in self.hinted and "all" not in self.asked)
+        is_likely = any(map(_ASKS_FOR_PARTS.search, fixed)) or (self.hints("order") and not self.asks("all"))
         return "likely" if is_likely or sum(text.startswith(("what", "how", "求")) for text in fixed) > 1 else ""
 
     @cached_property
-    def name_lists(self) -> list[str]:
+    def name_lists(self) -> list[list[str]]:
         """Runs of names such as "x, y" or "a, b and c", in the requests."""
-        return re.findall(_NAMES, " ".join(self.requests))
+        return [_JOINT.split(run) for run in re.findall(_NAMES, " ".join(self.requests))]
 
     @cached_property
     def wording(self) -> str:
@@ -212,7 +225,13 @@ class Task:
     @property
     def is_measured(self) -> bool:
         """Whether a whole number may have been rounded."""
-        return "rounding" in self.hinted or bool(self.given_units)
+        return self.hints("rounding") or bool(self.given_units)
+
+    @cached_property
+    def numbers(self) -> set[Fraction]:
+        """Those of the question, in digits or in words, with a percentage as its share."""
+        words = re.findall(rf"(\d{{1,12}}(?:\.\d{{1,12}})?|\b(?:{'|'.join(CARDINALS)})\b)(\\?%)?", self.question)
+        return {Fraction(CARDINALS.get(word, word)) / (100 if percent else 1) for word, percent in words}
 
     @cached_property
     def variables(self) -> frozenset[str]:
@@ -243,7 +262,7 @@ class Task:
         bounds = [each for each in _bounds(self.givens) if each.variable not in in_pieces] + [*_bounds(self.formulas)]
         integers = set()
         for match in (match for pattern in _CONSTRAINTS for match in pattern.finditer(text)):
-            for name in set(re.split(r", ?(?:and )?| and ", match["names"])) & self.variables:
+            for name in set(_JOINT.split(match["names"])) & self.variables:
                 integers |= {name} if "integer" in match["kind"] or match["sign"] == "natural" else set()
                 bounds += [_read(f"{name} {'<' if match['sign'] == 'negative' else '>'} 0")] if match["sign"] else []
         for names, condition in re.findall(r"\b([a-z](?:, ?[a-z])+) ?([<>≤≥] ?-?\d+)\b", text):

@@ -144,4 +144,5 @@ def _is_unit_of(tokens: Tokens, pieces: list[str], names: list[str], variables: 
     is_set_off = bool(first.gap) or len(pieces[0]) > 1 or pieces[0].isupper() or pieces[1:2] == ["/"]
     are_known = all(name in _SIZES or name in ("th", "/") or name[0] == "^" or len(name) > 2 for name in names[1:])
     is_known = names[0] in _SIZES or names[0] in ("th", "sq")
-    return is_known and are_known and is_set_off and not set(pieces[0]) <= variables
+    are_factors = set(pieces[0]) <= variables or (not first.gap and set(pieces[0]) & variables)  # The force 2mg
+    return is_known and are_known and is_set_off and not are_factors

@@ -76,10 +76,11 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Reals:
-    """Intervals and points in rising order, none touching another."""
+    """Intervals and points in rising order, none touching another. (1, 5) ∩ (3, 7) is not worked out."""
 
     spans: tuple[Span, ...]
     variable: str = ""
+    is_worked_out: bool = True
 
 
 @dataclass(frozen=True)

@@ -17,25 +17,10 @@ LETTERS = dict(zip(_GREEK_NAMES.split(), "αβγδεζηθκλμνξπρστφχ
 LETTERS |= {"varphi": "φ", "varepsilon": "ε", "vartheta": "θ", "Pi": "π", "hbar": "ħ", "ell": "l"}
 
 TRIGONOMETRIC = {"sin", "cos", "tan", "cot", "sec", "csc"}
-_PLAIN_FUNCTIONS = [
-    *TRIGONOMETRIC,
-    "sinh",
-    "cosh",
-    "tanh",
-    "coth",
-    "ln",
-    "log",
-    "lg",
-    "exp",
-    "gcd",
-    "lcm",
-    "max",
-    "min",
-]
-FUNCTIONS = {name: name for name in _PLAIN_FUNCTIONS}
+_OTHER_FUNCTIONS = _words("sinh cosh tanh coth ln log lg exp gcd lcm max min floor ceil abs")
+FUNCTIONS = {name: name for name in TRIGONOMETRIC | _OTHER_FUNCTIONS}
 FUNCTIONS |= {f"{start}{name}": f"a{name}" for name in TRIGONOMETRIC for start in ("arc", "a")}
 FUNCTIONS |= {"tg": "tan", "ctg": "cot", "cosec": "csc", "arctg": "atan", "arcctg": "acot", "GCD": "gcd", "LCM": "lcm"}
-FUNCTIONS |= {name: name for name in ("floor", "ceil", "abs")}
 
 # ⦃ and ⦄ are a set's braces, ∑ is any operator that is not computed, and $ starts or ends mathematics.
 SIGNS = _by_spelling({
@@ -96,9 +81,14 @@ GENERAL_LABELS = _words(
 NUMBER_SETS = {"R": "ℝ", "Z": "ℤ", "N": "ℕ", "Q": "ℚ", "C": "ℂ"}
 SET_WORDS = {"real": "ℝ", "reals": "ℝ", "integer": "ℤ", "integers": "ℤ", "natural": "ℕ"}
 DECLARING = _words("all any some every each is an arbitrary fixed constant number numbers positive")
+# After a reference's number, they are half of the answer.
+DIRECTIONS = _words(
+    "increase decrease gain profit loss north south east west up down upward downward clockwise counterclockwise am pm"
+)
 # Words that change or withdraw the value beside them, even where the question has them too.
 QUALIFIERS = _words(
     "no not never neither nor maybe perhaps unless except if but least most more less fewer than over under above "
     "below between plus minus negative squared cubed factorial root half halves third thirds quarter quarters twice "
-    "double dozen dozens tens hundred hundreds thousand thousands million millions billion billions wrong incorrect"
+    "double dozen dozens tens hundred hundreds thousand thousands million millions billion billions trillion "
+    "wrong incorrect"
 )
