@@ -192,6 +192,7 @@ def _drafting(target: Path) -> Iterator[Path]:
 
 
 def _check_is_free(target: Path) -> None:
-    """It is if it holds only what a regrading left when it was killed."""
-    if target.is_file() or {path.name for path in target.glob("*")} - {LOCK_FILE, DRAFT_FOLDER, JUDGEMENTS_FILE}:
+    """It is if it holds only what a regrading left when it was killed, in this release or an earlier one."""
+    leftovers = (LOCK_FILE, ".regrad", "regrading.")
+    if target.is_file() or any(not path.name.startswith(leftovers) for path in target.glob("*")):
         raise TinyVError(f"{target} is not empty. Choose another folder for the new grading.")

@@ -107,6 +107,12 @@ def test_a_regrading_that_was_killed_is_run_again_without_paying_twice(evaluated
     assert {path.name for path in out.iterdir()} <= {path.name for path in folder.iterdir()}
 
 
+def test_a_regrading_that_an_earlier_release_left_unfinished_is_run_again(evaluated, out):
+    (out / ".regrade-abc").mkdir(parents=True)
+    (out / "regrading.json").write_text("{}")
+    assert regrade(evaluated("m", right_below(1), 2), out)["macro_average"]["accuracy"] == 0.5
+
+
 def test_a_curve_that_was_regraded_in_part_gets_one_grading(evaluated, tmp_path, out, monkeypatch):
     for step in (1, 2):
         evaluated(f"curve/checkpoint-{step}", right_below(step), 2)
