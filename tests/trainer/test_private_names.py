@@ -16,6 +16,7 @@ OVERRIDDEN = {
     "_prepare_inputs": ["generation_batch"],
     "_calculate_rewards": ["inputs", "prompts", "completions", "completion_ids_list"],
     "_save_checkpoint": ["model", "trial"],
+    "_determine_best_metric": ["metrics", "trial"],
     "_push_from_checkpoint": ["checkpoint_folder"],
     "_get_per_token_logps_and_entropies": ["model", "input_ids", "attention_mask", "logits_to_keep"],
     "_send_telemetry": [],

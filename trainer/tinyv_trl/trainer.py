@@ -22,7 +22,6 @@ from transformers.trainer_utils import TrainOutput, rotate_checkpoints
 from trl import GRPOTrainer
 from trl.chat_template_utils import parse_response
 from trl.models import unwrap_model_for_generation
-from trl.models.utils import disable_gradient_checkpointing
 from trl.trainer.utils import redact_secrets, use_adapter
 
 from tinyv.chat_templates import FIXED_DATE
@@ -394,7 +393,8 @@ class TinyVGRPOTrainer(GRPOTrainer):
     def log_probabilities(self, inputs: Tensors, model: Any = None) -> torch.Tensor:
         """Of the completions' tokens, without a gradient. Every rank must call it."""
         inputs = self._prepare_inputs(inputs)
-        with torch.no_grad(), disable_gradient_checkpointing(self.model, self.args.gradient_checkpointing_kwargs):
+        # Checkpointing stays on, and does nothing here. Each turning it on again would leave a hook on the embeddings.
+        with torch.no_grad():
             return self._get_per_token_logps_and_entropies(
                 self.model if model is None else model,
                 torch.cat([inputs["prompt_ids"], inputs["completion_ids"]], dim=1),
@@ -483,6 +483,11 @@ class TinyVGRPOTrainer(GRPOTrainer):
             f"{error} That rollout was not trained on, and the run is saved in {folder}. "
             "The warnings above give the cause. When it is mended, the same command goes on from there."
         )
+
+    def _determine_best_metric(self, metrics: dict[str, float], trial: Any) -> bool:
+        """A step without a checkpoint would set a score that a better checkpoint than the best then fails to beat."""
+        is_saved = self.control.should_save or self.args.save_strategy == "best"
+        return is_saved and super()._determine_best_metric(metrics, trial)
 
     def save_checkpoint(self) -> None:
         self._save_checkpoint(self.model_wrapped, None)

@@ -15,6 +15,7 @@ from tinyv.runtime.declarations import NOT_NEGATIVE, POSITIVE, SHARE, Range, opt
 from tinyv.types import TinyVError
 from tinyv_trl.config.batching import Batching, plan_batches
 from tinyv_trl.config.options import ProblemOptions, RolloutOptions, ValidationOptions
+from tinyv_trl.config.recipes import CHOICES
 from tinyv_trl.config.rewards import RewardOptions
 from tinyv_trl.config.skipping import check_skipping, check_token_budget, obstacles_to_skipping
 
@@ -68,6 +69,13 @@ class TinyVGRPOConfig(
         devices = launched_devices()
         self.fit_to(plan_batches(self, devices))
         GRPOConfig.__post_init__(self)
+        # TRL would refuse these in its own rollout, which ours replaces.
+        for name in ("scale_rewards", "multi_objective_aggregation"):
+            if (given := getattr(self, name)) not in CHOICES[name]:
+                raise TinyVError(f"{name} is {given!r}, and must be one of {', '.join(map(str, CHOICES[name]))}.")
+        if self.metric_for_best_model and self.save_total_limit == 1:  # type: ignore[has-type]
+            # transformers would keep only the best when training stops, and not the one to go on from.
+            self.save_total_limit = 2
         # Without a GPU and without use_cpu, accelerate lets each rank train a model of its own.
         together = self.world_size if self.parallel_mode == ParallelMode.DISTRIBUTED else 1
         if together != devices:

@@ -46,9 +46,9 @@ class DiskPlan:
         run, self.sizes = Path(args.output_dir), sizes
         self.kept = self.saves = length.saves(args)
         if (limit := args.save_total_limit or 0) > 0:
-            # The best checkpoint is kept beside the last, and the oldest until the next is complete.
-            most = max(limit, 2 if args.load_best_model_at_end else 1) + 1
-            self.kept = min(self.saves, max(most - sum(step <= length.done for step in complete_checkpoints(run)), 0))
+            # The oldest is kept until the next is complete.
+            room = limit + 1 - sum(step <= length.done for step in complete_checkpoints(run))
+            self.kept = min(self.saves, max(room, 0))
         verdicts = length.rows * (ROW_BYTES + TOKEN_BYTES * args.max_completion_length)
         needed, free = self.kept * sizes.checkpoint + sizes.model + verdicts, free_bytes(run)
         at_once = f" (room for {self.kept})" if self.kept < self.saves else ""

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from transformers import SchedulerType
+
 from tinyv.judge.identity import JudgeIdentity
 from tinyv.options import WHEN_ABSENT
 from tinyv.runtime.model_files import commit_of
@@ -52,6 +54,11 @@ def keep_earlier_defaults(args: TinyVGRPOConfig) -> dict[str, Any]:
         if not args.was_given(name) and getattr(args, name) != (kept := record.get(name, usual)):
             logger.info("The run keeps its %s: %s.", name, kept)
             setattr(args, name, kept)
+    # transformers' constant schedule passes over warmup_steps. Only a run that began that way goes on so.
+    warming = SchedulerType.CONSTANT_WITH_WARMUP
+    may_warm_up = not record or record.get("lr_scheduler_type") == warming
+    if args.lr_scheduler_type == "constant" and args.warmup_steps and may_warm_up:
+        args.lr_scheduler_type = warming
     return record
 
 
