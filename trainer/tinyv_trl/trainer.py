@@ -16,7 +16,7 @@ from typing import Any
 
 import torch
 from accelerate.utils import gather_object, send_to_device
-from transformers import GenerationConfig, Trainer
+from transformers import GenerationConfig, PrinterCallback, ProgressCallback, Trainer
 from transformers.integrations.deepspeed import deepspeed_load_checkpoint
 from transformers.trainer_utils import TrainOutput, rotate_checkpoints
 from trl import GRPOTrainer
@@ -34,14 +34,11 @@ from tinyv.types import JudgeError, TinyVError
 from tinyv.verifier import Verifier
 from tinyv_trl.config.accumulation import accumulate_in_float32
 from tinyv_trl.config.grpo import TinyVGRPOConfig
-from tinyv_trl.config.libraries import missing_libraries
-from tinyv_trl.config.skipping import LOSS_DIVISORS
-from tinyv_trl.data.training_data import prepare_data
-from tinyv_trl.rewards.reward_columns import OwnColumns
-from tinyv_trl.rewards.reward_list import RewardList
+from tinyv_trl.config.skipping import LOSS_DIVISORS, Obstacles
+from tinyv_trl.data.screening import largest_sources
 from tinyv_trl.rollout.advantages import Advantages, rewards_of
 from tinyv_trl.rollout.checkpoint import RolloutState
-from tinyv_trl.rollout.choices import check_rollouts, packing_for, producer_for, skips_rows, slots_at_once
+from tinyv_trl.rollout.choices import packing_for, producer_for, slots_at_once
 from tinyv_trl.rollout.engines import Engine, Generated, Ids, TransformersEngine, VllmEngine, changed
 from tinyv_trl.rollout.grading import Grader, Grading
 from tinyv_trl.rollout.groups import Rollout, Sample, Tensors, samples_of
@@ -53,11 +50,13 @@ from tinyv_trl.rollout.updates import Updates
 from tinyv_trl.rollout.validation import validate
 from tinyv_trl.run.boundaries import DrawnEpochs, RolloutBoundaries
 from tinyv_trl.run.checkpoints import defect
+from tinyv_trl.run.console import ShortProgress
+from tinyv_trl.run.disk import AnnounceDisk, sizes_of_trainer
 from tinyv_trl.run.folder import RunFolder
-from tinyv_trl.run.identity import Origin, keep_earlier_defaults
+from tinyv_trl.run.preparation import Origin, Preparation
 from tinyv_trl.run.ranks import on_every_rank
 from tinyv_trl.run.run_log import GAVE_UP
-from tinyv_trl.run.saving import explaining_a_refused_repository
+from tinyv_trl.run.saving import Saving, explaining_a_refused_repository
 
 
 class TooManyFailures(JudgeError):
@@ -97,23 +96,20 @@ class TinyVGRPOTrainer(GRPOTrainer):
         args = args or TinyVGRPOConfig()
         if not isinstance(args, TinyVGRPOConfig):
             raise TinyVError(f"args must be a TinyVGRPOConfig, not a {type(args).__name__}.")
-        if args.remove_unused_columns:
-            raise TinyVError("remove_unused_columns must be false, as the reward needs each row's reference.")
-        if missing := missing_libraries(args, keywords.get("quantization_config")):
-            raise TinyVError(" ".join(missing))
-        keep_earlier_defaults(args)
         # PEFT fills in the config that it is given, which would be another adapter to the next trainer.
         keywords["peft_config"] = copy.deepcopy(keywords.get("peft_config"))
-        grading = Grading()
-        rewards = RewardList(reward_funcs, args, grading)
-        self.data = data = prepare_data(args, model, train_dataset, eval_dataset, processing_class)
+        prepared = Preparation(
+            args, model, reward_funcs, train_dataset, eval_dataset, processing_class, origin, **keywords
+        )
+        data, rewards = prepared.data, prepared.rewards
+        self.data = data
         self._verifier_options = VerifierOptions.of(args)
         self._verifier: Verifier | None = None
         use_vllm_defaults()
         try:
             # The judge comes first: a bad one is found before the policy loads, and vLLM sizes the policy's engine
             # by a measurement that fails if another engine starts meanwhile.
-            self.run = RunFolder(args, data, on_every_rank(self._start_verifier), model, rewards, origin, keywords)
+            self.run = RunFolder(prepared, on_every_rank(self._start_verifier))
             # TRL reads `steps_per_generation` here only for the sequences that vLLM may hold at once.
             with changed(args, steps_per_generation=slots_at_once(args)):
                 super().__init__(
@@ -133,8 +129,8 @@ class TinyVGRPOTrainer(GRPOTrainer):
             self.chat_template_kwargs: dict[str, Any] = FIXED_DATE | (args.chat_template_kwargs or {})
             self._stop_also_at(data.end_of_turn)
             accumulate_in_float32(self)
-            self.run.attach(self, write_weights=partial(super().save_model, _internal_call=True))
-            self._assemble(args, grading)
+            self._saving = Saving(self, self.run)
+            self._assemble(args, rewards.grading)
         except BaseException:
             self.close()
             raise
@@ -151,13 +147,12 @@ class TinyVGRPOTrainer(GRPOTrainer):
     def _assemble(self, args: TinyVGRPOConfig, grading: Grading) -> None:
         data, rank, pad_id = self.data, args.process_index, self._tokenizer.pad_token_id
         has_images = {"image", "images"} & set(data.dataset.column_names)
-        splits_layers = getattr(args.parallelism_config, "tp_enabled", False)
-        self._left_to_trl = bool(self.tools or self.environment_factories or has_images or splits_layers)
         router_loss = self.router_aux_loss_coef if self.aux_loss_enabled else 0
-        check_rollouts(args, self._left_to_trl, router_loss)
+        obstacles = Obstacles(args, router_loss, bool(self.tools or self.environment_factories or has_images))
+        self._left_to_trl = obstacles.left_to_trl
         kind = type(self)
         own_loss = (kind.compute_loss, kind._compute_loss) != (GRPOTrainer.compute_loss, GRPOTrainer._compute_loss)
-        skips = skips_rows(args, self.model, self._left_to_trl, router_loss, kind.__name__ if own_loss else None)
+        skips = obstacles.skips_rows(self.model, kind.__name__ if own_loss else None)
 
         strings = StopStrings(args.stop_strings or [], self._tokenizer)
         stopping = Stopping(
@@ -165,7 +160,6 @@ class TinyVGRPOTrainer(GRPOTrainer):
         )
         self.sampler = Sampler(self._engine(), lambda prompts: self._tokenize_prompts(prompts)[0], stopping)
         sampler = FunctionSampler(self._call_rollout_func, stopping) if self.rollout_func else self.sampler
-        self._columns = OwnColumns(data.problems)
         failures = FailureBudget(args.verifier_max_failure_share)
         sizes = args.num_generations, rank, args.world_size
         grader = Grader(grading, self._start_verifier, data.problems, self._score, failures, *sizes)
@@ -186,9 +180,13 @@ class TinyVGRPOTrainer(GRPOTrainer):
         # For the check's probes, which look at a rollout before it is trained on.
         self.on_rollout: Callable[[Rollout], None] = lambda _: None
 
-        names = data.problems, data.sources, self.reward_names
+        names = data.problems, largest_sources(data.problems), self.reward_names
         self._rollout_log = RolloutLog(Path(args.output_dir), self.producer, *names, self._advantages)
         self._boundaries = RolloutBoundaries(self._at_rollout_boundary, self._log_times)
+        self.add_callback(self.run.log)
+        self.add_callback(AnnounceDisk(sizes_of_trainer(self), len(data.problems)))
+        if self.pop_callback(PrinterCallback) or self.pop_callback(ProgressCallback):
+            self.add_callback(ShortProgress())
         self.add_callback(self._rollout_log)
         self.add_callback(self._boundaries)
         self._epochs = DrawnEpochs(self.producer.scheduler, self._at_rollout_boundary, self.callback_handler)
@@ -215,7 +213,8 @@ class TinyVGRPOTrainer(GRPOTrainer):
     @property
     def model_step(self) -> int:
         """The step of the weights, which after `load_best_model_at_end` is not the last."""
-        return self.run.saving.model_step
+        best = self.args.load_best_model_at_end and not self.is_in_train and self.state.best_model_checkpoint
+        return int(best.rpartition("-")[2]) if best else self.state.global_step
 
     def train(self, resume_from_checkpoint: str | bool | None = None, **keywords: Any) -> TrainOutput:
         """Goes on from the last complete checkpoint in `output_dir`, if there is one and no other is named."""
@@ -233,6 +232,8 @@ class TinyVGRPOTrainer(GRPOTrainer):
                 return super().train(resume_from_checkpoint=checkpoint and str(checkpoint), **keywords)
             except TooManyFailures as error:
                 raise self._give_up(error) from None
+            finally:
+                self._saving.uploads.wait()
 
     def evaluate(
         self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
@@ -361,7 +362,7 @@ class TinyVGRPOTrainer(GRPOTrainer):
 
     def _rows(self, problems: list[int]) -> list[dict[str, Any]]:
         """With the columns that the reward functions get."""
-        rows = {each: self._columns.added(self.train_dataset[each], self.data.problems[each]) for each in {*problems}}
+        rows = {each: self.data.row(each) for each in {*problems}}
         return [rows[each] for each in problems]
 
     def _score(self, problems: list[int], samples: list[Sample]) -> tuple[list[list[float]], list[dict[str, Any]]]:
@@ -503,7 +504,7 @@ class TinyVGRPOTrainer(GRPOTrainer):
             # What was drawn for an update that was given up, or a rollout that is not used up, is drawn again.
             state = self._state_before[1]
         on_every_rank(lambda: self._rollout_state.save(folder, state) if self.args.should_save else None)
-        self.run.seal(folder, self._start_verifier())
+        self._saving.seal(folder, self._start_verifier())
         if self.args.should_save:
             rotate_checkpoints(str(run), self.args.save_total_limit, self.state.best_model_checkpoint, use_mtime=True)
 
@@ -525,7 +526,7 @@ class TinyVGRPOTrainer(GRPOTrainer):
         if _internal_call:
             super().save_model(output_dir, _internal_call)
         else:
-            self.run.saving.save_model(output_dir)
+            self._saving.save_model(output_dir)
 
     def push_to_hub(
         self,
@@ -536,7 +537,7 @@ class TinyVGRPOTrainer(GRPOTrainer):
         **card: Any,
     ) -> Any:
         """As in transformers, but only the model, its tokenizer, its card and `tinyv_policy.json` are uploaded."""
-        return self.run.saving.push_to_hub(commit_message, blocking, token, revision, **card)
+        return self._saving.push_to_hub(commit_message, blocking, token, revision, **card)
 
     def init_hf_repo(self, token: str | None = None) -> None:
         with explaining_a_refused_repository():
@@ -544,5 +545,5 @@ class TinyVGRPOTrainer(GRPOTrainer):
 
     def create_model_card(self, model_name: str | None = None, *arguments: Any, **keywords: Any) -> None:
         """TRL's card, with the prompt, the run and its validation."""
-        super().create_model_card(model_name or self.run.saving.model_name, *arguments, **keywords)
-        self.run.saving.add_to_card()
+        super().create_model_card(model_name or self._saving.model_name, *arguments, **keywords)
+        self._saving.add_to_card()

@@ -18,7 +18,8 @@ from tinyv.runtime.run_folder import POLICY_FILE
 from tinyv.runtime.storage import read_document
 from tinyv_trl.config.run_settings import SETTING_CLASSES, Recipe
 from tinyv_trl.config.shipped import shipped_files
-from tinyv_trl.planning.dry_run import Rehearsal
+from tinyv_trl.run.launch import trainer_inputs
+from tinyv_trl.run.preparation import Preparation
 
 FOUR_GPUS = ["--accelerate_config", "zero3", "--devices", 4]
 POLICY_RECIPES = [
@@ -142,8 +143,9 @@ def test_a_longer_completion_needs_no_other_setting(tmp_path):
     for validation, most in (("null", 16384), (32768, 32768)):
         more = {"validation_max_completion_length": validation, "output_dir": tmp_path / "run"}
         recipe = Recipe.read(str(tmp_path / "mine.yaml"), as_flags(flags | more))
-        start = Rehearsal.of(recipe, recipe.arguments(), absent=print)
-        assert start.args.vllm_max_model_length == start.data.longest_prompt + most
+        args = recipe.arguments()
+        data = Preparation(args, **trainer_inputs(recipe, args), absent=print).data
+        assert args.vllm_max_model_length == data.longest_prompt + most
 
 
 def test_a_dry_run_says_what_the_papers_recipe_writes(dry_run, tmp_path, monkeypatch):

@@ -17,8 +17,8 @@ from tinyv_trl.config.options import ProblemOptions
 from tinyv_trl.config.run_settings import Recipe
 from tinyv_trl.data import unreadable
 from tinyv_trl.data.mixing import recipe_data
-from tinyv_trl.planning.dry_run import Rehearsal
-from tinyv_trl.run.launch import train
+from tinyv_trl.run.launch import train, trainer_inputs
+from tinyv_trl.run.preparation import Preparation
 
 PUBLISHED = Path(__file__).parents[2] / "verifier/data/published"
 
@@ -90,8 +90,8 @@ def test_open_r1s_mixture_takes_a_share_of_each_set_and_holds_some_out():
         mixed(dataset_mixture={"datasets": entries, "seed": seed, "test_split_size": 0.25}) for seed in (0, 0, 1)
     )
     assert first == again != other
-    assert (len(first.problems), len(first.held_out["test"])) == (9, 3)
-    assert len({row.id for row in first.problems + first.held_out["test"] if row.source == "sky"}) == 6
+    assert (len(first.problems), len(first.held_out)) == (9, 3)
+    assert len({row.id for row in first.problems + first.held_out if row.source == "sky"}) == 6
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_no_problem_changes_sides_when_the_file_is_edited(tmp_path, size):
     def split(rows, earlier=None):
         save_problems(tmp_path / "all.jsonl", rows)
         data = mixed(dataset_name="all.jsonl", test_split_size=size, earlier=earlier)
-        return {row.question for row in data.held_out["test"]}, {"training_data": "", "test_split": data.split}
+        return {row.question for row in data.held_out}, {"training_data": "", "test_split": data.split}
 
     rows = problems(40)
     held_out, record = split(rows)
@@ -139,7 +139,8 @@ def test_a_pass_rate_column_reaches_the_scheduler(tmp_path, toy_policy):
         (tmp_path / "rated.csv").write_text("".join(["problem,answer,pass_rate\n", "Prove it.,proof,1\n", *lines]))
         own = {"model_name_or_path": str(toy_policy), "dataset_name": "rated.csv", "adaptive_sampling": True}
         run = Recipe(SETTINGS | own)
-        return Rehearsal.of(run, run.arguments()).data.pass_rates
+        args = run.arguments()
+        return Preparation(args, **trainer_inputs(run, args)).data.pass_rates
 
     assert rates(0.25, "", 0) == [0.25, None, 0]
     with pytest.raises(TinyVError, match="pass_rate of problem 2 is 25, and must be from 0 to 1"):

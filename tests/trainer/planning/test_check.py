@@ -20,6 +20,8 @@ from tinyv.data.problems import problems_from_rows
 from tinyv_trl import TinyVGRPOTrainer
 from tinyv_trl.config.batching import RunLength
 from tinyv_trl.config.run_settings import Recipe
+from tinyv_trl.data import training_data
+from tinyv_trl.data.screening import screen
 from tinyv_trl.planning.check import trial
 from tinyv_trl.planning.check.findings import Findings
 from tinyv_trl.planning.check.probes import WeightTrial
@@ -76,6 +78,8 @@ def test_a_sound_recipe_passes_and_nothing_is_uploaded_or_tracked(check, chat_se
     monkeypatch.setattr("tinyv_trl.config.libraries.get_available_reporting_integrations", lambda: ["wandb"])
     monkeypatch.setattr("transformers.integrations.WandbCallback.__init__", lambda _: pytest.fail("wandb was started"))
     monkeypatch.setattr(TinyVGRPOTrainer, "evaluate", lambda *_, **__: pytest.fail("a whole validation was started"))
+    screened = []
+    monkeypatch.setattr(training_data, "screen", lambda *given: screened.append(given) or screen(*given))
     rows = [row | {"problem": f"\x1b[2J{row['problem']}"} for row in problems()]
     printed = check(
         rows,
@@ -92,6 +96,7 @@ def test_a_sound_recipe_passes_and_nothing_is_uploaded_or_tracked(check, chat_se
     assert printed.code == 0, printed.error
     assert printed.out.endswith("The check passed.\n")
     assert caplog.text.count("Judge: fake-judge") == 1
+    assert len(screened) == 1
     assert "torch 2." in printed.out
     assert "The first prompt\n  <|im_start|>user\n  \\x1b[2JQ0?<|im_end|>" in printed.out
     assert "\x1b" not in printed.out
@@ -239,13 +244,10 @@ def test_the_size_of_a_trial(recipe, devices, rows, rows_per_update, steps):
         assert small[name] == settings[name]
 
 
-def findings(*flags, **changes):
+def findings(*flags, problems=(), **changes):
     """Of the paper's recipe on 8 GPUs, whose trial had a quarter of a rollout, and a gradient in every second row."""
     recipe = Recipe.read("paper/qwen2.5-7b-tinyv", ["--verifier_rule=math", "--use_cpu", "--bf16=false", *flags])
     measured = {
-        "problems": [],
-        "validation_problems": 512,
-        "first_prompt": "",
         "rows": [{"decided_by": "rule", "cut_off": False, "advantage": advantage} for advantage in (0, 1)],
         "rows_per_rollout": 256,
         "gradient_norms": [0.3],
@@ -258,7 +260,8 @@ def findings(*flags, **changes):
         "memory": None,
     }
     length = RunLength(recipe.batching(8), 936, 78)
-    return Findings(recipe.arguments(), length, trial.Measurements(**measured | changes))
+    data = SimpleNamespace(problems=problems, validation=SimpleNamespace(sets={"a": range(500), "b": range(12)}))
+    return Findings(recipe.arguments(), length, data, trial.Measurements(**measured | changes))
 
 
 @pytest.mark.parametrize(

@@ -143,7 +143,9 @@ def command(toy_policy, tmp_path, monkeypatch, capsys):
 
 
 def test_from_the_command_line_a_function_gets_the_datas_columns(command, tmp_path):
-    assert command("--reward_funcs", "my_rewards:by_level", "--shuffle_dataset", "false")[0] == 0
+    assert (
+        command("--reward_funcs", "my_rewards:by_level", "--shuffle_dataset=false", "--remove_unused_columns")[0] == 0
+    )
     [call] = sys.modules["my_rewards"].calls
     assert call == ([0] * 4 + [1] * 4, ["the sky"] * 8, ["0"] * 4 + ["1"] * 4, [0] * 4 + ["mixed"] * 4)
     assert logged(tmp_path / "run", "rewards/by_level/mean") == {1: 0.5}

@@ -60,7 +60,8 @@ def test_asking_for_it_where_it_would_change_the_update_is_an_error(setting, val
 
 
 @pytest.mark.parametrize(
-    ("setting", "value"), [("top_entropy_quantile", 0.2), ("router_aux_loss_coef", 0.01), ("optim", "adalomo")]
+    ("setting", "value"),
+    [("top_entropy_quantile", 0.2), ("router_aux_loss_coef", 0.01), ("loss_type", "another"), ("optim", "adalomo")],
 )
 def test_so_is_a_budget_of_tokens(setting, value):
     with pytest.raises(TinyVError, match="max_tokens_per_micro_batch would change the update"):

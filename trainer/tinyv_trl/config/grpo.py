@@ -17,7 +17,7 @@ from tinyv_trl.config.batching import Batching, plan_batches
 from tinyv_trl.config.options import ProblemOptions, RolloutOptions, ValidationOptions
 from tinyv_trl.config.recipes import CHOICES
 from tinyv_trl.config.rewards import RewardOptions
-from tinyv_trl.config.skipping import check_skipping, check_token_budget, obstacles_to_skipping
+from tinyv_trl.config.skipping import Obstacles
 
 logger = logging.getLogger(__name__)
 
@@ -113,8 +113,7 @@ class TinyVGRPOConfig(
         self.check_verifier_options()
         self.check_prompt_options()
         check_rule_name(self.verifier_rule)
-        check_skipping(self.skip_zero_advantage, obstacles_to_skipping(self))
-        check_token_budget(self, self.router_aux_loss_coef)
+        Obstacles(self, self.router_aux_loss_coef)
         if self.stop_repetition and self.use_transformers_continuous_batching and not self.use_vllm:
             raise TinyVError("stop_repetition does not work with use_transformers_continuous_batching.")
         for within, names in RANGES.items():

@@ -24,16 +24,15 @@ from tinyv_trl.config.run_settings import Recipe
 
 logger = logging.getLogger(__name__)
 
-HELD_OUT = "test"
 _FILE_BUILDERS = ("json", "parquet", "csv")
 _COLUMNS = ("question_column", "reference_column")
 
 
 class RecipeData(NamedTuple):
-    """`held_out` is what `test_split_size` keeps for validation, by its name there. `split` is for the run's record."""
+    """`held_out` is what `test_split_size` keeps for validation. `split` is for the run's record."""
 
     problems: list[Problem]
-    held_out: dict[str, list[Problem]]
+    held_out: list[Problem] | None = None
     split: dict[str, Any] | None = None
 
 
@@ -46,7 +45,7 @@ def recipe_data(recipe: Recipe, args: ProblemOptions, earlier: Mapping[str, Any]
         source: dict[str, Any] = {"split": script.dataset_train_split, "config": script.dataset_config}
         problems = load_problems(data_names(recipe), **source, **asdict(reading), usual_split="train")
     if (size := held_out_size(recipe)) is None:
-        return RecipeData(problems, {})
+        return RecipeData(problems)
     return _split(problems, size, recipe.mixture.seed if recipe.mixture else 0, earlier or {})
 
 
@@ -134,7 +133,7 @@ def _split(problems: list[Problem], size: float, seed: int, earlier: Mapping[str
             f"test_split_size is {size}, and must leave some of the {len(problems)} problems on each side."
         )
     rest = [problem for row, problem in enumerate(problems) if row not in held_out]
-    return RecipeData(rest, {HELD_OUT: [problems[row] for row in sorted(held_out)]}, split)
+    return RecipeData(rest, [problems[row] for row in sorted(held_out)], split)
 
 
 def _open(part: Part) -> Source:

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -16,47 +16,85 @@ from tinyv.runtime.model_files import check_model_name
 from tinyv.runtime.option_values import typed_value
 from tinyv.types import TinyVError
 from tinyv_trl.config.grpo import TinyVGRPOConfig
-from tinyv_trl.data.prompts import TrainingPrompts, training_prompts
-from tinyv_trl.data.screening import Screening, largest_sources, screen
+from tinyv_trl.data.prompts import training_prompts
+from tinyv_trl.data.screening import Screening, screen
 from tinyv_trl.data.unreadable import unreadable_report
-from tinyv_trl.data.validation_sets import ValidationSets, problems_in
-from tinyv_trl.rewards.reward_columns import without_columns
-from tinyv_trl.run.ranks import on_every_rank
+from tinyv_trl.data.validation_sets import ValidationSets, problems_in, without_columns
 
 logger = logging.getLogger(__name__)
 
 # As `tinyv select` writes it.
 PASS_RATE = "pass_rate"
+# TRL gives a reward function keywords of these names itself, or drops such a column.
+_TAKEN_BY_TRL = {"prompts", "completion", "completions", "completion_ids"}
 
 Warn = Callable[[str], None]
 
 
-@dataclass(frozen=True)
 class TrainingData:
-    """Only the problems that are trained on. `dataset`, `prompts` and `pass_rates` have a row for each, in order.
+    """All that needs no weights is read and checked, and vLLM's context gets its default in `args`.
 
-    Args:
+    With `absent`, no model is fetched, and what can't be had here is told to it and goes unchecked.
+
+    Attributes:
+        problems: Only those that are trained on. `dataset`, `prompts` and `pass_rates` have a row for each, in order.
         dataset: What TRL gets. A data set's own columns stay, for further reward functions.
         tokenizer: With the run's chat template. It and `model_config` are None in a dry run that lacks the model.
         end_of_turn: The token with which the chat template ends a reply, if completions are to stop at it.
         counts: What was dropped and found, for the run's folder.
     """
 
-    problems: list[Problem]
-    dataset: Dataset
-    prompts: TrainingPrompts
-    pass_rates: list[float | None]
-    validation: ValidationSets
-    tokenizer: Any
-    model_config: Any
-    end_of_turn: int | None
-    longest_prompt: int
-    screening: Screening
-    counts: dict[str, int]
+    def __init__(
+        self, args: TinyVGRPOConfig, model: Any, given: Any, eval_dataset: Any, tokenizer: Any, absent: Warn | None
+    ) -> None:
+        self.model_config, tokenizer = _config_and_tokenizer(args, model, tokenizer, absent)
+        self._args, self.tokenizer = args, tokenizer
+        problems = [] if given is None and absent else problems_in(given, "train_dataset", args)
+        is_dataset = isinstance(given, Dataset)
+        texts = list(given["prompt"]) if is_dataset and isinstance(given[0].get("prompt"), str) else None
+        prompts = training_prompts(vars(args), problems, texts)
+        lengths = prompts.prompting.lengths(prompts.prompts, tokenizer) if tokenizer else [0] * len(problems)
+        answered, limit = answered_rows(problems, "train_dataset"), args.max_prompt_length
+        rows = [row for row in answered if lengths[row] <= (limit or math.inf)]
+        if limit and problems and tokenizer:
+            dropped = len(answered) - len(rows)
+            logger.info("Dropped %d of %d problems, whose prompts are over %d tokens.", dropped, len(answered), limit)
 
-    @property
-    def sources(self) -> dict[str, int]:
-        return largest_sources(self.problems)
+        self.longest_prompt = longest = max((lengths[row] for row in rows), default=0) or limit or 1
+        context = _context(args, self.model_config, longest)
+        self.validation = validation = ValidationSets(args, prompts.prompting, tokenizer, context, eval_dataset, absent)
+        if args.use_vllm and not args.vllm_max_model_length:
+            # vLLM would otherwise demand memory for the model's whole context.
+            needed = max(longest + args.max_completion_length, validation.longest_prompt + args.validation_tokens)
+            args.vllm_max_model_length = min(needed, context or needed)
+
+        self._screening = screening = screen([problems[row] for row in rows], validation.whole_sets, args)
+        rows = [rows[place] for place in screening.kept]
+        kept = [problems[row] for row in rows]
+        if problems:
+            _check_problems(args, kept, screening)
+        self.counts = {"problems": len(kept), "dropped_problems": len(problems) - len(kept), **screening.counts}
+        self.pass_rates = [_pass_rate(problem) if args.adaptive_sampling else None for problem in kept]
+        self.problems = without_columns(kept) if is_dataset else kept
+        self.prompts = replace(prompts, problems=self.problems, prompts=[prompts.prompts[row] for row in rows])
+        stops = args.stop_at_end_of_turn and tokenizer and kept
+        self.end_of_turn = prompts.prompting.end_of_turn(tokenizer, self.prompts.prompts[0]) if stops else None
+
+        dataset = given if is_dataset else _as_dataset(problems)
+        # The rows are chosen last, as adding a column after that would copy the whole set.
+        dataset = dataset.remove_columns([*{"prompt"} & {*dataset.column_names}])
+        self.dataset = dataset.add_column("prompt", prompts.prompts).select(rows)
+        # A file's own columns stay with its problems, as Arrow can't hold one whose type differs between rows.
+        own = {name for problem in self.problems for name in problem.columns} - _TAKEN_BY_TRL
+        self.columns = sorted(own | {*self.dataset.column_names})
+
+    def row(self, place: int) -> dict[str, Any]:
+        """The `columns` that a reward function gets. One that only other problems have is None."""
+        return {name: self.problems[place].columns.get(name) for name in self.columns} | self.dataset[place]
+
+    def column(self, name: str) -> list[Any]:
+        in_dataset = name in self.dataset.column_names
+        return self.dataset[name][:] if in_dataset else [problem.columns.get(name) for problem in self.problems]
 
     @property
     def first_prompt(self) -> str:
@@ -64,91 +102,20 @@ class TrainingData:
         prompt = self.prompts.prompts[0]
         return self.prompts.prompting.as_seen(prompt, self.tokenizer) if self.tokenizer else str(prompt)
 
-    def findings(self, args: TinyVGRPOConfig) -> list[str]:
-        return [*self.screening.lines, *unreadable_report(self.problems, args)]
+    def findings(self) -> list[str]:
+        return [*self._screening.lines, *unreadable_report(self.problems, self._args)]
 
     def warnings(self) -> list[str]:
-        return [*self.screening.warnings, *self.prompts.differences(self.validation.sets)]
+        return [*self._screening.warnings, *self.prompts.differences(self.validation.sets)]
 
 
-def prepare_data(
-    args: TinyVGRPOConfig,
-    model: Any,
-    train_dataset: Any,
-    eval_dataset: Any = None,
-    tokenizer: Any = None,
-    *,
-    absent: Warn | None = None,
-) -> TrainingData:
-    """Read and check all that needs no weights, on every rank, and give vLLM's context its default in `args`.
-
-    With `absent`, no model is fetched, and what can't be had here is told to it and goes unchecked.
-    """
-    return on_every_rank(lambda: _prepare(args, model, train_dataset, eval_dataset, tokenizer, absent))
-
-
-def _prepare(
-    args: TinyVGRPOConfig, model: Any, given: Any, eval_dataset: Any, tokenizer: Any, absent: Warn | None
-) -> TrainingData:
-    revision = (args.model_init_kwargs or {}).get("revision")
-    if isinstance(model, str):
-        name, config = model, from_pretrained(AutoConfig, "model_name_or_path", model, revision, args, absent)
-    else:
-        name, config = model.config.name_or_path, model.config
+def _config_and_tokenizer(args: TinyVGRPOConfig, model: Any, tokenizer: Any, absent: Warn | None) -> tuple[Any, Any]:
+    name = model if isinstance(model, str) else model.config.name_or_path
+    source = "model_name_or_path", name, (args.model_init_kwargs or {}).get("revision"), args, absent
+    config = from_pretrained(AutoConfig, *source) if isinstance(model, str) else model.config
     if config and not tokenizer:
-        sides = {"padding_side": "left", "truncation_side": "left"}
-        tokenizer = from_pretrained(AutoTokenizer, "model_name_or_path", name, revision, args, absent, **sides)
-
-    problems = [] if given is None and absent else problems_in(given, "train_dataset", args)
-    is_dataset = isinstance(given, Dataset)
-    texts = list(given["prompt"]) if is_dataset and isinstance(given[0].get("prompt"), str) else None
-    prompts = training_prompts(vars(args), problems, texts)
-    lengths = prompts.prompting.lengths(prompts.prompts, tokenizer) if tokenizer else [0] * len(problems)
-    answered = answered_rows(problems, "train_dataset")
-    rows = [row for row in answered if lengths[row] <= (args.max_prompt_length or math.inf)]
-    if args.max_prompt_length and problems and tokenizer:
-        dropped = len(answered) - len(rows)
-        logger.info(
-            "Dropped %d of %d problems, whose prompts are over %d tokens.",
-            dropped,
-            len(answered),
-            args.max_prompt_length,
-        )
-
-    longest = max((lengths[row] for row in rows), default=0) or args.max_prompt_length or 1
-    context = _context(args, config, longest)
-    validation = ValidationSets(args, prompts.prompting, tokenizer, context, eval_dataset, absent)
-    if args.use_vllm and not args.vllm_max_model_length:
-        # vLLM would otherwise demand memory for the model's whole context.
-        needed = max(longest + args.max_completion_length, validation.longest_prompt + args.validation_tokens)
-        args.vllm_max_model_length = min(needed, context or needed)
-
-    screening = screen([problems[row] for row in rows], validation.whole_sets, args)
-    rows = [rows[place] for place in screening.kept]
-    kept = [problems[row] for row in rows]
-    if problems:
-        _check_problems(args, kept, screening)
-    dataset = given if is_dataset else _as_dataset(problems)
-    # The rows are chosen last, as adding a column after that would copy the whole set.
-    dataset = dataset.remove_columns([*{"prompt"} & {*dataset.column_names}])
-    dataset = dataset.add_column("prompt", prompts.prompts).select(rows)
-    pass_rates = [_pass_rate(problem) if args.adaptive_sampling else None for problem in kept]
-    kept = without_columns(kept) if is_dataset else kept
-    prompts = replace(prompts, problems=kept, prompts=[prompts.prompts[row] for row in rows])
-    stops_at_end_of_turn = args.stop_at_end_of_turn and tokenizer and kept
-    return TrainingData(
-        problems=kept,
-        dataset=dataset,
-        prompts=prompts,
-        pass_rates=pass_rates,
-        validation=validation,
-        tokenizer=tokenizer,
-        model_config=config,
-        end_of_turn=prompts.prompting.end_of_turn(tokenizer, prompts.prompts[0]) if stops_at_end_of_turn else None,
-        longest_prompt=longest,
-        screening=screening,
-        counts={"problems": len(kept), "dropped_problems": len(problems) - len(kept), **screening.counts},
-    )
+        tokenizer = from_pretrained(AutoTokenizer, *source, padding_side="left", truncation_side="left")
+    return config, tokenizer
 
 
 def from_pretrained(

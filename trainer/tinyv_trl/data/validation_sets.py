@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from datasets import Dataset
@@ -14,7 +15,6 @@ from tinyv.prompting import Prompting
 from tinyv.types import TinyVError
 from tinyv_eval.harness.benchmarks import benchmark_keys, load_benchmarks
 from tinyv_trl.config.grpo import TinyVGRPOConfig
-from tinyv_trl.rewards.reward_columns import without_columns
 
 
 class ValidationSets:
@@ -84,6 +84,11 @@ def problems_in(given: Any, name: str, args: TinyVGRPOConfig) -> list[Problem]:
     if isinstance(given, Sequence) and given and all(isinstance(problem, Problem) for problem in given):
         return list(given)
     raise TinyVError(f"{name} must be a datasets.Dataset, not a {type(given).__name__}.")
+
+
+def without_columns(problems: Sequence[Problem]) -> list[Problem]:
+    """Where no function needs them, or a `Dataset` has them. Worked solutions would take memory on every rank."""
+    return [replace(problem, columns={}) for problem in problems]
 
 
 @contextmanager

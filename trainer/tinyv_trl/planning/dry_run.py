@@ -2,73 +2,33 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
 
 from accelerate.utils import clear_environment
 from transformers import AutoConfig
 from yaml.reader import Reader
 
 from tinyv.data.copies import problem_count
-from tinyv.judge.identity import JudgeIdentity
 from tinyv.runtime.processes import standalone_environment
-from tinyv.types import TinyVError
 from tinyv_trl.config.batching import RunLength, run_length
 from tinyv_trl.config.grpo import TinyVGRPOConfig
-from tinyv_trl.config.libraries import missing_libraries
 from tinyv_trl.config.run_settings import Recipe, as_yaml, default_settings
-from tinyv_trl.config.skipping import obstacles_to_skipping
-from tinyv_trl.data.training_data import TrainingData, Warn, from_pretrained, prepare_data
+from tinyv_trl.config.skipping import Obstacles
+from tinyv_trl.data.training_data import TrainingData, from_pretrained
 from tinyv_trl.planning.hardware import Hardware
 from tinyv_trl.planning.memory import Memory
 from tinyv_trl.planning.reward_trial import try_rewards
-from tinyv_trl.rewards.reward_list import RewardList
-from tinyv_trl.rollout.grading import Grading
 from tinyv_trl.rollout.producer import most_rollouts_sampled
-from tinyv_trl.run.checkpoints import starting_point
 from tinyv_trl.run.disk import DiskPlan, estimated_sizes, free_bytes, in_units
-from tinyv_trl.run.identity import Identity, resolved_settings
+from tinyv_trl.run.identity import Identity
 from tinyv_trl.run.launch import trainer_inputs
+from tinyv_trl.run.preparation import Preparation, resolved_settings
 
 # What building the config settles, or the number of devices.
 _DERIVED = (
     *("verifier_setup", "verifier_model", "bf16", "gradient_checkpointing", "eval_steps", "eval_strategy"),
     *("gradient_accumulation_steps", "generation_batch_size", "steps_per_generation", "vllm_tensor_parallel_size"),
 )
-
-
-@dataclass(frozen=True)
-class Rehearsal:
-    """A run's start up to where weights would load. `inputs` are the trainer's arguments."""
-
-    args: TinyVGRPOConfig
-    inputs: dict[str, Any]
-    data: TrainingData
-    rewards: RewardList
-    identity: Identity
-
-    @classmethod
-    def of(cls, recipe: Recipe, args: TinyVGRPOConfig, absent: Warn | None = None) -> Self:
-        inputs = trainer_inputs(recipe, args, absent)
-        for sentence in missing_libraries(args, inputs["quantization_config"]):
-            if not absent:
-                raise TinyVError(sentence)
-            absent(sentence)
-        rewards = RewardList(inputs["reward_funcs"], args, Grading())
-        data = prepare_data(args, inputs["model"], inputs["train_dataset"], inputs["eval_dataset"], absent=absent)
-        return cls(
-            args, inputs, data, rewards, Identity(args, inputs["model"], data, rewards, inputs, inputs["origin"])
-        )
-
-    def length(self, judge_is_here: bool = True) -> tuple[RunLength, list[str]]:
-        """With what is done in `output_dir`, and what the start would say of that. Raises if it would be refused."""
-        args, judge = self.args, None
-        resumes = starting_point(Path(args.output_dir), args.resume_from_checkpoint).checkpoint
-        if resumes and args.uses_judge and args.judge_name and judge_is_here:
-            judge = JudgeIdentity.of(args.judge_name, args)
-        start, notes = self.identity.check(args.resume_from_checkpoint, judge)
-        return run_length(args, len(self.data.problems), start.step), notes
 
 
 def dry_run(recipe: Recipe, hardware: Hardware, *, all_settings: bool) -> None:
@@ -107,19 +67,20 @@ def _as_one_process(recipe: Recipe, devices: int) -> TinyVGRPOConfig:
 
 def _plan(recipe: Recipe, args: TinyVGRPOConfig, hardware: Hardware) -> Iterator[str]:
     warnings: list[str] = []
-    start = Rehearsal.of(recipe, args, warnings.append)
-    data, judge = start.data, None
+    prepared = Preparation(args, **trainer_inputs(recipe, args, warnings.append), absent=warnings.append)
+    data, judge = prepared.data, None
     if local_judge := args.uses_judge and not args.verifier_url:
         judge = from_pretrained(AutoConfig, "verifier_model", str(args.judge_name), None, args, warnings.append)
-    length, notes = start.length(judge_is_here=bool(judge) or not local_judge)
+    start, notes = Identity(prepared).foresee(judge_is_here=bool(judge) or not local_judge)
+    length = run_length(args, len(data.problems), start.step)
     warnings += [*notes, *data.warnings()]
 
     yield from _work(args, length, len(data.problems))
     yield from _validation(args, length, data)
     if data.problems:
-        yield from _section("The data", data.findings(args))
-        yield from try_rewards(start.rewards, data, args.num_generations)
-    elif len(start.rewards.functions) > 1:
+        yield from _section("The data", data.findings())
+        yield from try_rewards(prepared.rewards, data, args.num_generations)
+    elif len(prepared.rewards.functions) > 1:
         warnings.append("Without the data, reward_funcs were not tried.")
     run = Path(args.output_dir)
     disk = f"{in_units(free_bytes(run))} is free in {run}. What the run writes depends on the model and the data."
@@ -158,8 +119,8 @@ def _work(args: TinyVGRPOConfig, length: RunLength, problems: int) -> Iterator[s
     if args.dynamic_sampling:
         most = most_rollouts_sampled(args.dynamic_sampling_rounds)
         yield f"  Dynamic sampling draws up to {most} times as many problems and samples"
-    if obstacles := obstacles_to_skipping(args):
-        yield f"  Rows with advantage 0 are not skipped: {'; '.join(obstacles)}"
+    if obstacles := Obstacles(args, args.router_aux_loss_coef).to_skipping:
+        yield f"  Rows with advantage 0 are not skipped: {obstacles}"
 
 
 def _validation(args: TinyVGRPOConfig, length: RunLength, data: TrainingData) -> Iterator[str]:

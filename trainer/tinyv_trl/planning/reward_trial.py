@@ -14,14 +14,13 @@ from trl.trainer.utils import get_callable_name
 from tinyv.types import TinyVError
 from tinyv_trl.data.training_data import TrainingData
 from tinyv_trl.rewards.named_rewards import NamedReward
-from tinyv_trl.rewards.reward_columns import OwnColumns
 from tinyv_trl.rewards.reward_list import RewardList
 
 
 def try_rewards(rewards: RewardList, data: TrainingData, group_size: int) -> list[str]:
     """A line about each of the user's functions."""
     problem, prompt, tokenizer = data.problems[0], data.prompts.prompts[0], data.tokenizer
-    row = OwnColumns(data.problems).added(data.dataset[0], problem)
+    row = data.row(0)
     del row["prompt"]
     replies = [f"<think>\nIt is known.\n</think>\n<answer>\n\\boxed{{{problem.reference}}}\n</answer>", "I give up"]
     texts = [replies[number % 2] for number in range(group_size)]

@@ -16,7 +16,8 @@ from tinyv_trl.rollout.grading import Grading
 class RewardList:
     """`given` holds names, and whatever TRL takes as a reward function."""
 
-    def __init__(self, given: Any, args: TinyVGRPOConfig, grading: Grading) -> None:
+    def __init__(self, given: Any, args: TinyVGRPOConfig) -> None:
+        self.grading = grading = Grading()
         listed = _as_list(given)
         if repeated := [name for name in NAMES if listed.count(name) > 1]:
             raise TinyVError(f"reward_funcs has {repeated[0]} more than once.")

@@ -1,14 +1,13 @@
 """A run's folder, as the trainer's collaborator: where training starts, and all that is kept beside the weights."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from accelerate.utils import gather_object
-from transformers import PrinterCallback, ProgressCallback
 
 from tinyv.data.files import is_glob
 from tinyv.options import VerifierOptions
@@ -19,64 +18,44 @@ from tinyv.verifier import Verifier
 from tinyv_trl.config.grpo import TinyVGRPOConfig
 from tinyv_trl.config.run_settings import as_yaml
 from tinyv_trl.data.mixing import data_sources
-from tinyv_trl.data.training_data import TrainingData
-from tinyv_trl.rewards.reward_list import RewardList
-from tinyv_trl.run.checkpoints import Start, defect, seal
-from tinyv_trl.run.console import ShortProgress
-from tinyv_trl.run.disk import AnnounceDisk, sizes_of_trainer
-from tinyv_trl.run.identity import Identity, Origin, resolved_settings
+from tinyv_trl.run.checkpoints import Start, defect
+from tinyv_trl.run.disk import explaining_failed_writes
+from tinyv_trl.run.identity import Identity
+from tinyv_trl.run.preparation import Preparation, resolved_settings
 from tinyv_trl.run.ranks import on_every_rank
 from tinyv_trl.run.run_log import RunLog
-from tinyv_trl.run.saving import Saving
 
 logger = logging.getLogger(__name__)
 
 
 class RunFolder:
-    """Every rank calls each method. It is made before the policy's weights load, and `attach`ed after.
+    """Every rank calls each method. It is made before the policy's weights load.
 
-    Args:
-        origin: From the command line, which holds the folder's lock itself, and can't name a checkpoint later.
-        keywords: The further arguments of `GRPOTrainer`.
+    The command line holds the folder's lock itself, and can't name a checkpoint later.
     """
 
-    def __init__(
-        self,
-        args: TinyVGRPOConfig,
-        data: TrainingData,
-        verifier: Verifier,
-        model: Any,
-        rewards: RewardList,
-        origin: Origin | None,
-        keywords: Mapping[str, Any],
-    ) -> None:
+    def __init__(self, run: Preparation, verifier: Verifier) -> None:
+        args, data = run.args, run.data
         self.path, self.log = Path(args.output_dir), RunLog(Path(args.output_dir))
-        self._args, self._data, self._recipe = args, data, origin and origin.recipe
+        self._args, self._data, self.recipe = args, data, run.origin and run.origin.recipe
         self._start = Start()
         self._has_trained, self._refusal = False, ""
-        self._identity = on_every_rank(lambda: Identity(args, model, data, rewards, keywords, origin))
+        self._identity = on_every_rank(lambda: Identity(run))
         # A reward function may hold its rank's number.
         self._identity.record["rewards"] = gather_object([self._identity.record["rewards"]])[0]
-        if origin:
+        if self.recipe:
             on_every_rank(lambda: self._identity.check(args.resume_from_checkpoint, verifier.judge_identity))
         if args.process_index == 0:
-            logger.info("%s\nThe first prompt:\n%s", "\n".join(data.findings(args)), data.first_prompt)
+            logger.info("%s\nThe first prompt:\n%s", "\n".join(data.findings()), data.first_prompt)
             for warning in data.warnings():
                 logger.warning("%s", warning)
-
-    def attach(self, trainer: Any, write_weights: Callable[[str], None]) -> None:
-        self.saving = Saving(trainer, self._data, self._recipe, write_weights, self._saved_record)
-        trainer.add_callback(self.log)
-        trainer.add_callback(AnnounceDisk(sizes_of_trainer(trainer), len(self._data.problems)))
-        if trainer.pop_callback(PrinterCallback) or trainer.pop_callback(ProgressCallback):
-            trainer.add_callback(ShortProgress())
 
     @contextmanager
     def training(self, asked: str | Path | bool | None, verifier: Verifier, *, skips: bool) -> Iterator[Start]:
         """Gives where to go on from. Nothing is written until the run is known to be the folder's own."""
         with ExitStack() as held:
             try:
-                if not self._recipe:
+                if not self.recipe:
                     held.enter_context(locked_by_first_rank(self._args))
                 self._start, notes = on_every_rank(lambda: self._identity.check(asked, verifier.judge_identity))
             except TinyVError as refusal:
@@ -85,16 +64,11 @@ class RunFolder:
             self._has_trained = True
             on_every_rank(lambda: self._resume(verifier))
             on_every_rank(lambda: self._write_start(verifier, notes, skips) if self._args.process_index == 0 else None)
-            with self.saving.training():
+            with explaining_failed_writes(self.path):
                 yield self._start
 
-    def seal(self, folder: Path, verifier: Verifier) -> None:
-        """Every rank has saved its share of the checkpoint, and no older one has been deleted yet."""
-        on_every_rank(lambda: verifier.save_cache(folder / f"judge_cache_{self._args.process_index}.json"))
-        on_every_rank(lambda: seal(folder, self.saving.policy_facts()) if self._args.should_save else None)
-        self.saving.push_checkpoint(folder)
-
-    def _saved_record(self) -> dict[str, Any]:
+    def saved_record(self) -> dict[str, Any]:
+        """The run's part of `tinyv_policy.json`."""
         if self._refusal and not self._has_trained:
             # In a notebook the next cell would save an untrained model over the other run's.
             raise TinyVError(f"The model is not saved, as training was refused. {self._refusal}")
@@ -133,10 +107,10 @@ class RunFolder:
             "resumed_from": checkpoint and str(checkpoint),
             "notes": notes,
         }
-        if self._recipe:
-            facts["data_sources"] = [each | {"name": _findable(each["name"])} for each in data_sources(self._recipe)]
+        if self.recipe:
+            facts["data_sources"] = [each | {"name": _findable(each["name"])} for each in data_sources(self.recipe)]
             with replacing(self.path / RECIPE_FILE) as file:
-                file.write(as_yaml(resolved_settings(self._recipe, args) | {"resume_from_checkpoint": None}))
+                file.write(as_yaml(resolved_settings(self.recipe, args) | {"resume_from_checkpoint": None}))
         self.log.add_start(**facts)
 
 

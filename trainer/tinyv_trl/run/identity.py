@@ -1,34 +1,19 @@
 """A folder holds one run. A start that differs from its record is refused, unless it is a fork."""
 
-import logging
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
-
-from transformers import SchedulerType
+from typing import Any
 
 from tinyv.judge.identity import JudgeIdentity
 from tinyv.options import WHEN_ABSENT
 from tinyv.runtime.model_files import commit_of
 from tinyv.runtime.run_folder import RECIPE_FILE
 from tinyv.types import TinyVError
-from tinyv_trl.config.grpo import TinyVGRPOConfig
-from tinyv_trl.config.run_settings import Recipe, default_settings
-from tinyv_trl.data.training_data import TrainingData
-from tinyv_trl.rewards.reward_list import RewardList
+from tinyv_trl.config.run_settings import default_settings
 from tinyv_trl.run.checkpoints import Start, starting_point
+from tinyv_trl.run.preparation import KEPT_BY_A_RUN, Preparation, resolved_settings
 from tinyv_trl.run.record import MAY_CHANGE, plain, settings_of, take_record
 
-logger = logging.getLogger(__name__)
-
-# Defaults that have changed, or that shipped recipes once set, with the value of a run that did not record one.
-# Unless the user sets them, a run keeps its own.
-KEPT_BY_A_RUN = WHEN_ABSENT | {
-    "decontaminate": False,
-    "vllm_importance_sampling_mode": "sequence_mask",
-    "cosine_min_value_wrong": -1.0,
-    "soft_punish_cache": None,
-}
 # Even a fork can't change these, as its checkpoint brings them back or would not fit.
 HELD_BY_A_CHECKPOINT = (
     *("learning_rate", "weight_decay", "adam_", "optim", "rows_per_"),
@@ -36,51 +21,14 @@ HELD_BY_A_CHECKPOINT = (
 )
 
 
-class Origin(NamedTuple):
-    """What only the command line knows of a run."""
-
-    recipe: Recipe
-    test_split: dict[str, Any] | None = None
-
-
-def keep_earlier_defaults(args: TinyVGRPOConfig) -> dict[str, Any]:
-    """Give `args` what the run that they resume has for `KEPT_BY_A_RUN`. Returns that run's record."""
-    try:
-        record = starting_point(Path(args.output_dir), args.resume_from_checkpoint).record
-    except TinyVError:
-        # `train` may yet name another checkpoint, and otherwise says why it can't start.
-        return {}
-    for name, usual in KEPT_BY_A_RUN.items() if record else ():
-        if not args.was_given(name) and getattr(args, name) != (kept := record.get(name, usual)):
-            logger.info("The run keeps its %s: %s.", name, kept)
-            setattr(args, name, kept)
-    # transformers' constant schedule passes over warmup_steps. Only a run that began that way goes on so.
-    warming = SchedulerType.CONSTANT_WITH_WARMUP
-    may_warm_up = not record or record.get("lr_scheduler_type") == warming
-    if args.lr_scheduler_type == "constant" and args.warmup_steps and may_warm_up:
-        args.lr_scheduler_type = warming
-    return record
-
-
-def resolved_settings(recipe: Recipe, args: TinyVGRPOConfig) -> dict[str, Any]:
-    return recipe.values | {name: getattr(args, name) for name in KEPT_BY_A_RUN}
-
-
 class Identity:
     """A run's record, and its check against the checkpoint that it would go on from."""
 
-    def __init__(
-        self,
-        args: TinyVGRPOConfig,
-        model: Any,
-        data: TrainingData,
-        rewards: RewardList,
-        keywords: Mapping[str, Any],
-        origin: Origin | None = None,
-    ) -> None:
+    def __init__(self, run: Preparation) -> None:
+        args, origin = run.args, run.origin
         self._args = args
         self._as_given = plain([settings_of(args), resolved_settings(origin.recipe, args) if origin else {}])
-        self.record = take_record(args, model, data, rewards, keywords)
+        self.record = take_record(run)
         revision = (args.model_init_kwargs or {}).get("revision")
         self._not_compared = {"model_revision": revision, "test_split": origin and origin.test_split}
 
@@ -108,6 +56,13 @@ class Identity:
                 f"{start.checkpoint} recorded too little to check that these are the same: {', '.join(unknown)}."
             )
         return start._replace(changed=tuple(changes)), notes
+
+    def foresee(self, judge_is_here: bool = True) -> tuple[Start, list[str]]:
+        """`check` for a plan, which starts no judge."""
+        args = self._args
+        resumes = starting_point(Path(args.output_dir), args.resume_from_checkpoint).checkpoint
+        judge = args.judge_name if resumes and args.uses_judge and judge_is_here else None
+        return self.check(args.resume_from_checkpoint, JudgeIdentity.of(judge, args) if judge else None)
 
     def _changes(self, saved: dict[str, Any], judge: JudgeIdentity | None) -> dict[str, str]:
         # An early record is part settings as they were given, and part what came of them.

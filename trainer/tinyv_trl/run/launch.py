@@ -10,12 +10,12 @@ from trl import get_peft_config, get_quantization_config
 
 from tinyv_trl.config.grpo import TinyVGRPOConfig
 from tinyv_trl.config.run_settings import Recipe
-from tinyv_trl.data.mixing import HELD_OUT, RecipeData, data_names, held_out_size, recipe_data
+from tinyv_trl.data.mixing import RecipeData, data_names, held_out_size, recipe_data
 from tinyv_trl.data.training_data import PASS_RATE
 from tinyv_trl.data.validation_sets import unless_absent
 from tinyv_trl.rewards.reward_list import rewards_of_recipe
 from tinyv_trl.run.folder import locked_by_first_rank
-from tinyv_trl.run.identity import Origin, keep_earlier_defaults
+from tinyv_trl.run.preparation import Origin, keep_earlier_defaults
 from tinyv_trl.run.ranks import on_every_rank
 from tinyv_trl.trainer import TinyVGRPOTrainer
 
@@ -40,10 +40,10 @@ def train(config: str | None, flags: Sequence[str] = ()) -> TinyVGRPOTrainer:
 def trainer_inputs(
     recipe: Recipe, args: TinyVGRPOConfig, absent: Callable[[str], None] | None = None
 ) -> dict[str, Any]:
-    """What a trainer takes beside its `args`. `absent` is as for `prepare_data`."""
+    """What a trainer takes beside its `args`. `absent` is as for `TrainingData`."""
     rewards = rewards_of_recipe(recipe.script.reward_funcs)
     earlier = keep_earlier_defaults(args)
-    data = RecipeData([], {})
+    data = RecipeData([])
     with unless_absent(data_names(recipe), absent):
         data = on_every_rank(lambda: recipe_data(recipe, args, earlier))
     problems = data.problems
@@ -53,7 +53,7 @@ def trainer_inputs(
     return {
         "model": recipe.model.model_name_or_path,
         "train_dataset": problems or None,
-        "eval_dataset": {HELD_OUT: data.held_out.get(HELD_OUT)} if held_out_size(recipe) else None,
+        "eval_dataset": {"test": data.held_out} if held_out_size(recipe) else None,
         "reward_funcs": rewards,
         "peft_config": get_peft_config(recipe.model),
         "quantization_config": get_quantization_config(recipe.model),

@@ -4,7 +4,7 @@ import ast
 import inspect
 import json
 import textwrap
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import fields
 from enum import Enum
@@ -27,6 +27,7 @@ from tinyv_trl.data.training_data import TrainingData
 from tinyv_trl.rewards.named_rewards import NamedReward
 from tinyv_trl.rewards.reward_list import RewardList
 from tinyv_trl.rollout.grading import Grading
+from tinyv_trl.run.preparation import Preparation
 
 # Settings that start with these say how a run is carried out, watched or prolonged, and not what it is.
 MAY_CHANGE = (
@@ -55,16 +56,15 @@ _NOT_OF_THE_WEIGHTS = (
 )
 
 
-def take_record(
-    args: TinyVGRPOConfig, model: Any, data: TrainingData, rewards: RewardList, keywords: Mapping[str, Any]
-) -> dict[str, Any]:
-    """Before the trainer is built, which changes some of this. `keywords` are its further arguments."""
+def take_record(run: Preparation) -> dict[str, Any]:
+    """Before the trainer is built, which changes some of this."""
+    args = run.args
     return plain(
         {name: value for name, value in settings_of(args).items() if name not in _BY_CONTENT}
         | {"rows_per_rollout": args.batching.rows_per_rollout, "rows_per_update": args.batching.rows_per_update}
-        | _model(args, model, data, keywords)
-        | _data(args, data, rewards)
-        | _rewards(args, rewards)
+        | _model(run)
+        | _data(args, run.data, run.rewards)
+        | _rewards(args, run.rewards)
     )
 
 
@@ -74,8 +74,8 @@ def settings_of(args: TinyVGRPOConfig) -> dict[str, Any]:
     return {name: getattr(args, name) for name in names} | ({} if args.was_given("bf16") else {"bf16": None})
 
 
-def _model(args: TinyVGRPOConfig, model: Any, data: TrainingData, keywords: Mapping[str, Any]) -> dict[str, Any]:
-    loading = args.model_init_kwargs or {}
+def _model(run: Preparation) -> dict[str, Any]:
+    model, keywords, loading = run.model, run.keywords, run.args.model_init_kwargs or {}
     adapter = keywords.get("peft_config") or getattr(model, "active_peft_config", None)
     optimizer = (keywords.get("optimizers") or [None])[0]
     others = {name: value for name, value in loading.items() if name not in _NOT_OF_THE_WEIGHTS}
@@ -88,7 +88,7 @@ def _model(args: TinyVGRPOConfig, model: Any, data: TrainingData, keywords: Mapp
     }
     # A dry run may have a model's config and not its weights, or neither.
     with suppress(TinyVError):
-        record |= {"starting_weights": _weights(model, loading.get("revision"))} if data.model_config else {}
+        record |= {"starting_weights": _weights(model, loading.get("revision"))} if run.data.model_config else {}
     return record
 
 
@@ -123,10 +123,8 @@ def _data(args: TinyVGRPOConfig, data: TrainingData, rewards: RewardList) -> dic
     record |= {"prompt_wording": data.prompts.frames[0], "prompts": _digest_of(data.prompts.prompts)}
     record |= {"problems": len(data.problems), "training_data": _digest_of(content), "reward_columns": None}
     if asked := {name for function in rewards.functions[1:] for name in _names_in(function)}:
-        columns = {name: data.dataset[name][:] for name in sorted(asked & {*data.dataset.column_names})}
-        for name in sorted(asked & {name for problem in data.problems for name in problem.columns} - columns.keys()):
-            columns[name] = [problem.columns.get(name) for problem in data.problems]
-        record["reward_columns"] = {name: _digest_of(plain(cells)) for name, cells in columns.items()}
+        names = [name for name in data.columns if name in asked]
+        record["reward_columns"] = {name: _digest_of(plain(data.column(name))) for name in names}
     return record
 
 

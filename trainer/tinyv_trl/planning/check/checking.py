@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import torch
 from accelerate.utils import gather_object
@@ -14,8 +15,10 @@ from tinyv_trl.planning.check.machine import Machine
 from tinyv_trl.planning.check.report import Report, report
 from tinyv_trl.planning.check.scratch import scratch_folder
 from tinyv_trl.planning.check.trial import Measurements, Trial, trial_settings
-from tinyv_trl.planning.dry_run import Rehearsal
-from tinyv_trl.run.identity import resolved_settings
+from tinyv_trl.run.checkpoints import Start
+from tinyv_trl.run.identity import Identity
+from tinyv_trl.run.launch import trainer_inputs
+from tinyv_trl.run.preparation import Preparation, resolved_settings
 from tinyv_trl.run.ranks import on_every_rank
 from tinyv_trl.trainer import TinyVGRPOTrainer
 
@@ -23,27 +26,30 @@ from tinyv_trl.trainer import TinyVGRPOTrainer
 def check(recipe: Recipe, machine: Machine) -> Report:
     """Every rank gets the same report. Whatever would stop the run's start is raised."""
     args = recipe.arguments()
-    start = Rehearsal.of(recipe, args)
+    inputs = trainer_inputs(recipe, args)
+    prepared = Preparation(args, **inputs)
+    identity, data = Identity(prepared), prepared.data
     try:
-        length, notes = start.length()
+        start, notes = identity.foresee()
     except TinyVError as error:
         # The recipe may be sound all the same, as when it is checked after its run.
-        length = run_length(args, len(start.data.problems))
-        notes = [f"The run would not start in this output_dir. {error}"]
+        start, notes = Start(), [f"The run would not start in this output_dir. {error}"]
+    length = run_length(args, len(data.problems), start.step)
     with scratch_folder(Path(args.output_dir), args.process_index == 0) as scratch:
-        settings = trial_settings(resolved_settings(recipe, args), args.batching) | {"output_dir": str(scratch)}
-        measured = _measure(Recipe(settings), start)
+        settings = trial_settings(resolved_settings(recipe, args), args.batching)
+        settings |= {"output_dir": str(scratch), "vllm_max_model_length": args.vllm_max_model_length}
+        measured = _measure(Recipe(settings), inputs | {"train_dataset": data, "origin": None})
     # The free space is read once every rank has removed the folder.
     gather_object([None])
     first = on_every_rank(
-        lambda: report(machine, Findings(args, length, measured), notes) if args.process_index == 0 else None
+        lambda: report(machine, Findings(args, length, data, measured), notes) if args.process_index == 0 else None
     )
     return gather_object([first])[0]
 
 
-def _measure(trial: Recipe, start: Rehearsal) -> Measurements:
+def _measure(trial: Recipe, inputs: dict[str, Any]) -> Measurements:
     try:
-        with closing(TinyVGRPOTrainer(args=trial.arguments(), **start.inputs | {"origin": None})) as trainer:
+        with closing(TinyVGRPOTrainer(args=trial.arguments(), **inputs)) as trainer:
             return Trial(trainer).measure()
     except torch.OutOfMemoryError as error:
         raise TinyVError(

@@ -9,6 +9,7 @@ from typing import Any
 
 from tinyv_trl.config.batching import RunLength
 from tinyv_trl.config.grpo import TinyVGRPOConfig
+from tinyv_trl.data.training_data import TrainingData
 from tinyv_trl.data.unreadable import unreadable_references
 from tinyv_trl.planning.check.probes import CLEAR_CHANGE
 from tinyv_trl.planning.check.trial import Measurements
@@ -25,13 +26,13 @@ MOST_LEFT = 0.25
 
 
 class Findings:
-    def __init__(self, args: TinyVGRPOConfig, length: RunLength, measured: Measurements) -> None:
-        self.args, self.length, self.measured = args, length, measured
+    def __init__(self, args: TinyVGRPOConfig, length: RunLength, data: TrainingData, measured: Measurements) -> None:
+        self.args, self.length, self.data, self.measured = args, length, data, measured
         self.no_answer = self.share(lambda row: row["decided_by"] == "no_answer")
         self.cut_off = self.share(lambda row: row["cut_off"])
         masked = args.mask_truncated_completions
         self.with_gradient = self.share(lambda row: row["advantage"] and not (masked and row["cut_off"]))
-        self.unreadable = unreadable_references(measured.problems, args)
+        self.unreadable = unreadable_references(data.problems, args)
         self.disk = DiskPlan(args, length, measured.sizes)
 
     def share(self, holds: Callable[[dict[str, Any]], Any]) -> float:
@@ -46,7 +47,8 @@ class Findings:
             most = most_rollouts_sampled(args.dynamic_sampling_rounds)
             drawn = min(1 / self.with_gradient, most) if self.with_gradient else most
         validations = length.validations(args)
-        validated = measured.validation_problems * args.validation_samples / measured.rows_per_rollout
+        problems = sum(map(len, self.data.validation.sets.values()))
+        validated = problems * args.validation_samples / measured.rows_per_rollout
         least = length.rollouts + validations * min(validated, 1)
         in_proportion = length.rollouts * drawn * larger + validations * validated
         rest = length.rollouts * drawn * larger * measured.other_seconds
@@ -99,7 +101,7 @@ class Findings:
         if unreadable.share <= (MOST_UNREADABLE_WITH_JUDGE if judged else MOST_UNREADABLE):
             return False
         met = {row["reference"] for row in self.measured.rows if row["correct"]}
-        of_those = unreadable_references([each for each in self.measured.problems if each.reference in met], args)
+        of_those = unreadable_references([each for each in self.data.problems if each.reference in met], args)
         return not (of_those and of_those.problems)
 
     @property

@@ -24,7 +24,7 @@ class Report:
 def report(machine: Machine, found: Findings, warnings: list[str]) -> Report:
     sections = {
         "The machine": machine.lines,
-        "The first prompt": found.measured.first_prompt.splitlines(),
+        "The first prompt": found.data.first_prompt.splitlines(),
         "Some completions": _completions(found.measured.rows),
         "The trial": (f"{name:<24}{value}" for name, value in _figures(found)),
         "The whole run": _estimates(found),
@@ -78,7 +78,7 @@ def _figures(found: Findings) -> Iterator[tuple[str, str]]:
     yield "Cut off", f"{found.cut_off:.0%}"
     yield "With a gradient", f"{found.with_gradient:.0%}"
     if found.unreadable:
-        yield "Unreadable references", f"{found.unreadable.share:.0%} of all {len(measured.problems):,}"
+        yield "Unreadable references", f"{found.unreadable.share:.0%} of all {len(found.data.problems):,}"
     if gaps := measured.vllm_gaps:
         yield "Gap to vLLM", f"{fmean(gaps):.2g} in a token's log-probability on average, at most {max(gaps):.2g}"
     if weights.vllm_after is None:

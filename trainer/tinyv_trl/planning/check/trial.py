@@ -12,7 +12,6 @@ from typing import Any
 from accelerate.utils import gather_object
 from transformers import PrinterCallback, ProgressCallback, TrainerCallback
 
-from tinyv.data.problems import Problem
 from tinyv.records import read_verdicts
 from tinyv_trl.config.batching import Batching
 from tinyv_trl.config.run_settings import Recipe
@@ -60,9 +59,6 @@ def trial_settings(settings: dict[str, Any], run: Batching) -> dict[str, Any]:
 class Measurements:
     """`rows` are the saved verdicts, and the seconds are those of one rollout of `rows_per_rollout`."""
 
-    problems: list[Problem]
-    validation_problems: int
-    first_prompt: str
     rows: list[dict[str, Any]]
     rows_per_rollout: int
     gradient_norms: list[float]
@@ -107,9 +103,6 @@ class Trial(TrainerCallback):
         steps = (sum(log["step_time"] for log in warm) - sum(self._probing_seconds[1:])) / (rollouts - 1)
         rows = [record.row() for record in read_verdicts(folder)] if trainer.is_world_process_zero() else []
         return Measurements(
-            problems=trainer.data.problems,
-            validation_problems=sum(map(len, trainer.data.validation.sets.values())),
-            first_prompt=trainer.data.first_prompt,
             rows=gather_object(rows),
             rows_per_rollout=trainer.args.generation_batch_size,
             gradient_norms=[log["grad_norm"] for log in logs if "grad_norm" in log],
