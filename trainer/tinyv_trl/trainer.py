@@ -488,7 +488,7 @@ class TinyVGRPOTrainer(GRPOTrainer):
     def _determine_best_metric(self, metrics: dict[str, float], trial: Any) -> bool:
         """A step without a checkpoint would set a score that a better checkpoint than the best then fails to beat."""
         is_saved = self.control.should_save or self.args.save_strategy == "best"
-        return is_saved and super()._determine_best_metric(metrics, trial)
+        return (is_saved or not self.args.load_best_model_at_end) and super()._determine_best_metric(metrics, trial)
 
     def save_checkpoint(self) -> None:
         self._save_checkpoint(self.model_wrapped, None)
