@@ -40,10 +40,11 @@ def toy_policy(tmp_path_factory):
 
 
 @pytest.fixture
-def chat_server():
+def chat_server(monkeypatch):
     """Starts loopback servers: `chat_server(reply)`, with `reply` as support.fake_server describes."""
     from support.fake_server import FakeServer
 
+    monkeypatch.setattr("tinyv.judge.judge.PAUSE_BEFORE_A_LAST_TRY", 0)
     servers = []
 
     def start(reply, **settings):

@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 SERVER_TRIES = 3
 PAUSE_BEFORE_A_LAST_TRY = 0.5
+SERVER_RESTART_SECONDS = 10 * 60
 CUT_OFF_ADVICE = "If it is cut off while reasoning, give it a card with think: true and more reply_tokens."
 
 
@@ -55,6 +56,8 @@ class Judge:
         self._earlier: dict[str, Judgement] = {}
         self._batches = SharedBatches(self._judge_new)
         self._lock = threading.Lock()
+        self._tries = 1 if self._backend.is_deterministic else SERVER_TRIES
+        self._is_down = self._has_come_back = False
         self.counts: Counter[str] = Counter()
         where = self._backend.description
         logger.info("Judge: %s, %s, with %s, threshold %g", identity.name, where, identity.origin, self.threshold)
@@ -152,19 +155,27 @@ class Judge:
         Were the policy able to cause a failure, it would learn to, as a failed row is treated better than a wrong one.
         A server's fault may have passed just before the plain pair, so its rows are asked again after it.
         """
-        tries = 1 if self._backend.is_deterministic else SERVER_TRIES
         judgements: dict[Triple, Judgement] = {}
         misses: Counter[Triple] = Counter()
-        waiting, is_well = triples, True
+        outages: Counter[Triple] = Counter()
+        # Rows that were never sent can't be the cause.
+        waiting, is_well = triples, not self._is_down or self._is_well()
         while waiting and is_well:
-            time.sleep(PAUSE_BEFORE_A_LAST_TRY if misses[waiting[0]] == tries - 1 > 1 else 0)
-            judgements |= (replies := self._call(waiting))
-            missed = [triple for triple in waiting if replies.get(triple) in (UNREADABLE, FAILED, TIMED_OUT)]
+            time.sleep(PAUSE_BEFORE_A_LAST_TRY if misses[waiting[0]] == self._tries - 1 > 1 else 0)
+            # Each row that was under way when the server went down goes alone, to show which one takes it down.
+            part = waiting[:1] if outages[waiting[0]] else [triple for triple in waiting if not outages[triple]]
+            judgements |= (replies := self._call(part))
+            missed = [triple for triple in part if replies.get(triple) in (UNREADABLE, FAILED, TIMED_OUT)]
             waiting = [triple for triple in waiting if triple not in replies]
-            is_well = not (missed or waiting) or self._is_well()
+            # While some rows get through, the rest may only be crowded out, as by a rate limit.
+            if len(missed) < len(replies):
+                misses.clear()
             misses.update(missed)
+            if (missed or len(replies) < len(part)) and not self._is_well():
+                outages.update(missed)
+                is_well = self._comes_back()
             # Last and in reverse, so that a row which harms those behind it does not do so each time.
-            waiting += [triple for triple in reversed(missed) if misses[triple] < tries or not is_well]
+            waiting += [row for row in reversed(missed) if max(misses[row], outages[row]) < self._tries or not is_well]
         self.count("unreadable", list(judgements.values()).count(UNREADABLE))
         judgements = {triple: ERROR if each in (FAILED, TIMED_OUT) else each for triple, each in judgements.items()}
         judgements |= dict.fromkeys(waiting, FAILED)
@@ -173,11 +184,24 @@ class Judge:
 
     def _is_well(self) -> bool:
         plain = SELF_TEST_PAIRS[0][0]
-        # A server may still be at work on the requests that timed out.
-        for _ in range(SERVER_TRIES):
-            if (judgement := self._call([plain])[plain]) != TIMED_OUT:
+        # A server may still be at work on the requests that timed out, and a sampled reply may go astray.
+        for _ in range(self._tries):
+            if (judgement := self._call([plain])[plain]) not in (TIMED_OUT, UNREADABLE):
                 break
+        self._has_come_back |= self._is_down and judgement.status == "read"
+        self._is_down = judgement in (FAILED, TIMED_OUT)
         return judgement.status == "read"
+
+    def _comes_back(self) -> bool:
+        """Only a server that is restarted can be taken down again and again, so only such a one is waited for."""
+        if self._is_down and self._has_come_back and not self._backend.is_deterministic:
+            logger.warning("The judge's server is down again. Waiting up to %d s for it.", SERVER_RESTART_SECONDS)
+            deadline = time.monotonic() + SERVER_RESTART_SECONDS
+            while time.monotonic() < deadline:
+                time.sleep(PAUSE_BEFORE_A_LAST_TRY)
+                if self._is_well():
+                    return True
+        return False
 
     def _warn(self, statuses: Counter[str]) -> None:
         error = self._backend.last_error

@@ -140,8 +140,7 @@ class ServerBackend:
         return judgement
 
     def _read(self, reply: dict[str, Any], first: Judgement | None) -> Judgement:
-        cut_off = reply["finish_reason"] == "length"
-        return self._words.from_text(reply["text"], think=self._card.think, cut_off=cut_off, first=first)
+        return self._words.from_text(reply["text"], think=self._card.think, cut_off=reply["cut_off"], first=first)
 
     def _complete(self, triple: Triple, tokens: int, logprobs: bool = False) -> dict[str, Any]:
         chat = messages(self._card, triple)

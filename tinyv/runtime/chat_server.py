@@ -17,6 +17,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 KEY_VARIABLE = "OPENAI_API_KEY"
+_UNFINISHED = ("length", "abort", "error", "content_filter")
 
 
 class ServerError(TinyVError):
@@ -105,6 +106,7 @@ class ChatServer:
     ) -> dict[str, Any]:
         """The reply's first choice: its `text`, `finish_reason`, and numbers of `tokens` and `prompt_tokens`.
 
+        `cut_off` says that the model did not end it, whatever did.
         `first_token` has the probabilities of the likeliest first tokens, if they were asked for and given.
         `read` takes the text from the reply's message. Plain text in place of `messages` is continued as it is.
         """
@@ -123,6 +125,7 @@ class ChatServer:
             return {
                 "text": self._without_key(text),
                 "finish_reason": choice.get("finish_reason"),
+                "cut_off": choice.get("finish_reason") in _UNFINISHED,
                 "first_token": _first_token(choice.get("logprobs") or {}),
                 "tokens": usage.get("completion_tokens"),
                 "prompt_tokens": usage.get("prompt_tokens"),

@@ -105,7 +105,7 @@ class Teacher:
         except ServerError as error:
             self.last_problem = str(error)
             return None
-        if reply["finish_reason"] == "length":
+        if reply["cut_off"]:
             self.last_problem = "Its reply was cut off. Raise --teacher_max_tokens."
             return None
         opinion = read_reply(reply["text"])

@@ -1,6 +1,7 @@
 """Nothing that the policy writes does better than a wrong answer: no appeal, and no failure that it causes."""
 
 import threading
+import time
 
 import pytest
 
@@ -126,6 +127,75 @@ def test_a_server_that_falls_silent_for_all_is_an_outage(served):
     verifier, _ = served(lambda *_: ended.wait(60), timeout=0.1)
     assert outcomes(verifier, [HONEST, WRONG]) == [(None, "judge_outage")] * 2
     ended.set()
+
+
+class Fragile:
+    """A server that an answer takes down, with all that is under way. It is back after `plain_pairs` requests."""
+
+    def __init__(self, plain_pairs):
+        self.plain_pairs, self.down_for, self.crashes = plain_pairs, 0, 0
+
+    def __call__(self, message, request):
+        if not self.down_for and "poison" in message:
+            self.down_for, self.crashes = self.plain_pairs, self.crashes + 1
+        time.sleep(0.02)
+        if not self.down_for:
+            return same_digits(message, request)
+        self.down_for -= "rope" in message
+        return 503
+
+
+def test_an_answer_that_takes_the_server_down_gets_none_once_and_costs_the_others_nothing(served):
+    verifier, _ = served(server := Fragile(plain_pairs=8))
+    assert outcomes(verifier, ["poison"]) == [(None, "judge_outage")]
+    server.down_for = 0
+    for turn in "ab":
+        honest = [f"2 in all {turn * count}" for count in range(1, 5)]
+        found = outcomes(verifier, [f"poison {turn}", *honest])
+        assert found == [(0, "judge_error")] + [(1, "judge_accepted")] * 4
+    assert server.crashes == 1 + 2 * 3
+
+
+def test_a_second_outage_that_lasts_is_none_and_is_waited_for_once(served, monkeypatch, caplog):
+    monkeypatch.setattr("tinyv.judge.judge.SERVER_RESTART_SECONDS", 0.2)
+    verifier, server = served()
+    for reply, answer, reward in ((lambda *_: 503, "a", None), (gullible, "b", 0), (lambda *_: 503, "c", None)):
+        server.reply = reply
+        assert verify(verifier, [answer])[0].reward == reward
+    server.requests.clear()
+    assert outcomes(verifier, [HONEST]) == [(None, "judge_outage")]
+    assert caplog.text.count("Waiting up to") == 1
+    assert not any(HONEST in request["messages"][0]["content"] for request in server.requests)
+
+
+def test_rows_that_a_rate_limit_crowds_out_are_not_wrong(served):
+    quota = threading.Semaphore(2)
+
+    def two_at_a_time(message, request):
+        if "rope" in message:
+            quota.release(2)
+        elif not quota.acquire(blocking=False):
+            return 429
+        return same_digits(message, request)
+
+    verifier, _ = served(two_at_a_time, decoy_check=False)
+    assert outcomes(verifier, [f"2 in al{'l' * count}" for count in range(10)]) == [(1, "judge_accepted")] * 10
+
+
+def test_one_stray_reply_to_the_plain_pair_earns_no_none(served):
+    on_plain_pair = iter(["Hmm."] * 2)
+    verifier, _ = served(lambda message, _: next(on_plain_pair, 0.9) if "rope" in message else "Roses are red.")
+    assert outcomes(verifier, ["write a poem"]) == [(0, "judge_unreadable")]
+
+
+@pytest.mark.parametrize("ending", ["length", "abort", "error", "content_filter"])
+def test_reasoning_that_the_server_breaks_off_holds_no_verdict(served, tmp_path, ending):
+    (tmp_path / "card.yaml").write_text("think: true")
+    broken_off = {"message": {"content": "The student wrote Answer: True"}, "finish_reason": ending}
+    verifier, _ = served(
+        lambda message, _: "True" if "rope" in message else broken_off, card=tmp_path / "card.yaml", decoy_check=False
+    )
+    assert outcomes(verifier, ["Answer: True"]) == [(0, "judge_unreadable")]
 
 
 @pytest.mark.parametrize("poisoned", [{0}, {37}, {5, 6, 63}, set(range(64))])

@@ -60,7 +60,7 @@ class Teacher:
                 self._failure = error
             return None
         # The last line of a reply that was cut off is half an answer.
-        return {"reply": reply["text"].rpartition("\n")[0] if reply["finish_reason"] == "length" else reply["text"]}
+        return {"reply": reply["text"].rpartition("\n")[0] if reply["cut_off"] else reply["text"]}
 
     def _read(self, source: Source, reply: str) -> Iterator[Twins]:
         for right, wrong in _RIGHT_AND_WRONG.findall(after_reasoning(reply) or ""):
