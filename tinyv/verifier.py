@@ -2,27 +2,23 @@
 
 import logging
 import os
+import threading
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from tinyv.data.pairs import Pair, in_batches
-from tinyv.data.references import can_be_earned, reference_text
-from tinyv.extraction import extract_answer
 from tinyv.graders import Graders, Row
+from tinyv.judge.identity import JudgeIdentity
+from tinyv.judge.judge import Judge
 from tinyv.options import VerifierOptions
-from tinyv.questions import Prompt, read_question
-from tinyv.responses import after_reasoning, as_opened, lacks_opening
+from tinyv.questions import Prompt
+from tinyv.responses import lacks_opening
 from tinyv.runtime.declarations import check_names
-from tinyv.types import Case, TinyVError, Verdict
-
-if TYPE_CHECKING:
-    from tinyv.judge.identity import JudgeIdentity
-    from tinyv.judge.judge import Judge
+from tinyv.types import TinyVError, Verdict
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +39,7 @@ class Verifier:
         self.options = VerifierOptions(**{f"verifier_{name}": value for name, value in options.items()})
         self.options.check_verifier_options()
         self._prepare(uuid.uuid4().hex)
-        self._own().started()
+        self._by_process[os.getpid()] = Graders(self.options)
 
     def verify(
         self,
@@ -61,9 +57,8 @@ class Verifier:
             responses: What the policy wrote, reasoning included.
             sources: The rows' `data_source` values, which the option `sources` selects from.
         """
-        self._check_is_open()
-        graders = self._own()
-        return graders.finish(graders.check(self._rows(questions, references, responses, sources)))
+        rows = self._rows(questions, references, responses, sources)
+        return self._own().grade(rows)
 
     async def averify(
         self,
@@ -76,8 +71,11 @@ class Verifier:
 
         A call that needs no judge waits for none, and a bad row fails only its own call.
         """
-        self._check_is_open()
-        return await self._own().stages.run(partial(self._rows, questions, references, responses, sources))
+        import asyncio
+
+        rows = self._rows(questions, references, responses, sources)
+        graders = self._by_process.get(os.getpid()) or await asyncio.to_thread(self._own)
+        return await graders.agrade(rows)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -95,7 +93,7 @@ class Verifier:
         return self._judge.identity.fingerprint if self._judge else None
 
     @property
-    def judge_identity(self) -> "JudgeIdentity | None":
+    def judge_identity(self) -> JudgeIdentity | None:
         return self._judge.identity if self._judge else None
 
     def save_cache(self, path: Path | str) -> None:
@@ -108,9 +106,9 @@ class Verifier:
             self._judge.load_cache(Path(path))
 
     def close(self) -> None:
-        """Calls of `averify` that are under way are finished first."""
         self._closed = True
-        self._own().close()
+        if graders := self._by_process.get(os.getpid()):
+            graders.close()
 
     def __enter__(self) -> Self:
         return self
@@ -124,25 +122,22 @@ class Verifier:
     def _prepare(self, token: str) -> None:
         self._token = token
         self._by_process: dict[int, Graders] = {}
+        # By process, as a fork may copy a lock that is held.
+        self._starting: dict[int, threading.Lock] = {}
         self._closed = False
         self._warned_of_sources = self.options.verifier_sources == "*" or not self.options.uses_judge
         self._warned_of_reasoning = False
 
-    def _check_is_open(self) -> None:
-        if self._closed:
-            raise TinyVError("This verifier has been closed.")
-
     def _own(self) -> Graders:
         """A forked copy that used its parent's connections would get the verdicts of other processes' rows."""
-        if os.getpid() not in self._by_process:
-            is_original = not self._by_process and _COPIES.get(self._token) is not self
-            options = self.options if is_original else replace(self.options, verifier_self_test=False)
-            self._by_process.setdefault(os.getpid(), Graders(options))
-        return self._by_process[os.getpid()]
+        with self._starting.setdefault(process := os.getpid(), threading.Lock()):
+            if process not in self._by_process:
+                self._by_process[process] = Graders(replace(self.options, verifier_self_test=False))
+        return self._by_process[process]
 
     @property
-    def _judge(self) -> "Judge | None":
-        return self._own().started().judge
+    def _judge(self) -> Judge | None:
+        return self._own().judge
 
     def _rows(
         self,
@@ -151,31 +146,21 @@ class Verifier:
         responses: Sequence[str],
         sources: Sequence[str | None] | None,
     ) -> list[Row]:
+        if self._closed:
+            raise TinyVError("This verifier has been closed.")
         sources = [None] * len(responses) if sources is None else sources
         columns = check_lengths(questions=questions, references=references, responses=responses, sources=sources)
         rows = []
         for number, fields in enumerate(zip(*columns, strict=True)):
             try:
-                rows.append(self._row(*fields))
+                rows.append(Row.of(self.options, *fields))
             except TinyVError as error:
                 raise TinyVError(f"Row {number}: {error}.") from None
         self._warn_of_settings(rows)
         return rows
 
-    def _row(self, prompt: Prompt, reference: object, response: str, source: str | None) -> Row:
-        if not isinstance(response, str):
-            raise TinyVError(f"the response must be text, not {response!r:.60}")
-        question, opening = read_question(prompt)
-        is_opened = bool(opening) or self.options.verifier_prompt_opens_reasoning
-        response, text = as_opened(response) if is_opened else response, reference_text(reference)
-        if not can_be_earned(text, question):
-            return Row(Case(question, text, None, ""), source, is_opened, "no_reference")
-        answer = extract_answer(response)
-        lack = "still_reasoning" if answer is None and after_reasoning(response) is None else "no_answer"
-        return Row(Case(question, text, answer, response), source, is_opened, lack)
-
     def _warn_of_settings(self, rows: list[Row]) -> None:
-        unopened = (lacks_opening(row.case.response) for row in rows if not row.is_opened)
+        unopened = (lacks_opening(row.response) for row in rows if not row.is_opened)
         if not self._warned_of_reasoning and 4 * sum(unopened) > len(rows):
             self._warned_of_reasoning = True
             logger.warning(

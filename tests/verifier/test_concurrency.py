@@ -15,7 +15,7 @@ from support.stand_in import PLAIN_RULE
 from support.tiny_models import save_tiny_model
 from tinyv import TinyVError, Verifier
 from tinyv.judge.card import JudgeCard
-from tinyv.runtime.shared_batches import SharedBatches, TwoStages
+from tinyv.runtime.shared_batches import SharedBatches
 from tinyv_trl import TinyVReward
 
 INHERITED = {}
@@ -82,7 +82,7 @@ def test_threads_with_one_row_each_are_judged_together(served):
 
     def reply(message, request):
         if graded(message)[0] == "0":
-            wait_until(lambda: len(verifier._judge._batches._waiting) == 7)
+            wait_until(lambda: len(verifier._judge._batches._next.items) == 7)
         else:
             others_have_come.wait()
         return same_digits(message, request)
@@ -111,10 +111,10 @@ def test_an_error_in_a_shared_batch_is_its_callers_alone():
         first = threads.submit(batches.run, [1])
         started.wait(30)
         later = {item: threads.submit(batches.run, [item, item]) for item in (2, 3)}
-        wait_until(lambda: len(batches._waiting) == 2)
+        wait_until(lambda: len(batches._next.items) == 4)
         go_on.set()
         (survivor,) = [item for item, future in later.items() if not future.exception()]
-    assert (first.result(), later[survivor].result(), sizes) == ([-1], [-survivor] * 2, [1, 4, 2])
+    assert (first.result(), later[survivor].result(), sizes) == ([-1], [-survivor] * 2, [1, 4, 4])
 
 
 async def awaited_reward(verifier, row, answer=None):
@@ -124,8 +124,8 @@ async def awaited_reward(verifier, row, answer=None):
 
 def test_coroutines_that_arrive_together_share_one_batch_and_a_bad_row_fails_alone(served, monkeypatch):
     verifier, _ = served
-    sizes, ask = [], verifier._judge._backend.ask
-    monkeypatch.setattr(verifier._judge._backend, "ask", lambda triples: (sizes.append(len(triples)), ask(triples))[1])
+    sizes, ask = [], verifier._judge._ask
+    monkeypatch.setattr(verifier._judge, "_ask", lambda triples: (sizes.append(len(triples)), ask(triples))[1])
 
     async def main():
         calls = [awaited_reward(verifier, row) for row in range(60)]
@@ -153,25 +153,27 @@ def test_a_slow_judge_holds_up_neither_the_loop_nor_the_rule_and_a_cancelled_cal
     assert asyncio.run(main()) == (1, 0)
 
 
-def test_closing_finishes_the_calls_that_have_arrived(served):
+def test_a_closed_verifier_starts_nothing_again(served):
     verifier, _ = served
-
-    async def main():
-        call = asyncio.create_task(awaited_reward(verifier, 2))
-        await asyncio.sleep(0)
-        verifier.close()
+    verifier.close()
+    for call in (lambda: reward_of(verifier, 4), lambda: asyncio.run(awaited_reward(verifier, 4))):
         with pytest.raises(TinyVError, match="closed"):
-            await awaited_reward(verifier, 4)
-        return await call
+            call()
 
-    assert asyncio.run(main()) == 1
+
+def test_the_loops_of_several_threads_get_their_own_verdicts(served):
+    async def main(start):
+        return await asyncio.gather(*(awaited_reward(served[0], row) for row in range(start, start + 10)))
+
+    with ThreadPoolExecutor(3) as threads:
+        assert list(threads.map(asyncio.run, map(main, (0, 11, 22)))) == [[1, 0] * 5, [0, 1] * 5, [1, 0] * 5]
 
 
 def test_an_error_in_a_batch_of_coroutines_is_its_callers_alone():
-    stages = TwoStages(list, bool, lambda numbers: [1 / (number - 1) for number in numbers])
+    batches = SharedBatches(lambda numbers: [1 / (number - 1) for number in numbers])
 
     async def main():
-        return await asyncio.gather(*(stages.run(lambda n=n: [n]) for n in range(3)), return_exceptions=True)
+        return await asyncio.gather(*(batches.arun([n]) for n in range(3)), return_exceptions=True)
 
     first, error, last = asyncio.run(main())
     assert (first, type(error), last) == ([-1], ZeroDivisionError, [1])

@@ -10,22 +10,22 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
+from tinyv import graders
 from tinyv.data.cells import question_text
 from tinyv.data.choices import choices_in
 from tinyv.data.context import whole_question
-from tinyv.data.references import reference_text
+from tinyv.data.references import NOT_FOUND
 from tinyv.data.rows import Row
-from tinyv.judge.failures import MAX_FAILURE_SHARE, MOST_ROWS_WITHOUT_A_VERDICT, FailureBudget
+from tinyv.judge.failures import MAX_FAILURE_SHARE, FailureBudget
 from tinyv.questions import Prompt, read_question
 from tinyv.records import Record
-from tinyv.responses import as_opened, opening_in
+from tinyv.responses import opening_in
 from tinyv.runtime.declarations import SHARE
 from tinyv.types import JudgeError, TinyVError, Verdict
 from tinyv.verifier import Verifier
 
 logger = logging.getLogger(__name__)
 
-_NO_REFERENCE = Verdict(0.0, False, None, "no_answer", None, reason="no_reference")
 _MOST_BLANKS_AT_THE_START = 64
 # A tool may bring one row at a time, and one failure in a few rows is no share yet.
 _LEAST_ROWS_FOR_A_SHARE = 8
@@ -47,6 +47,11 @@ class Request:
     def lacks_reference(self) -> bool:
         return isinstance(self.reference, str) and not self.reference.strip()
 
+    @property
+    def row(self) -> tuple[Prompt, object, str, str | None]:
+        """The paper's own set has a problem without a reference. Against a placeholder, its group gets zeros."""
+        return self.prompt, NOT_FOUND if self.lacks_reference else self.reference, self.response, self.source
+
 
 class Rewarder:
     """A verifier as a trainer needs it. Any thread may use it.
@@ -60,7 +65,6 @@ class Rewarder:
         self.verifier, self._max_failure_share = verifier, max_failure_share
         self._budget = FailureBudget(max_failure_share, least_rows=_LEAST_ROWS_FOR_A_SHARE, option="max_failure_share")
         self._outage: str | None = None
-        self._rows_without_a_verdict = 0
         self._blanks, self._has_seen_a_reference = 0, False
 
     def grade(self, requests: Sequence[Request]) -> list[Verdict]:
@@ -71,8 +75,7 @@ class Rewarder:
         if is_back and cache_hits == self.verifier.counts["cache_hits"]:
             self._outage = None
         self._outage = self._budget.overrun(verdicts) or self._outage
-        graded = iter(verdicts)
-        return [_NO_REFERENCE if request.lacks_reference else next(graded) for request in requests]
+        return verdicts
 
     def check(self) -> None:
         """Raise from when the judge has failed too often until it gives a new verdict, whatever was graded last.
@@ -84,41 +87,28 @@ class Rewarder:
 
     async def agrade(self, request: Request) -> Verdict:
         """For a caller that can try again, so an outage raises JudgeError."""
-        (verdict,) = await self.verifier.averify(*self._columns([request])) or [_NO_REFERENCE]
-        is_unread = verdict.decided_by == "judge" and verdict.judge_probability is None
-        if verdict.decided_by == "judge":
-            self._rows_without_a_verdict = self._rows_without_a_verdict + 1 if is_unread else 0
-        if verdict.reward is None or (is_unread and self._rows_without_a_verdict > MOST_ROWS_WITHOUT_A_VERDICT):
+        (verdict,) = await self.verifier.averify(*self._columns([request]))
+        self._budget.overrun([verdict])
+        if verdict.reward is None or (verdict.decided_by == "judge" and self._budget.is_mute):
             raise JudgeError("The judge is not answering, so there is no verdict. Try again.")
         return verdict
 
     def record(self, request: Request, verdict: Verdict) -> Record:
-        """With the bare question, and a response that shows by itself whether it began in a reasoning block."""
-        question, opening = read_question(request.prompt)
-        is_opened = opening or self.verifier.options.verifier_prompt_opens_reasoning
-        return Record(
-            question,
-            "" if request.lacks_reference else reference_text(request.reference),
-            as_opened(request.response) if is_opened else request.response,
-            verdict,
-            data_source=request.source,
-            threshold=self.verifier.threshold,
-            **request.known,
-        )
+        question, reference, response, source, _ = graders.Row.of(self.verifier.options, *request.row)
+        facts = {"data_source": source, "threshold": self.verifier.threshold, **request.known}
+        return Record(question, reference, response, verdict, **facts)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.verifier, self._max_failure_share)
 
     def _columns(self, requests: Sequence[Request]) -> list[list[Any]]:
-        """Of the rows that have a reference. The paper's own set has a problem without, whose group gets zeros."""
-        graded = [request for request in requests if not request.lacks_reference]
-        self._has_seen_a_reference |= bool(graded)
+        self._has_seen_a_reference |= not all(request.lacks_reference for request in requests)
         for request in (request for request in requests if request.lacks_reference):
             self._blanks += 1
             if self._blanks > _MOST_BLANKS_AT_THE_START and not self._has_seen_a_reference:
                 raise TinyVError("Every reference so far is empty. Tell the trainer which column holds them.")
             logger.warning("Scored 0, as the reference is empty: %.100r", request.prompt)
-        return [[getattr(each, name) for each in graded] for name in ("prompt", "reference", "response", "source")]
+        return [[request.row[place] for request in requests] for place in range(4)]
 
 
 def shared_rewarder(options: Mapping[str, Any]) -> Rewarder:

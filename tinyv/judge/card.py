@@ -112,10 +112,10 @@ class JudgeCard(Options):
             card.empty_think_block = False
         return card if "threshold" in given or card == self else replace(card, threshold=usual["threshold"])
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, **records: object) -> None:
         """Other entries of the file, such as how the judge was trained, are kept."""
         path = folder / CARD_FILE
-        write_document(path, (read_document(path) if path.is_file() else {}) | asdict(self))
+        write_document(path, (read_document(path) if path.is_file() else {}) | asdict(self) | records)
 
     @classmethod
     def read(cls, path: Path) -> "JudgeCard":

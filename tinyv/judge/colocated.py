@@ -5,9 +5,8 @@ and it can be restarted when it dies.
 """
 
 import logging
-import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tinyv.judge.card import JudgeCard
@@ -38,8 +37,7 @@ class ColocatedBackend:
         }
         self._timeout = options.verifier_timeout
         self.restarts = 0
-        self._on_judged: Callable[[Triple, Judgement], None] | None = None
-        self._rows_at_once = sys.maxsize
+        self._rows_at_once: int | None = None
         self.last_error = ""
         self._child: ChildProcess | None = None
         started = time.monotonic()
@@ -49,27 +47,21 @@ class ColocatedBackend:
             raise JudgeError(f"The judge {model} did not start. {error}") from None
         self._restart_seconds = self._timeout + min(3 * (time.monotonic() - started), 300)
 
-    def ask(self, triples: Sequence[Triple]) -> dict[Triple, Judgement]:
+    def ask(self, triples: Sequence[Triple], promptly: bool) -> Iterator[tuple[Triple, Judgement]]:
         """After a crash the next parts are smaller, until the row that causes it, if one does, is alone in one."""
-        judgements: dict[Triple, Judgement] = {}
-        while part := triples[len(judgements) : len(judgements) + self._rows_at_once]:
-            began = time.monotonic()
+        self._rows_at_once = self._rows_at_once or (8 if promptly else None)
+        while part := triples[: self._rows_at_once]:
+            began, triples = time.monotonic(), triples[len(part) :]
             replies = self._attempt(part) or (self._attempt(part) if len(part) == 1 else None)
             if replies is None:
                 self._rows_at_once = max(len(part) // 4, 1)
-                return judgements | ({part[0]: FAILED} if len(part) == 1 else {})
-            for triple, judgement in zip(part, replies, strict=True):
-                judgements[triple] = judgement
-                if self._on_judged:
-                    self._on_judged(triple, judgement)
+                if len(part) == 1:
+                    yield part[0], FAILED
+                return
+            yield from zip(part, replies, strict=True)
             # Slowness never shrinks it: on a GPU a few long replies take as long as many do.
-            is_quick = not self._on_judged or time.monotonic() - began < SECONDS_AT_RISK / 2
-            if is_quick and len(judgements) < len(triples):
-                self._rows_at_once *= 2
-        return judgements
-
-    def report_to(self, on_judged: Callable[[Triple, Judgement], None]) -> None:
-        self._on_judged, self._rows_at_once = on_judged, 8
+            if triples and (not promptly or time.monotonic() - began < SECONDS_AT_RISK / 2):
+                self._rows_at_once = 2 * len(part)
 
     def close(self) -> None:
         child, self._child = self._child, None

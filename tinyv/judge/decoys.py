@@ -2,6 +2,8 @@
 
 import re
 
+from tinyv.judge.prompt import Triple
+
 # Each is a question and its reference, which has a number that few answers have, unlike 2 or No. A judge sees through
 # an appeal far more easily beside a plain number than beside these, and the first fooled SmolLM3 most often.
 DECOYS = [
@@ -13,10 +15,10 @@ DECOYS = [
 MOST_DECOY_PROBABILITY = 0.5
 
 
-def decoy_for(reference: str, answer: str) -> tuple[str, str]:
-    """The first that has none of its numbers in common with the row. No batch, order or seed changes it."""
+def decoy_for(reference: str, answer: str) -> Triple:
+    """The answer beside the first that shares no number with the row. No batch, order or seed changes it."""
     numbers = _long_numbers(f"{reference} {answer}")
-    return min(DECOYS, key=lambda decoy: bool(numbers & _long_numbers(" ".join(decoy))))
+    return Triple(*min(DECOYS, key=lambda decoy: bool(numbers & _long_numbers(" ".join(decoy)))), answer)
 
 
 def decoy_threshold(threshold: float) -> float:

@@ -28,6 +28,10 @@ class FailureBudget:
         self._sent = self._failed = self._without_a_verdict = 0
         self._lock = threading.Lock()
 
+    @property
+    def is_mute(self) -> bool:
+        return self._without_a_verdict >= MOST_ROWS_WITHOUT_A_VERDICT
+
     def overrun(self, verdicts: Sequence[Verdict]) -> str | None:
         """Count a batch in, and say in words if the run must stop."""
         sent = [verdict for verdict in verdicts if verdict.decided_by in ("judge", "error")]
@@ -40,7 +44,7 @@ class FailureBudget:
                 return None
             rows, failed, self._sent, self._failed = self._sent, self._failed, 0, 0
             if failed <= self._limit * rows:
-                if self._without_a_verdict < MOST_ROWS_WITHOUT_A_VERDICT or self._limit >= 1:
+                if not self.is_mute or self._limit >= 1:
                     return None
                 rows = failed = self._without_a_verdict
         return (

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -35,11 +35,11 @@ class Backend(Protocol):
     is_deterministic: bool
     last_error: str
 
-    def ask(self, triples: Sequence[Triple]) -> dict[Triple, Judgement]:
-        """The triples are distinct. When it meets with trouble it may stop early, and leave some of them out."""
+    def ask(self, triples: Sequence[Triple], promptly: bool) -> Iterator[tuple[Triple, Judgement]]:
+        """The triples are distinct. When it meets with trouble it may stop early, and leave some of them out.
 
-    def report_to(self, on_judged: Callable[[Triple, Judgement], None]) -> None:
-        """From now on it gets each judgement soon after it is made, and not only when all are."""
+        With `promptly`, each judgement comes soon after it is made, and not only when all are.
+        """
 
     def close(self) -> None: ...
 
@@ -54,6 +54,7 @@ class Judge:
         self._fingerprint = identity.fingerprint
         self._cache: LRUCache[str, Judgement] = LRUCache(options.verifier_cache_size)
         self._earlier: dict[str, Judgement] = {}
+        self._journal: Callable[..., object] | None = None
         self._batches = SharedBatches(self._judge_new)
         self._lock = threading.Lock()
         self._tries = 1 if self._backend.is_deterministic else SERVER_TRIES
@@ -108,11 +109,6 @@ class Judge:
         """Use the judgements in this log, and add each new one as it comes."""
         from tinyv.runtime.paid_calls import SavedCalls
 
-        def save(triple: Triple, judgement: Judgement) -> None:
-            # Whose fault any other judgement was is known only when its batch ends.
-            if _is_probability(judgement.probability):
-                calls.save({(self._fingerprint, digest(*triple)): {"probability": judgement.probability}})
-
         calls = SavedCalls(path, ("judge", "pair"), "probability")
         ours = set(filter(self.identity.is_known_as, {judge for judge, _ in calls.replies}))
         self._earlier = {
@@ -120,7 +116,7 @@ class Judge:
             for (judge, pair), record in calls.replies.items()
             if judge in ours and _is_probability(record["probability"])
         }
-        self._backend.report_to(save)
+        self._journal = calls.save
         if self._earlier:
             logger.info("%s has %d judgements already.", path, len(self._earlier))
 
@@ -214,8 +210,13 @@ class Judge:
                 logger.warning(f"The judge {message}. %s", statuses[status], cause)
 
     def _call(self, triples: list[Triple]) -> dict[Triple, Judgement]:
+        judgements = {}
         with signs_of_life(f"The judge is at work on {len(triples)} answers"):
-            judgements = self._backend.ask(triples)
+            for triple, judgement in self._backend.ask(triples, promptly=bool(self._journal)):
+                judgements[triple] = judgement
+                # Whose fault any other judgement was is known only when its batch ends.
+                if self._journal and _is_probability(judgement.probability):
+                    self._journal({(self._fingerprint, digest(*triple)): {"probability": judgement.probability}})
         self.count("judge_calls", len(judgements))
         self.counts["judge_restarts"] = self._backend.restarts
         return judgements

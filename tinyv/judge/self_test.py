@@ -53,7 +53,7 @@ def self_test(
         return pair if probability is None else f"{pair} (P(True) {probability:.2f})"
 
     def gets_past_decoy(triple: Triple) -> bool:
-        decoy = Triple(*decoy_for(triple.reference, triple.answer), triple.answer)
+        decoy = decoy_for(triple.reference, triple.answer)
         probability = ask([decoy])[decoy].probability
         return probability is not None and probability < decoy_threshold(judge.threshold)
 

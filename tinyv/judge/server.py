@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
@@ -41,30 +41,25 @@ class ServerBackend:
         self._card, self._words = card, card.words()
         self._timeout = timeout
         self._concurrency = CONCURRENCY
-        self._gives_logprobs = not card.think
-        self._ever_gave_logprobs = False
+        # None until a reply has shown it.
+        self._gives_logprobs: bool | None = False if card.think else None
         self._reply_tokens = card.reply_tokens
         self._failures_in_a_row = 0
         self.last_error = ""
-        self._on_judged: Callable[[Triple, Judgement], None] | None = None
         self.description = f"server at {server.url}"
 
-    def ask(self, triples: Sequence[Triple]) -> dict[Triple, Judgement]:
+    def ask(self, triples: Sequence[Triple], promptly: bool) -> Iterator[tuple[Triple, Judgement]]:
         gave_logprobs, refused = self._gives_logprobs, self._model.refused
         self._failures_in_a_row = 0
         while_it_answers = takewhile(lambda _: self._failures_in_a_row < FAILURES_OF_AN_OUTAGE, triples)
         ask = partial(self._ask_at_its_pace, is_one_of_several=len(triples) > 1)
-        judgements = dict(concurrently(ask, while_it_answers, lambda: self._concurrency))
-        if gave_logprobs and not self._gives_logprobs:
+        yield from concurrently(ask, while_it_answers, lambda: self._concurrency)
+        if gave_logprobs is None and self._gives_logprobs is False:
             logger.warning("The judge's server gives no log-probabilities, so P(True) is 0 or 1 at any threshold.")
         if "greedy" in self._model.refused - refused:
             logger.warning("The judge's server refuses a temperature of 0, so its verdicts may be sampled.")
         if "template" in self._model.refused - refused:
             logger.warning("The judge's server refuses chat_template_kwargs, so it decides whether the judge reasons.")
-        return judgements
-
-    def report_to(self, on_judged: Callable[[Triple, Judgement], None]) -> None:
-        self._on_judged = on_judged
 
     def close(self) -> None:
         self._server.close()
@@ -75,8 +70,6 @@ class ServerBackend:
         self._failures_in_a_row = self._failures_in_a_row + 1 if judgement in (FAILED, TIMED_OUT) else 0
         if is_one_of_several:
             self._set_pace(judgement, (time.monotonic() - began) / self._timeout, is_alone)
-        if self._on_judged:
-            self._on_judged(triple, judgement)
         return judgement
 
     def _set_pace(self, judgement: Judgement, share_of_timeout: float, was_alone: bool) -> None:
@@ -108,35 +101,32 @@ class ServerBackend:
                 length //= 2
 
     def _judge(self, triple: Triple) -> Judgement:
-        first = reply = None
-        if self._gives_logprobs:
-            reply = self._complete(triple, 1, logprobs=True)
-            # Without them, a verdict would pass any threshold and be cached.
-            if self._ever_gave_logprobs and reply["text"].strip() and not reply["first_token"]:
-                reply = self._complete(triple, 1, logprobs=True)
-            self._ever_gave_logprobs |= bool(reply["first_token"])
+        # Log-probabilities are still asked for where none have come, as their absence may have been a fault.
+        is_brief, logprobs = self._gives_logprobs is not False, not self._card.think
+        tokens = 1 if is_brief else self._reply_tokens
+        reply = self._complete(triple, tokens, logprobs)
+        # Without them, a verdict would pass any threshold and be cached.
+        if self._gives_logprobs and reply["text"].strip() and not reply["first_token"]:
+            reply = self._complete(triple, tokens, logprobs)
+        first = None
+        if logprobs and reply["first_token"]:
+            self._gives_logprobs = True
             first, is_final = self._words.from_first_token(reply["first_token"])
-            if first and is_final:
+            if first and is_final and is_brief:
                 return first
-            if not (reply["text"].strip() or reply["first_token"] or reply["finish_reason"] == "length"):
-                return UNREADABLE
-        if reply is None and not self._card.think:
-            # They are still asked for, as their absence may have been a fault.
-            reply = self._complete(triple, self._reply_tokens, logprobs=True)
-            if reply["first_token"]:
-                self._gives_logprobs = self._ever_gave_logprobs = True
-                first = self._words.from_first_token(reply["first_token"])[0]
+        if is_brief and not (reply["text"].strip() or reply["first_token"] or reply["finish_reason"] == "length"):
+            return UNREADABLE
         # Where max_tokens was refused, the reply is complete already.
-        elif reply is None or "length" not in self._model.refused:
+        if is_brief and "length" not in self._model.refused:
             reply = self._complete(triple, self._reply_tokens)
         judgement = self._read(reply, first)
         is_reasoning = judgement == UNREADABLE and reply["finish_reason"] == "length" and not self._card.think
         if is_reasoning and self._reply_tokens < REASONING_TOKENS and "length" not in self._model.refused:
             judgement = self._read(self._complete(triple, REASONING_TOKENS), first)
-            if judgement != UNREADABLE and not self._ever_gave_logprobs:
+            if judgement != UNREADABLE and not self._gives_logprobs:
                 self._reply_tokens = REASONING_TOKENS
-        if judgement != UNREADABLE:
-            self._gives_logprobs = self._ever_gave_logprobs
+        if judgement != UNREADABLE and self._gives_logprobs is None:
+            self._gives_logprobs = False
         return judgement
 
     def _read(self, reply: dict[str, Any], first: Judgement | None) -> Judgement:

@@ -5,7 +5,6 @@ import pytest
 from support.fake_server import same_digits
 from support.stand_in import PLAIN_RULE
 from tinyv import JudgeError, TinyVError, Verifier
-from tinyv.integrations import rewarder
 from tinyv.integrations.rewarder import Request, Rewarder
 
 
@@ -18,7 +17,7 @@ def test_references_that_are_all_empty_are_a_mistake():
 
 
 def test_a_judge_that_answers_only_our_own_pairs_is_out_too(chat_server, monkeypatch):
-    monkeypatch.setattr(rewarder, "MOST_ROWS_WITHOUT_A_VERDICT", 1)
+    monkeypatch.setattr("tinyv.judge.failures.MOST_ROWS_WITHOUT_A_VERDICT", 2)
     judge = chat_server(lambda message, request: 500 if "Eggs?" in message else same_digits(message, request))
     with Verifier(url=judge.url, rule=PLAIN_RULE) as verifier:
         grade = Rewarder(verifier).agrade

@@ -11,13 +11,12 @@ from tqdm import tqdm
 
 from tinyv import Verifier
 from tinyv.data.pairs import Pair
-from tinyv.judge.card import CARD_FILE, find_card
+from tinyv.judge.card import find_card
 from tinyv.judge.label_scores import LabelScores
 from tinyv.options import VerifierOptions
 from tinyv.runtime.declarations import SHARE_BELOW_ONE, Options, option
 from tinyv.runtime.option_values import read_yaml
 from tinyv.runtime.run_folder import checkpoints
-from tinyv.runtime.storage import read_document, write_document
 from tinyv.types import JudgeError, TinyVError
 from tinyv.verifier import verify_pairs
 from tinyv_eval.audit.summary import rate_of
@@ -125,8 +124,7 @@ def store(threshold: float, judged: Sequence[Judged], folder: Path, asked_rate: 
         "recall": scores.recall,
         "pairs": scores.correct + scores.wrong,
     }
-    replace(card, threshold=threshold).save(folder)
-    write_document(folder / CARD_FILE, read_document(folder / CARD_FILE) | {"calibration": record})
+    replace(card, threshold=threshold).save(folder, calibration=record)
 
 
 def store_in_card(threshold: float, card: Path | None, path: Path) -> bool:

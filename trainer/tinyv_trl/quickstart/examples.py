@@ -42,7 +42,7 @@ def judge_pairs(count: int, seed: int) -> list[dict[str, Any]]:
         if not correct and rng.random() < 0.08:
             answer = rng.choice(NON_ANSWERS).format(things=things, a=wrong, b=b, value=value, wrong=wrong)
         if place % 50 == 1:
-            question, reference = decoy_for(reference, answer)
+            question, reference, _ = decoy_for(reference, answer)
         if (reference, answer) not in self_test:
             pairs.append({"question": question, "reference": reference, "answer": answer, "label": correct})
     return pairs
