@@ -40,6 +40,15 @@ def toy_policy(tmp_path_factory):
 
 
 @pytest.fixture
+def light_judge(tmp_path, monkeypatch):
+    """The folder of a local judge whose process is real, and which accepts any answer with the reference's digits."""
+    stand_in = Path(__file__).parent / "support/without_weights"
+    monkeypatch.setenv("PYTHONPATH", str(stand_in), prepend=os.pathsep)
+    (tmp_path / "config.json").write_text("{}")
+    return str(tmp_path)
+
+
+@pytest.fixture
 def chat_server(monkeypatch):
     """Starts loopback servers: `chat_server(reply)`, with `reply` as support.fake_server describes."""
     from support.fake_server import FakeServer

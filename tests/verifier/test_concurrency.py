@@ -12,9 +12,7 @@ import pytest
 from support.fake_server import graded, same_digits
 from support.processes import wait_until
 from support.stand_in import PLAIN_RULE
-from support.tiny_models import save_tiny_model
 from tinyv import TinyVError, Verifier
-from tinyv.judge.card import JudgeCard
 from tinyv.runtime.shared_batches import SharedBatches
 from tinyv_trl import TinyVReward
 
@@ -49,10 +47,8 @@ def test_forked_copies_get_their_own_verdicts_and_leave_the_parent_working(serve
     assert reward_of(verifier, 100) == 1
 
 
-def test_a_forked_copy_does_not_share_a_local_judge(tmp_path, monkeypatch):
-    replies = [(f"{row}:{row + row % 2} in all", str(row % 2 == 0)) for row in range(2)]
-    JudgeCard("{{GROUND_TRUTH_ANSWER}}:{{MODEL_ANSWER}}").save(save_tiny_model(tmp_path, lessons=replies, steps=80))
-    with Verifier(model=tmp_path, rule=PLAIN_RULE, self_test=False, decoy_check=False) as verifier:
+def test_a_forked_copy_does_not_share_a_local_judge(light_judge, monkeypatch):
+    with Verifier(model=light_judge, rule=PLAIN_RULE, self_test=False, decoy_check=False) as verifier:
         monkeypatch.setitem(INHERITED, "verifier", verifier)
         with multiprocessing.get_context("fork").Pool(1) as pool:
             in_child = pool.map_async(inherited_reward, [0, 1])

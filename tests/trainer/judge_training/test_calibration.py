@@ -6,6 +6,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from support.fake_server import graded, same_digits
+from support.stand_in import PLAIN_RULE
 from tinyv import Verifier
 from tinyv.cli import main
 from tinyv.data.sheet import write_sheet
@@ -47,13 +48,13 @@ def calibrate(judge, right, wrong, rate, *more_flags):
     file = folder.parent / "pairs.jsonl"
     file.write_text("\n".join(map(json.dumps, rows)))
     flags = ["--verifier_model", str(folder), "--verifier_url", url, "--false_positive_rate", str(rate)]
-    return main(["judge", "calibrate", str(file), *flags, *more_flags])
+    return main(["judge", "calibrate", str(file), "--verifier_rule", PLAIN_RULE, *flags, *more_flags])
 
 
 def test_the_threshold_is_stored_where_the_verifier_finds_it(judge, capsys):
     assert calibrate(judge, right=[30, 80, 95], wrong=[5, 20, 60, 85], rate=0.25) == 0
     assert "Of 8 pairs, 7 reach the judge" in capsys.readouterr().out
-    with Verifier(model=judge[0], url=judge[1]) as verifier:
+    with Verifier(model=judge[0], url=judge[1], rule=PLAIN_RULE) as verifier:
         assert verifier.threshold == pytest.approx(0.7)
 
 
@@ -65,7 +66,7 @@ def test_a_card_gets_the_threshold_and_keeps_its_comments(judge, tmp_path, text,
     assert calibrate(judge, [80], [60], 0, "--verifier_card", str(card), "--verifier_model", model) == 0
     assert card.read_text().count("#") == text.count("#")
     assert JudgeCard.read(judge[0] / CARD_FILE).threshold == 0.5
-    with Verifier(model=model, url=judge[1], card=card) as verifier:
+    with Verifier(model=model, url=judge[1], card=card, rule=PLAIN_RULE) as verifier:
         assert verifier.threshold == pytest.approx(0.7)
 
 
@@ -111,7 +112,7 @@ def test_a_preview_and_another_file_leave_the_judge_as_it_is(judge, tmp_path, ca
     assert calibrate(judge, [80], [60], 0, "--out", str(out), *flags) == 0
     assert ((judge[0] / CARD_FILE).read_bytes(), card.read_text()) == (before, own_card)
     assert ("reply_tokens: 8" in out.read_text()) == bool(own_card)
-    with Verifier(model=judge[0], url=judge[1], card=out) as verifier:
+    with Verifier(model=judge[0], url=judge[1], card=out, rule=PLAIN_RULE) as verifier:
         assert verifier.threshold == pytest.approx(0.7)
     assert calibrate(judge, [90], [60], 0, "--out", str(out), *flags) == 1
     assert "must be a new file" in capsys.readouterr().err

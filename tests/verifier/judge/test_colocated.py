@@ -5,33 +5,21 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.processes import has_ended, judge_processes, wait_until
-from support.tiny_models import save_tiny_model
 from tinyv import JudgeError, Verifier
-from tinyv.judge.card import JudgeCard
 from tinyv.judge.judge import Judge
 from tinyv.judge.prompt import Triple
 from tinyv.options import VerifierOptions
 from tinyv.runtime.processes import standalone_environment
 
-SPEC = JudgeCard("{{GROUND_TRUTH_ANSWER}}:{{MODEL_ANSWER}}")
 
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    lessons = [("r:a", "True"), ("r:b", "False"), ("12 metres:12", "True")]
-    folder = save_tiny_model(tmp_path_factory.mktemp("judge"), lessons=lessons, steps=80)
-    SPEC.save(folder)
-    return folder
-
-
-def test_a_judge_that_dies_or_freezes_is_restarted(folder, monkeypatch):
+def test_a_judge_that_dies_or_freezes_is_restarted(light_judge, monkeypatch):
     # The thread that started it ends, and the judge must outlive it.
     with ThreadPoolExecutor(1) as pool:
-        options = VerifierOptions(verifier_model=str(folder), verifier_timeout=8, verifier_self_test=False)
+        options = VerifierOptions(verifier_model=light_judge, verifier_timeout=4, verifier_self_test=False)
         judge = pool.submit(Judge, options).result()
 
     def ask(question):
-        return judge.judge([Triple(question, "r", "a"), Triple(question, "r", "b")])
+        return judge.judge([Triple(question, "1", "1"), Triple(question, "1", "2")])
 
     assert [judgement.reaches(0.5) for judgement in ask("first")] == [True, False]
     assert judge.counts["judge_restarts"] == 0
@@ -49,18 +37,20 @@ def test_a_judge_that_dies_or_freezes_is_restarted(folder, monkeypatch):
     assert not judge_processes()
 
 
-def test_the_judge_dies_with_its_parent(folder):
-    script = f"from tinyv import Verifier; v = Verifier(model='{folder}', self_test=False); print('up'); input()"
+def test_the_judge_dies_with_its_parent(light_judge):
+    script = f"from tinyv import Verifier; v = Verifier(model='{light_judge}', self_test=False); print('up'); input()"
     with subprocess.Popen([sys.executable, "-uc", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
         assert parent.stdout.readline() == b"up\n"
         (judge,) = judge_processes(parent.pid)
+        # An idle judge would end anyway, on finding its connection closed.
+        judge.suspend()
         parent.kill()
     wait_until(lambda: has_ended(judge), 20)
 
 
-def test_untuned_smollm2_fails_the_self_test():
+def test_a_judge_that_fails_its_self_test_leaves_no_process(light_judge):
     with pytest.raises(JudgeError, match="failed its self-test"):
-        Verifier(model="HuggingFaceTB/SmolLM2-135M-Instruct")
+        Verifier(model=light_judge, threshold=0)
     assert not judge_processes()
 
 

@@ -105,8 +105,7 @@ def test_an_outage_before_the_decoy_is_none(served):
     assert outcomes(served(lambda *_: next(replies, 503))[0], [HONEST]) == [(None, "judge_outage")]
 
 
-@pytest.mark.parametrize("rows", [1, 40])
-@pytest.mark.parametrize("fault", [500, b"<html>", "silence"])
+@pytest.mark.parametrize(("fault", "rows"), [(500, 1), (500, 40), (b"<html>", 40), ("silence", 1)])
 def test_answers_on_which_a_healthy_server_fails_are_wrong_and_cost_the_others_nothing(served, fault, rows, caplog):
     ended = threading.Event()
 

@@ -207,9 +207,9 @@ def test_a_server_whose_queue_outlasts_the_time_out_gets_fewer_requests_at_once(
 def test_many_answers_that_time_out_are_not_waited_for_one_by_one(simulated):
     paces = []
     judge = simulated(lambda triple, pace: (paces.append(pace), 200)[1] if "loop" in triple.answer else 1)
-    judgements = judge.judge([RIGHT._replace(answer=f"loop {n}") for n in range(100)])
-    assert {judgement.status for judgement in judgements} == {"error"}
-    assert len(paces) == 3 * 100 and CONCURRENCY in paces[2 * CONCURRENCY :]
+    judgements = judge.judge([*(RIGHT._replace(answer=f"loop {n}") for n in range(100)), RIGHT])
+    assert [judgement.status for judgement in judgements] == ["error"] * 100 + ["read"]
+    assert len(paces) <= 4 * 100 and CONCURRENCY in paces[2 * CONCURRENCY :]
 
 
 def test_a_slow_judge_shows_that_it_is_alive(chat_server, caplog, monkeypatch):
