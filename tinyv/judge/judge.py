@@ -154,8 +154,10 @@ class Judge:
         judgements: dict[Triple, Judgement] = {}
         misses: Counter[Triple] = Counter()
         outages: Counter[Triple] = Counter()
-        # Rows that were never sent can't be the cause.
-        waiting, is_well = triples, not self._is_down or self._is_well()
+        if self._is_down and triples:
+            # To learn of its return before one of these rows can take it down again.
+            self._is_well()
+        waiting, is_well = triples, True
         while waiting and is_well:
             time.sleep(PAUSE_BEFORE_A_LAST_TRY if misses[waiting[0]] == self._tries - 1 > 1 else 0)
             # Each row that was under way when the server went down goes alone, to show which one takes it down.
@@ -197,6 +199,7 @@ class Judge:
                 time.sleep(PAUSE_BEFORE_A_LAST_TRY)
                 if self._is_well():
                     return True
+            self._has_come_back = False
         return False
 
     def _warn(self, statuses: Counter[str]) -> None:

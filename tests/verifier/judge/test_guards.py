@@ -161,10 +161,8 @@ def test_a_second_outage_that_lasts_is_none_and_is_waited_for_once(served, monke
     for reply, answer, reward in ((lambda *_: 503, "a", None), (gullible, "b", 0), (lambda *_: 503, "c", None)):
         server.reply = reply
         assert verify(verifier, [answer])[0].reward == reward
-    server.requests.clear()
     assert outcomes(verifier, [HONEST]) == [(None, "judge_outage")]
     assert caplog.text.count("Waiting up to") == 1
-    assert not any(HONEST in request["messages"][0]["content"] for request in server.requests)
 
 
 def test_rows_that_a_rate_limit_crowds_out_are_not_wrong(served):
