@@ -108,7 +108,8 @@ _ENGLISH = re.compile(
 _ASKS_FOR_PARTS = re.compile(
     rf"^(?!.*\b(?:maximum|greatest|largest)\b){_CLAUSE}\band\b|coordinates of|first \w+ terms|\(a\).*\(b\)|{_NAMES}"
 )
-_TYPESETTING = re.compile(r"\\(?:text\w*|mathrm|mbox)\s*(?:\{([^{}]*)\})?|\\[()\[\],;! ]|[$~]|\\(?=%)")
+_TEXT = re.compile(r"\\(?:text\w*|mathrm|mbox)\s*(?:\{([^{}]*)\})?")
+_TYPESETTING = re.compile(r"\\[()\[\],;! ]|[$~]|\\(?=%)")
 _LAYOUT, _LEAST_REPEATED_WORDS, _NEARLY_ALL = re.compile(r"[\s{}_?.:\\]"), 4, 0.8
 _ANY_NUMBER = re.compile(r"\b(?:all|possible|roots|solutions)\b")
 _SIGNED = r"(?P<sign>non-? ?negative|(?<!non-)(?<!non )(?:positive|negative)|natural)"
@@ -309,7 +310,7 @@ def _request_in(sentence: str) -> str:
 
 
 def _words(text: str) -> str:
-    text = _TYPESETTING.sub(r" \1 ", unicodedata.normalize("NFKC", text))
+    text = _TYPESETTING.sub(" ", _TEXT.sub(r" \1 ", unicodedata.normalize("NFKC", text)))
     return " ".join(re.sub(r"\^\{?\\circ\}?", "°", text).split()).replace(" ,", ",")
 
 
