@@ -10,7 +10,7 @@ from functools import partial
 import pytest
 
 from support.fake_server import graded, same_digits
-from support.processes import wait_until
+from support.processes import judge_processes, wait_until
 from support.stand_in import PLAIN_RULE
 from tinyv import TinyVError, Verifier
 from tinyv.runtime.shared_batches import SharedBatches
@@ -155,6 +155,52 @@ def test_a_closed_verifier_starts_nothing_again(served):
     for call in (lambda: reward_of(verifier, 4), lambda: asyncio.run(awaited_reward(verifier, 4))):
         with pytest.raises(TinyVError, match="closed"):
             call()
+
+
+def test_closing_ends_a_call_that_waits_for_the_judges_server(served, monkeypatch, caplog):
+    monkeypatch.setattr("tinyv.judge.judge.SERVER_RESTART_SECONDS", 10)
+    verifier, server = served
+    for row, reply, reward in ((0, lambda *_: 503, None), (2, same_digits, 1)):
+        server.reply = reply
+        assert reward_of(verifier, row) == reward
+    server.reply = lambda *_: 503
+    with ThreadPoolExecutor(1) as thread:
+        call = thread.submit(reward_of, verifier, 4)
+        wait_until(lambda: "Waiting up to" in caplog.text)
+        verifier.close()
+        with pytest.raises(TinyVError, match="closed"):
+            call.result()
+
+
+def test_closing_under_a_call_restarts_no_local_judge(light_judge):
+    verifier = Verifier(model=light_judge, rule=PLAIN_RULE, self_test=False, decoy_check=False)
+    (judge,) = judge_processes()
+    judge.suspend()
+
+    async def main():
+        call = asyncio.create_task(awaited_reward(verifier, 2))
+        while not verifier._judge._batches._working.locked():
+            await asyncio.sleep(0.01)
+        await asyncio.sleep(0.2)
+        verifier.close()
+        with pytest.raises(TinyVError, match="closed"):
+            await call
+
+    asyncio.run(main())
+    assert not judge_processes()
+
+
+def test_coroutines_need_no_thread_of_the_loops_own(served):
+    async def main():
+        loop, done = asyncio.get_running_loop(), threading.Event()
+        loop.set_default_executor(ThreadPoolExecutor(1))
+        loop.run_in_executor(None, done.wait)
+        try:
+            return await asyncio.wait_for(awaited_reward(served[0], 2), 10)
+        finally:
+            done.set()
+
+    assert asyncio.run(main()) == 1
 
 
 def test_the_loops_of_several_threads_get_their_own_verdicts(served):

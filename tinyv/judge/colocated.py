@@ -40,6 +40,7 @@ class ColocatedBackend:
         self._rows_at_once: int | None = None
         self.last_error = ""
         self._child: ChildProcess | None = None
+        self._is_closed = False
         started = time.monotonic()
         try:
             self.description: str = self._request(self._settings, FIRST_START_SECONDS)
@@ -64,11 +65,17 @@ class ColocatedBackend:
                 self._rows_at_once = 2 * len(part)
 
     def close(self) -> None:
+        self._is_closed = True
+        self._end_child()
+
+    def _end_child(self) -> None:
         child, self._child = self._child, None
         if child is not None:
             child.close()
 
     def _attempt(self, triples: Sequence[Triple]) -> list[Judgement] | None:
+        if self._is_closed:
+            return None
         try:
             if self._child is None:
                 self.restarts += 1
@@ -87,5 +94,5 @@ class ColocatedBackend:
             return child.receive(silence_seconds)
         except BaseException:
             # Its reply to an interrupted request must not be taken for the next request's.
-            self.close()
+            self._end_child()
             raise

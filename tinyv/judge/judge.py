@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
@@ -19,6 +20,7 @@ from tinyv.options import VerifierOptions
 from tinyv.runtime.progress import signs_of_life
 from tinyv.runtime.shared_batches import SharedBatches
 from tinyv.runtime.storage import digest, read_document, write_document
+from tinyv.types import TinyVError
 
 logger = logging.getLogger(__name__)
 
@@ -58,7 +60,7 @@ class Judge:
         self._batches = SharedBatches(self._judge_new)
         self._lock = threading.Lock()
         self._tries = 1 if self._backend.is_deterministic else SERVER_TRIES
-        self._is_down = self._has_come_back = False
+        self._is_down = self._has_come_back = self._is_closed = False
         self.counts: Counter[str] = Counter()
         where = self._backend.description
         logger.info("Judge: %s, %s, with %s, threshold %g", identity.name, where, identity.origin, self.threshold)
@@ -121,6 +123,7 @@ class Judge:
             logger.info("%s has %d judgements already.", path, len(self._earlier))
 
     def close(self) -> None:
+        self._is_closed = True
         self._backend.close()
 
     def _known(self, triples: Sequence[Triple]) -> dict[Triple, Judgement]:
@@ -212,9 +215,18 @@ class Judge:
             if statuses[status]:
                 logger.warning(f"The judge {message}. %s", statuses[status], cause)
 
+    @contextmanager
+    def _unless_closed(self) -> Iterator[None]:
+        """What a back end gives or raises as another thread closes it is no row's fault, and no outage to wait out."""
+        try:
+            yield
+        finally:
+            if self._is_closed:
+                raise TinyVError("This verifier was closed during the call.")
+
     def _call(self, triples: list[Triple]) -> dict[Triple, Judgement]:
         judgements = {}
-        with signs_of_life(f"The judge is at work on {len(triples)} answers"):
+        with self._unless_closed(), signs_of_life(f"The judge is at work on {len(triples)} answers"):
             for triple, judgement in self._backend.ask(triples, promptly=bool(self._journal)):
                 judgements[triple] = judgement
                 # Whose fault any other judgement was is known only when its batch ends.

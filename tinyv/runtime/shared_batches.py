@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -25,6 +26,8 @@ class SharedBatches(Generic[Item, Result]):
         self._work = work
         self._next = _Batch([])
         self._joining, self._working = threading.Lock(), threading.Lock()
+        # Not a loop's default threads, which may all be waiting for these results, and which its end waits for.
+        self._thread = ThreadPoolExecutor(1)
 
     def run(self, items: Sequence[Item]) -> list[Result]:
         batch, part = self._join(items)
@@ -38,13 +41,13 @@ class SharedBatches(Generic[Item, Result]):
         # The other coroutines that are ready have their turn first.
         await asyncio.sleep(0)
         if loop not in batch.futures:
-            batch.futures[loop] = loop.run_in_executor(None, self._results, batch)
+            batch.futures[loop] = loop.run_in_executor(self._thread, self._results, batch)
         try:
             return (await asyncio.shield(batch.futures[loop]))[part]
         except Exception:
             if len(items) == len(batch.items):
                 raise
-        return await asyncio.to_thread(self._results, _Batch(list(items)))
+        return await loop.run_in_executor(self._thread, self._results, _Batch(list(items)))
 
     def _join(self, items: Sequence[Item]) -> tuple[_Batch, slice]:
         with self._joining:

@@ -237,10 +237,14 @@ def test_log_probabilities_that_were_missing_at_the_start_are_used_when_they_com
 
 
 def test_a_parameter_that_another_request_got_through_is_not_given_up(chat_server):
+    under_way = threading.Event()
+
     def one_bad_replica(message, request):
         if "<student>4<" in message:
+            under_way.set()
             wait_until(lambda: judge._backend._model.refused)
             return 0.1
+        under_way.wait(30)
         return 400 if "chat_template_kwargs" in request else 0.9
 
     server = chat_server(one_bad_replica)
