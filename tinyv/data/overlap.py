@@ -24,6 +24,10 @@ _MANY = 20
 # So many tokens in a row are a statement of their own, and no edit.
 _PASSAGE = 6
 _PASSAGE_WITH_SAME_REFERENCE = 10
+# A sentence is a benchmark's instruction if most of its problems have it, with at least this many references.
+_REFERENCES_OF_AN_INSTRUCTION = 3
+
+_SENTENCE_END = re.compile(r"(?<=[.?!])\s|\n")
 _FIGURE = re.compile(r"\[asy\].*?\[/asy\]", re.DOTALL)
 _LAYOUT = re.compile(
     r"\\(?:left|right|[bB]igg?[lr]?|displaystyle|text\w*|math[a-z]+|operatorname|mbox|q?quad)(?![a-z])"
@@ -59,12 +63,12 @@ def leaks(problems: Sequence[Problem], benchmarks: Mapping[str, Sequence[Problem
     for row, problem in enumerate(problems):
         rows_by_text.setdefault((problem.question, _reference_key(problem.reference)), []).append(row)
     # Which n-grams are boilerplate is known only once all the problems are counted.
-    suspects = [(text, found) for text in rows_by_text if (found := index.count_in(_Text(*text)))]
+    suspects = [(text, found) for text in rows_by_text if (found := index.count_in(_Text(*text, index.instructions)))]
     return sorted(
         (
             Leak(row, name, problem, share)
             for text, originals in suspects
-            for name, (share, problem) in index.copied(_Text(*text), originals).items()
+            for name, (share, problem) in index.copied(_Text(*text, index.instructions), originals).items()
             for row in rows_by_text[text]
         ),
         key=lambda leak: leak.row,
@@ -74,13 +78,21 @@ def leaks(problems: Sequence[Problem], benchmarks: Mapping[str, Sequence[Problem
 class _Text:
     """A question as it is compared."""
 
-    def __init__(self, question: str, reference: str) -> None:
-        self.tokens, self.reference = _tokens(question), reference
+    def __init__(self, question: str, reference: str, instructions: Sequence[str]) -> None:
+        tokens = _tokens(question)
+        line = _line(tokens)
+        for sentence in instructions:
+            line = line.replace(sentence, " ")
+        self.question, self.reference, self.tokens = question, reference, tuple(line.split()) or tokens
         self.ngrams = set(_ngrams(self.tokens))
 
     @cached_property
     def line(self) -> str:
-        return f" {' '.join(self.tokens)} "
+        return _line(self.tokens)
+
+    @cached_property
+    def sentences(self) -> str:
+        return "|".join(["", *_sentences(self.question), ""])
 
     @cached_property
     def numbers(self) -> set[str]:
@@ -93,15 +105,21 @@ class _Text:
 
 
 class _Original(_Text):
-    def __init__(self, benchmark: str, problem: Problem) -> None:
-        super().__init__(problem.question, _reference_key(problem.reference))
+    def __init__(self, benchmark: str, problem: Problem, instructions: Sequence[str]) -> None:
+        super().__init__(problem.question, _reference_key(problem.reference), instructions)
         self.benchmark, self.problem = benchmark, problem
 
     def is_whole_in(self, text: _Text) -> bool:
-        """Word for word. Inside a longer text, that proves little of one such as "Find x", or with another answer."""
+        """Word for word. Inside a longer text, that proves little of one such as "Find x".
+
+        With another answer, as when choices are added, it must be whole sentences there, and lean on no figure.
+        """
         if text.reference == self.reference and (self.numbers or len(self.tokens) >= _PASSAGE):
             return self.line in text.line
-        return self.tokens == text.tokens != ()
+        if self.tokens == text.tokens != ():
+            return True
+        stands_alone = bool(self.numbers) and len(self.tokens) > NGRAM and not _FIGURE.search(self.question)
+        return stands_alone and self.line in text.line and self.sentences in text.sentences
 
     def seems_copied_by(self, text: _Text) -> bool:
         """As far as can be told before boilerplate is known."""
@@ -115,11 +133,12 @@ class _BenchmarkIndex:
 
     def __init__(self, benchmarks: Mapping[str, Sequence[Problem]]) -> None:
         distinct = {(name, each.question): each for name, problems in benchmarks.items() for each in problems}
+        self.instructions = _instructions(distinct)
         self._by_tokens: dict[Tokens, list[_Original]] = {}
         self._by_reference: dict[str, list[_Original]] = {}
         self._owners: dict[Tokens, list[_Original]] = {}
         for (name, _), problem in distinct.items():
-            original = _Original(name, problem)
+            original = _Original(name, problem, self.instructions)
             self._by_tokens.setdefault(original.tokens, []).append(original)
             self._by_reference.setdefault(original.reference, []).append(original)
             for ngram in original.ngrams:
@@ -184,6 +203,23 @@ class _BenchmarkIndex:
         return 1 / max(1, references - 1 + _WEIGHT_OF_A_REPEAT * (self._problems[ngram] - references))
 
 
+def _instructions(problems: Mapping[tuple[str, str], Problem]) -> list[str]:
+    """The sentences around a benchmark's problems, which would outweigh a short one. The longest come first."""
+    sizes = Counter((name, problem.source) for (name, _), problem in problems.items())
+    references: dict[tuple[str, str, str], list[str]] = {}
+    for (name, question), problem in problems.items():
+        for sentence in set(_sentences(question)):
+            references.setdefault((name, problem.source, sentence), []).append(problem.reference)
+    found = {
+        sentence
+        for (name, source, sentence), its in references.items()
+        if len(sentence.split()) > 2
+        and 2 * len(its) > sizes[name, source]
+        and len({*its}) >= _REFERENCES_OF_AN_INSTRUCTION
+    }
+    return sorted(found, key=lambda line: (-len(line), line))
+
+
 def _is_another_problem(original: _Text, other: _Text) -> bool:
     """For a pair whose references differ, and whose boilerplate may be too rare here to be known as such."""
     missing, added = original.longest_gap(other), other.longest_gap(original)
@@ -200,6 +236,14 @@ def _tokens(text: str) -> Tokens:
     """Words, numbers and operators. Case, punctuation, layout and a figure's code differ between copies."""
     plain = _SPELLING.sub("", _LAYOUT.sub(" ", _FIGURE.sub(" ", text)))
     return tuple(_TOKEN.findall(plain.lower()))
+
+
+def _sentences(text: str) -> list[str]:
+    return [_line(tokens) for part in _SENTENCE_END.split(_FIGURE.sub(" ", text)) if (tokens := _tokens(part))]
+
+
+def _line(tokens: Tokens) -> str:
+    return f" {' '.join(tokens)} "
 
 
 def _ngrams(tokens: Tokens) -> Iterator[Tokens]:

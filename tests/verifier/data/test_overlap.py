@@ -76,6 +76,32 @@ def test_a_benchmark_may_have_the_wrappers_too():
     assert [leak.row for leak in leaks(problems(("Solve this. 1 + 1?", 2), (BAKER, 60)), {"bench": benchmark})] == [1]
 
 
+DAPO = (
+    "Solve the following math problem step by step. The last line of your response should be of the form Answer: "
+    "$Answer (without quotes) where $Answer is the answer to the problem.\n\n{}\n\n"
+    'Remember to put your answer on its own line after "Answer:".'
+)
+
+
+def test_a_short_problem_is_found_behind_its_benchmarks_own_instruction():
+    sums = [(f"What is {number} times 11?", number * 11) for number in range(2, 12)]
+    benchmark = {"bench": problems(*((DAPO.format(question), answer) for question, answer in sums))}
+    rows = [sums[0], (wrapped(sums[1][0], 2), 33), (DAPO.format(sums[2][0]), "B"), (DAPO.format("What is 2 + 20?"), 22)]
+    assert [(leak.row, leak.problem.id) for leak in leaks(problems(*rows), benchmark)] == [(0, "0"), (1, "1"), (2, "2")]
+
+
+def test_a_benchmarks_usual_request_still_sets_its_problems_apart():
+    sums = problems(*((f"Take the numbers {number} and 7. Find their sum.", number + 7) for number in range(10, 20)))
+    assert leaks(problems(("Take the numbers 12 and 7. Find their product.", 84)), {"bench": sums}) == []
+
+
+def test_math500_in_a_wrapper_of_its_own(paper_data):
+    bare = load_problems("math500")
+    benchmark = {"math500": [replace(each, question=DAPO.format(each.question)) for each in bare]}
+    assert len(leaks(bare, benchmark)) == 500
+    assert leaks(load_problems("bigmath"), benchmark) == []
+
+
 def test_a_question_that_leaves_all_to_its_figure_is_in_no_other():
     benchmark = {"bench": problems(("Find $x$. [asy]draw((0,0)--(3,4));[/asy]", 5))}
     assert leaks(problems(("Twice x is 10. Find $x$.", 5)), benchmark) == []
@@ -97,6 +123,14 @@ def test_math500_in_32_wrappers(paper_data, reworded, least_found):
 def test_a_short_problem_counts_only_as_a_whole():
     rows = [("what is 7 times 11", 77), ("What is 7 times 12?", 84), ("What is 7 times 11 times 13?", 1001)]
     assert leaked(*rows) == [(0, "1")]
+
+
+def test_a_short_problem_is_found_where_an_addition_changes_its_answer():
+    short = BENCHMARK[1][0]
+    rows = [(f"{short}\n(A) 18\n(B) 77", "B"), (f"Solve this. {short} Give the sum of its digits.", 14)]
+    assert leaked(*rows, (f"Modulo 5, {short}", 2)) == [(0, "1"), (1, "1")]
+    by_its_figure = {"bench": problems(("What is the size of angle 4? [asy]draw((0,0)--(3,4));[/asy]", 5))}
+    assert leaks(problems(("Angle 4 is twice 30 degrees. What is the size of angle 4?", 60)), by_its_figure) == []
 
 
 @pytest.mark.parametrize(("count", "same_answer"), [(1, False), (2, False), (30, False), (30, True)])
