@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from glob import glob
 from itertools import count
 from pathlib import Path
@@ -58,7 +58,7 @@ def benchmark_sources(names: Sequence[str], **own: str | None) -> list[dict[str,
     ]
 
 
-def benchmark_keys(names: Sequence[str]) -> dict[str, str]:
+def benchmark_keys(names: Sequence[str], in_use: Iterable[str] = ()) -> dict[str, str]:
     """The key of each distinct benchmark, with groups expanded. Nothing is read."""
     listed = [names] if isinstance(names, str | Path) else names
     words = [word for name in listed for word in _words(str(name))]
@@ -66,8 +66,9 @@ def benchmark_keys(names: Sequence[str]) -> dict[str, str]:
     if not expanded:
         raise TinyVError("Name at least one benchmark.")
     keys: dict[str, str] = {}
+    taken = {*in_use, *NAMED_SETS.keys() & expanded}
     for name in dict.fromkeys(expanded):
-        keys[name] = name if name in NAMED_SETS else _free_key(name, {*keys.values(), *NAMED_SETS.keys() & expanded})
+        keys[name] = name if name in NAMED_SETS else _free_key(name, {*keys.values(), *taken})
     return keys
 
 

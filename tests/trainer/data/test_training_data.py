@@ -137,10 +137,7 @@ def test_a_pass_rate_column_reaches_the_scheduler(tmp_path, toy_policy):
     def rates(*cells):
         lines = [f"Q{number}?,1,{cell}\n" for number, cell in enumerate(cells)]
         (tmp_path / "rated.csv").write_text("".join(["problem,answer,pass_rate\n", "Prove it.,proof,1\n", *lines]))
-        own = {"model_name_or_path": str(toy_policy), "dataset_name": "rated.csv", "adaptive_sampling": True}
-        run = Recipe(SETTINGS | own)
-        args = run.arguments()
-        return Preparation(args, **trainer_inputs(run, args)).data.pass_rates
+        return prepared(toy_policy, dataset_name="rated.csv", adaptive_sampling=True).pass_rates
 
     assert rates(0.25, "", 0) == [0.25, None, 0]
     with pytest.raises(TinyVError, match="pass_rate of problem 2 is 25, and must be from 0 to 1"):
@@ -189,6 +186,24 @@ def test_leaks_are_dropped_unless_the_user_says_no_and_columns_survive_the_filte
     assert list(filtered.train_dataset["level"]) == [0, 2, 3]
     with pytest.raises(TinyVError, match="validation_benchmarks names none"):
         make_trainer(decontaminate=True)
+
+
+def prepared(toy_policy, **settings):
+    run = Recipe(SETTINGS | {"model_name_or_path": str(toy_policy), "dataset_name": "sky.jsonl"} | settings)
+    args = run.arguments()
+    return Preparation(args, **trainer_inputs(run, args)).data
+
+
+def test_a_benchmark_called_test_is_not_replaced_by_the_held_out_problems(toy_policy, tmp_path):
+    (tmp_path / "gsm").mkdir()
+    save_problems(tmp_path / "gsm/test.jsonl", problems(4))
+    data = prepared(toy_policy, validation_benchmarks=["gsm/test.jsonl"], test_split_size=1)
+    assert {name: len(each) for name, each in data.validation.sets.items()} == {"gsm-test": 4, "test": 1}
+    assert not {each.question for each in data.problems} & {row["problem"] for row in problems(4)}
+
+
+def test_a_run_without_benchmarks_says_that_it_looked_for_no_leaks(toy_policy):
+    assert "Leaks were not looked for" in "".join(prepared(toy_policy).findings())
 
 
 def test_published_shapes_under_a_stock_trainer(tmp_path):

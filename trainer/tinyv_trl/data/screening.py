@@ -45,6 +45,8 @@ def screen(
         lines[-1] += f" ({by_benchmark}).{_fate('decontaminate', drops_leaks)}" if leaked else "."
         for row, name, original, share in leaked[:EXAMPLES]:
             lines.append(_example(problems[row], f"has {share:.0%} of {name}'s {original.id}"))
+    else:
+        lines.append("Leaks were not looked for. Name the benchmarks that you will report as validation_benchmarks.")
     dropped = {*(repeats if options.drop_duplicates else ()), *(leaked_rows if drops_leaks else ())}
     kept = [row for row in range(len(problems)) if row not in dropped]
     if len(sources := largest_sources([problems[row] for row in kept])) > 1:

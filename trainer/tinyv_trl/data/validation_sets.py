@@ -30,13 +30,14 @@ class ValidationSets:
         absent: Callable[[str], None] | None = None,
     ) -> None:
         self._args, self.context = args, context
-        keys = benchmark_keys(args.validation_benchmarks) if args.validation_benchmarks else {}
+        own = {} if eval_dataset is None else self._whole(eval_dataset)
+        keys = benchmark_keys(args.validation_benchmarks, in_use=own) if args.validation_benchmarks else {}
         self.whole_sets: dict[str, list[Problem]] = {}
         for name, key in keys.items():
             with unless_absent([name], absent):
                 (problems,) = load_benchmarks([name], instruction=args.instruction).values()
                 self.whole_sets[key] = without_columns(problems)
-        self.whole_sets |= {} if eval_dataset is None else self._whole(eval_dataset)
+        self.whole_sets |= own
         self.sets = self._limited(self.whole_sets)
         _check_settings(args, [*dict.fromkeys([*keys.values(), *self.sets])])
 
@@ -55,14 +56,12 @@ class ValidationSets:
 
     def read(self, given: Any) -> dict[str, list[Problem]]:
         """A data set, a mapping of names to data sets, or the name of one of `sets`."""
-        return self._limited(self._whole(given))
+        return {given: self.sets[given]} if isinstance(given, str) else self._limited(self._whole(given))
 
     def _limited(self, sets: dict[str, list[Problem]]) -> dict[str, list[Problem]]:
         return {name: first_problems(problems, self._args.validation_limit) for name, problems in sets.items()}
 
     def _whole(self, given: Any) -> dict[str, list[Problem]]:
-        if isinstance(given, str):
-            return {given: self.whole_sets[given]}
         sets = {}
         for name, rows in (given if isinstance(given, Mapping) else {"validation": given}).items():
             # A dry run that lacks the training data knows only the name of what is held out of it.
