@@ -16,8 +16,10 @@ QUESTION_COLUMNS = ("problem", "question")
 REFERENCE_COLUMNS = ("reference", "ground_truth", "reward_model.ground_truth")
 # Beside a response, `answer` and `final_answer` may be the model's own. A rival that differs then shows the doubt.
 LIKELY_REFERENCE_COLUMNS = ("answer", "final_answer", "expected_answer", "correct_answer", "gold", "target")
-# These count only in a row that has none of the above, so they are no rivals to them.
-RARER_REFERENCE_COLUMNS = ("gts", "gt", "gt_answer", "gold_answer", "reference_answer", "short_answer")
+# No model's own answer has one of these names.
+TRUTH_COLUMNS = ("gts", "gt", "gt_answer", "gold_answer", "reference_answer")
+# For a problem, these count only in a row that has no usual or likely column, so they are no rivals to them.
+RARER_REFERENCE_COLUMNS = (*TRUTH_COLUMNS, "short_answer")
 SOLUTION_COLUMN = "solution"
 
 _DECIMAL_COMMA = re.compile(r"[-+]?\d[\d.]*,\d+")

@@ -39,16 +39,20 @@ def choices_in(row: Row) -> list[str]:
     """In order, without letters of their own."""
     column = next((column for column in CHOICES_COLUMNS if not is_empty(row.get(column))), None)
     listed = _listed(row, column) if column else _in_lettered_columns(row)
-    choices = [without_float32_noise(repair_controls(str(choice)).strip()) for choice in listed if not is_empty(choice)]
+    texts = ["" if is_empty(each) else without_float32_noise(repair_controls(str(each)).strip()) for each in listed]
+    choices = list(filter(None, texts))
     if len(choices) < 2:
         return []
-    if len(choices) > len(ascii_uppercase):
-        raise row.error(f"there are {len(choices)} choices, and only {len(ascii_uppercase)} letters for them.")
+    while not texts[-1]:
+        texts.pop()
+    if len(texts) > len(ascii_uppercase):
+        raise row.error(f"there are {len(texts)} choices, and only {len(ascii_uppercase)} letters for them.")
     marks = [
         re.match(_LETTER_MARK.format(letter), choice, re.IGNORECASE)
         for letter, choice in zip(ascii_uppercase, choices, strict=False)
     ]
-    return [mark.string[mark.end() :] for mark in marks if mark] if all(marks) else choices
+    # An empty choice, as pandas makes of "None", keeps its place, or the reference would name another.
+    return [mark.string[mark.end() :] for mark in marks if mark] if all(marks) else texts
 
 
 def settled_references(keys: Sequence[ChoiceKey]) -> list[str]:
@@ -111,7 +115,7 @@ def _split(row: Row, column: str, text: str) -> list[str]:
             break
         choices.append(parts[0])
         rest = parts[1]
-    choices = [*choices[1:], rest] if len(choices) > 1 else re.split(r"\n|;| \| ", text)
+    choices = [*choices[1:], rest] if len(choices) > 1 else re.split(r"(?:\n|;| \| )[\s;]*", text)
     if len(choices) < 2 and not re.search(r"[(\[{$]", text):
         choices = text.split(", ")
     if len(choices) < 2 and re.search(r"[,\s]", text):

@@ -9,6 +9,7 @@ from typing import Any
 from tinyv.data.cells import (
     LIKELY_REFERENCE_COLUMNS,
     REFERENCE_COLUMNS,
+    TRUTH_COLUMNS,
     answer_text,
     question_text,
     reference_column_in,
@@ -118,7 +119,7 @@ def pair_from_row(row: Row, columns: PairColumns = USUAL_COLUMNS) -> Pair:
 def _problem(row: Row, columns: PairColumns) -> tuple[str, str, str]:
     """The question, the reference, and the key of the reference's column."""
     # `answer` is the reference where nothing else is, and otherwise the answer to grade.
-    certain = any(map(row.has, (*REFERENCE_COLUMNS, "decided_by")))
+    certain = any(map(row.has, (*REFERENCE_COLUMNS, "decided_by"))) or row.first_text(*TRUTH_COLUMNS)
     usual = REFERENCE_COLUMNS if certain else (*REFERENCE_COLUMNS, *LIKELY_REFERENCE_COLUMNS)
     choices = choices_in(row)
     question = whole_question(row, without_instruction(question_text(row, columns.question_column)), choices)

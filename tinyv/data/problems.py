@@ -21,6 +21,7 @@ from tinyv.types import TinyVError
 logger = logging.getLogger(__name__)
 
 ID_COLUMNS = ("id", "unique_id", "problem_id", "extra_info.index")
+IMAGE_COLUMNS = ("image", "images")
 _USUAL_REFERENCES = (*REFERENCE_COLUMNS, *LIKELY_REFERENCE_COLUMNS)
 
 
@@ -70,6 +71,8 @@ def load_problems(
 def read_source(source: Source, reading: Reading) -> list[Problem]:
     """The problems that have a reference."""
     problems = _problems(source, reading)
+    if pictured := sum(not all(is_empty(each.columns.get(name)) for name in IMAGE_COLUMNS) for each in problems):
+        logger.warning("%d of the problems of %s have images, and only their text is read.", pictured, source.name)
     return [problems[row] for row in answered_rows(problems, source.name)]
 
 

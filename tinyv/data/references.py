@@ -27,7 +27,8 @@ _IN_DOLLARS = re.compile(r"\$\$?([^$]+)\$?\$\.?|\\\(((?:(?!\\\().)+)\\\)\.?", re
 # "None", "unknown" and "no solution" are left out, as they answer some questions.
 _PLACEHOLDER = re.compile(
     r"(?:\$?\\text\w{0,2} ?\{)?[\s(<\[]*(?:"
-    r"(?:see (?:the )?)?proofs?|proof (?:problem|question|required|omitted)|prove[dn]?|q\.?e\.?d|omitted|tbd|todo|"
+    r"(?:see (?:the )?)?proofs?|proof (?:problem|question|required|omitted)|omitted|tbd|todo|"
+    r"(?:hence )?prove[dn]?|(?:the )?proof (?:is )?completed?|q\.?e\.?d|\$?\\(?:blacksquare|qed)\$?|"
     r"(?:answer )?not[ _-]?(?:found|provided|given|available)|no[ _]answer(?: found| provided| given)?|--+|"
     r"see (?:the )?(?:solution|explanation)|#?n/a|(?<=<)na|nan|null|略|证明略?|证明见解析|详?见解析"
     r")[\s.。)>\]]*(?:\}\$?)?",
@@ -38,12 +39,13 @@ _PLACEHOLDER = re.compile(
 def reference_text(value: object) -> str:
     """A reference as the verifier takes it. A list holds the parts of one answer, not alternatives."""
     text = value_text(value)
-    if ending := _GSM8K_ENDING.search(text.rstrip()):
+    box, ending = _BOX.search(text), _GSM8K_ENDING.search(text.rstrip())
+    # In a solution with a box, such a line of words is a Markdown heading.
+    if ending and not (box and (_WORD.search(ending[1]) or _BOX.search(ending[1]))):
         return ending[1].replace(",", "") if _GROUPED_THOUSANDS.fullmatch(ending[1]) else ending[1]
     if parts := written_list(text):
         filled = [part for part in parts if part.strip()]
         return reference_text(filled) if filled else NOT_FOUND
-    box = _BOX.search(text)
     if box and not _BEFORE_A_BARE_BOX.fullmatch(text, 0, box.start()):
         return _last_box(text) or NOT_FOUND
     return text
@@ -56,7 +58,11 @@ def value_text(value: object) -> str:
     elif hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, list | tuple):
-        text = ", ".join(value_text(part) for part in value)
+        # The pairs (1, 2) and (3, 4) are not four numbers.
+        is_nested = len(value) > 1 and all(
+            (isinstance(part, list | tuple) or getattr(part, "ndim", 0)) and len(part) > 1 for part in value
+        )
+        text = ", ".join(f"({value_text(part)})" if is_nested else value_text(part) for part in value)
     elif isinstance(value, str | Integral):
         # Only spaces: a leading tab or form feed is what is left of a damaged \text or \frac.
         text = str(value).strip(" ")

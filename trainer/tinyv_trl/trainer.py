@@ -25,6 +25,7 @@ from trl.models import unwrap_model_for_generation
 from trl.trainer.utils import redact_secrets, use_adapter
 
 from tinyv.chat_templates import FIXED_DATE
+from tinyv.data.problems import IMAGE_COLUMNS
 from tinyv.judge.failures import FailureBudget
 from tinyv.options import VerifierOptions
 from tinyv.responses import message_text
@@ -146,7 +147,7 @@ class TinyVGRPOTrainer(GRPOTrainer):
 
     def _assemble(self, args: TinyVGRPOConfig, grading: Grading) -> None:
         data, rank, pad_id = self.data, args.process_index, self._tokenizer.pad_token_id
-        has_images = {"image", "images"} & set(data.dataset.column_names)
+        has_images = {*IMAGE_COLUMNS} & set(data.dataset.column_names)
         router_loss = self.router_aux_loss_coef if self.aux_loss_enabled else 0
         obstacles = Obstacles(args, router_loss, bool(self.tools or self.environment_factories or has_images))
         self._left_to_trl = obstacles.left_to_trl

@@ -116,6 +116,13 @@ def test_no_judge_is_asked_without_a_reference(chat_server, caplog):
         ("1.0000000116860974e-07", "0.0000001"),
         (r"Not $\boxed{4}$ after all. So it is $\boxed{\{5\}}$. The answer is unique.", r"\{5\}"),
         (r"The roots are $\boxed{1}$ and $\boxed{2}$.", "1, 2"),
+        ("#### Step 1\nAdd them.\n#### Final answer: $\\boxed{72}$", "72"),
+        ("So it is \\boxed{72}.\n#### Remarks", "72"),
+        ("In May it is \\boxed{24}.\n#### 72", "72"),
+        ([[1, 2], [3, 4]], "(1, 2), (3, 4)"),
+        ([["1", "2"]], "1, 2"),
+        ([["1"], ["2"]], "1, 2"),
+        (np.array([[0.5, 2], [3, 4]]), "(0.5, 2.0), (3.0, 4.0)"),
         (np.array([0.1, 2.7], "float32"), "0.1, 2.7"),
         (np.float16(0.1), "0.1"),
         (np.float32(1 / 3), "0.3333333"),
@@ -202,6 +209,29 @@ def test_rows_without_a_real_reference_are_left_out_aloud(tmp_path, caplog):
         load_problems(saved(tmp_path / "b.jsonl", {"problem": "Q", "answer": "proof"}))
 
 
+@pytest.mark.parametrize(
+    "ending", [r"\blacksquare", r"\text{Proof complete}", r"\text{The proof is complete.}", "Hence proved"]
+)
+def test_the_box_that_ends_a_proof_is_no_reference(ending, tmp_path):
+    rows = ({"problem": "Q", "solution": rf"So we have \[\boxed{{{each}}}\]"} for each in (ending, 7))
+    assert texts(load_problems(saved(tmp_path / "a.jsonl", *rows))) == [("Q", "7")]
+
+
+def test_images_are_not_dropped_in_silence(tmp_path, caplog):
+    rows = [{"problem": "Find x.", "answer": 1, "images": each} for each in ([], None, ["figure.png"])]
+    load_problems(saved(tmp_path / "a.jsonl", *rows[:2]))
+    assert not caplog.text
+    load_problems(saved(tmp_path / "b.jsonl", *rows))
+    assert "1 of the problems of b have images" in caplog.text
+
+
+@pytest.mark.parametrize("truth", ["gt", "gts", "gt_answer", "gold_answer", "reference_answer"])
+@pytest.mark.parametrize("own", ["answer", "final_answer"])
+def test_a_response_is_not_graded_against_its_own_answer(truth, own, tmp_path):
+    rows = ({"question": "Q", "response": r"\boxed{5}", own: "5", truth: each} for each in ("4", None))
+    assert [pair.reference for pair in read_pairs(saved(tmp_path / "a.jsonl", *rows))] == ["4", "5"]
+
+
 def test_a_solution_is_the_reference_only_where_nothing_else_is():
     assert one(problem="Q", answer="1", solution=r"So $\boxed{2}$.").reference == "1"
     assert one(problem=None, prompt="Q", answer=None, solution=r"So $\boxed{2}$.").reference == "2"
@@ -239,6 +269,7 @@ def test_the_judge_gets_the_question_out_of_a_logged_chat(text, tmp_path):
         {"options": ["A)9", "B)15", "C)17", "D)21"], "answer": "c"},
         {"choices": "[9, 15, 17, 21]"},
         {"choices": "9, 15, 17, 21"},
+        {"choices": "9\n\n15\n\n17\n\n21"},
         {"question": PRIME, "options": "default"},
         {"choices": "['9' '15' '17' '21']"},
         {"options": "a ) 9 , b ) 15 , c ) 17 , d ) 21"},
@@ -252,6 +283,18 @@ def test_the_judge_gets_the_question_out_of_a_logged_chat(text, tmp_path):
 )
 def test_choices_in_any_shape_are_shown_once(columns):
     assert texts([one(**{"question": "Which of these is prime?", "answer": "C"} | columns)]) == [(PRIME, "C")]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"choices": ["1", None, "3", "4", None], "answer": "C"},
+        {"A": "1", "B": "", "C": "3", "D": "4", "answer": "C"},
+    ],
+)
+def test_an_empty_choice_moves_no_other_to_its_letter(columns):
+    problem = one(question="Which?", **columns)
+    assert problem.question.endswith("\n(C) 3\n(D) 4") and problem.reference == "C"
 
 
 def test_a_servers_completions_are_no_choices():
