@@ -5,12 +5,13 @@ from itertools import product
 from tinyv.extraction import exceeds_limits
 from tinyv.rules.math import decisions as say
 from tinyv.rules.math.compare.relations import is_copy
+from tinyv.rules.math.compare.shapes import factors
 from tinyv.rules.math.compare.table import compare as compare_values
 from tinyv.rules.math.compare.words import compare_choices, opposes
 from tinyv.rules.math.decisions import Decision, best
 from tinyv.rules.math.read.readings import Reading, read, renamings, second_meanings
 from tinyv.rules.math.read.task import Domain, Task, read_task
-from tinyv.rules.math.read.values import Choice, Named, Number, Value, leaves
+from tinyv.rules.math.read.values import Choice, Expression, Named, Number, Value, leaves
 from tinyv.types import RuleResult
 
 _MOST_WORDS_IN_A_VALUE = 5
@@ -28,7 +29,8 @@ def _decide(reference: str, answer: str, task: Task) -> Decision:
         return say.AMBIGUOUS
     if decision.outcome == "undecided" and task.is_repeated_by(answer):
         return say.RESTATED
-    return say.OPEN_ENDED if decision.reason in ("other_value", "parts") and task.hints("open") else decision
+    is_open = decision.reason in ("other_value", "parts") and (task.hints("open") or task.asks("any"))
+    return say.OPEN_ENDED if is_open else decision
 
 
 def _compare_texts(reference: str, answer: str, task: Task) -> Decision:
@@ -50,7 +52,16 @@ def _compare(expected: Reading, given: Reading, task: Task) -> Decision:
         return say.PROSE
     if decision in (say.OTHER_KIND, say.NAME, say.UNFINISHED.doubted) and is_copy(wanted, found, task):
         return say.RESTATED
-    return decision if _have_same_conditions(expected, given, wanted, task) else say.CONDITIONS
+    if decision.is_equal and _capitals(wanted) != _capitals(found) and task.hints("capitals in order"):
+        return say.AMBIGUOUS
+    return decision if _have_same_conditions(expected, given, {wanted, found}, task) else say.CONDITIONS
+
+
+def _capitals(value: Value) -> set[str]:
+    """Those that are read as products. Of segments, AB/AC is not BD/CD, and of matrices, AB is not BA."""
+    nodes = (node for leaf in leaves(value) if isinstance(leaf, Expression) for node in leaf.formula.walk())
+    runs = ([base.name for base, _ in factors(node) if base.name.isupper()] for node in nodes if node.op == "mul")
+    return {"".join(run) for run in runs if len(run) > 1}
 
 
 def _is_a_text(reading: Reading, value: Value) -> bool:
@@ -60,11 +71,15 @@ def _is_a_text(reading: Reading, value: Value) -> bool:
     return len(words) > _MOST_WORDS_IN_A_VALUE and not is_statement and not isinstance(value, Choice)
 
 
-def _have_same_conditions(expected: Reading, given: Reading, wanted: Value, task: Task) -> bool:
+def _have_same_conditions(expected: Reading, given: Reading, values: set[Value], task: Task) -> bool:
     """A clause such as "for all integers k" may be left out, but not where it is what makes a set, as in 0 < n < 5."""
     for letter in {*expected.declared, *given.declared} - expected.arguments:
         domains = {each.declared.get(letter, "") for each in (expected, given)}
         is_implied = domains == {"", "ℝ"} or task.domains.get(letter, Domain()).is_integer
-        if len(domains) > 1 and ("" not in domains or (letter == getattr(wanted, "variable", "") and not is_implied)):
+        # Nor may the answer narrow a parameter, as in f(x) = cx for positive c.
+        is_counter = "ℤ" in domains and (letter in "kmn" or "integer" in task.wording)
+        narrows = letter not in {*expected.declared, *task.variables} and not is_counter
+        counts = narrows or any(letter == getattr(value, "variable", "") for value in values)
+        if len(domains) > 1 and ("" not in domains or (counts and not is_implied)):
             return False
     return True

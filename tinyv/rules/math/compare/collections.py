@@ -16,6 +16,7 @@ from tinyv.rules.math.read.values import (
     Collection,
     Named,
     Number,
+    Prose,
     Reals,
     Value,
     leaves,
@@ -26,7 +27,8 @@ from tinyv.rules.math.read.values import (
 @compares(Collection, Collection)
 def compare_collections(expected: Collection, given: Collection, task: Task) -> Decision:
     kinds = {expected.kind, given.kind}
-    if LOOSE in kinds:
+    # The roots 1 or 2 are the roots 1 and 2, but "isosceles or right" is not "isosceles and right".
+    if LOOSE in kinds or (kinds == {"and", "or"} and any(isinstance(leaf, Prose) for leaf in leaves(expected))):
         return say.OTHER_KIND
     if _is_like_an_item(expected, given):
         return compare_one_with_many(expected, given, task)
@@ -42,13 +44,15 @@ def compare_collections(expected: Collection, given: Collection, task: Task) -> 
         in_any_order = decision if order == "stated" and expected.kind == VECTOR else _match(wanted, found, task)
         decision = say.OTHER_ORDER if in_any_order.is_equal else decision
         return decision.unless(order != "stated" and not in_any_order.is_different)
-    if len(wanted) != 2 or len(kinds) == 1 or not kinds & set(INTERVALS) or expected.names or given.names:
+    has_coordinates = any(each.names and not _are_numbered(each) for each in (expected, given))
+    if len(wanted) != 2 or len(kinds) == 1 or not kinds & set(INTERVALS) or has_coordinates:
         return decision
     # The same two ends, in other brackets or in none.
     may_be_a_point = not kinds & {"(]", "[)"} and not task.asks("interval")
     if kinds <= set(INTERVALS):
         return say.OTHER.unless(may_be_a_point or task.hints("monotonic"))
-    return decision if may_be_a_point else say.OTHER_KIND
+    may_be_a_set = VECTOR not in kinds and (expected.kind == "[]" or task.asks("all") or task.asks("values"))
+    return decision if may_be_a_point and not may_be_a_set else say.OTHER_KIND
 
 
 def _order(expected: Collection, given: Collection, task: Task) -> str:
@@ -84,7 +88,7 @@ def _match(wanted: Sequence[Value], found: Sequence[Value], task: Task) -> Decis
     left_over, others = (missing, found) if len(missing) > len(spare) else (spare, wanted)
     are_repeats = any(set(leaves(item)) == set(leaves(other)) for item in left_over for other in others)
     are_numbers = all(isinstance(leaf, Number) for item in (*wanted, *found) for leaf in leaves(item))
-    are_alike = len({type(unnamed(item)) for item in (*wanted, *found)}) == 1
+    are_alike = len({(type(unnamed(item)), len([*leaves(item)])) for item in (*wanted, *found)}) == 1
     return say.OTHER_PARTS.unless(are_repeats or not are_alike or not are_numbers)
 
 
@@ -111,7 +115,8 @@ def _are_extremes(record: Collection) -> bool:
 def _in_order(collection: Collection, other: Collection, task: Task) -> Sequence[Value] | None:
     """The items in the order in which the request names them. None if their names leave it open."""
     if not collection.names:
-        return collection.items
+        are_roots = all(isinstance(item, Named) for item in collection.items)  # x = 1, x = 2
+        return None if are_roots and (other.names or other.has_brackets) else collection.items
     items = {item.name: item for item in collection.items if isinstance(item, Named)}
     names, kind = list(items), items[collection.names[0]].kind
     if kind == "part" or sorted(names) == sorted(other.names):
@@ -125,4 +130,6 @@ def _in_order(collection: Collection, other: Collection, task: Task) -> Sequence
         names = runs[-1]
     elif "".join(sorted(names)).lower() in "abcdef pqr uvw xyz" or _are_numbered(collection):
         names.sort()
+    elif names != sorted(names):
+        return None
     return [items[name].value for name in names]

@@ -19,6 +19,7 @@ from tinyv.rules.math.decisions import Decision
 from tinyv.rules.math.evaluation import DEGREE, inexact, is_near, same_value
 from tinyv.rules.math.read.formulas import Node
 from tinyv.rules.math.read.task import Task
+from tinyv.rules.math.read.units import unknown_words
 from tinyv.rules.math.read.values import Expression, Number
 
 _ROUNDING_ERROR = Fraction(5, 100)
@@ -29,6 +30,8 @@ _USUAL_PARAMETERS = set("kmtcCK")
 def compare_expressions(expected: Expression, given: Expression | Number, task: Task) -> Decision:
     if expected.unit != given.unit and given.unit and (expected.unit or not fits_unit(given.unit, task)):
         return say.UNIT
+    if not given.unit and unknown_words(expected.unit) and not fits_unit(expected.unit, task):
+        return say.PROSE  # n is not "n must be even".
     # In 180° - 2x, the variable is in degrees too.
     in_degrees = [{DEGREE: Fraction(1)}] if expected.formula.has("degree") or given.formula.has("degree") else []
     if any(agree(expected.formula, given.formula, task, fixed) for fixed in [{}, *in_degrees]):
@@ -52,11 +55,12 @@ def compare_number_with_expression(expected: Number, given: Expression, task: Ta
 def _refute(expected: Node, given: Node, task: Task, fixed: dict[str, Any] | None = None) -> Decision:
     constant = {term.name for term, _ in terms(expected)} & {"C", "c"}
     names = expected.variables | given.variables
+    fixed = dict.fromkeys(constant - task.variables, Fraction(0)) | (fixed or {})  # x - C and x + 2C are x + C.
     # With a letter on one side only, the question may give its value. That of x or n it does not.
     if not expected.variables ^ given.variables <= {"x", "n"} & expected.variables:
         return say.NAME
     # A free letter need not mean the same in both: 2k + 1 may be 2k - 1.
-    free = names - task.variables if task.variables else names & _USUAL_PARAMETERS
+    free = names - task.variables if task.variables or task.requests else names & _USUAL_PARAMETERS
     if free - set("xyz") - constant or (names & set("kmn") and expected.has("π", "degree")):
         return say.CONDITIONS
     if any(each.may_be_misread or each.has("call") for each in (expected, given)):

@@ -48,7 +48,8 @@ def compare_many_with_one(expected: Collection, given: Value, task: Task) -> Dec
     if expected.kind in INTERVALS and (interval := as_interval(given)):
         return compare(expected, interval[1], task)
     if one := as_chain(expected, task):
-        return compare(one, given, task)
+        has_parts = expected.items[1:] and (expected.names or task.order)  # x = 0 is only half of x = 0, y = 0.
+        return (decision := compare(one, given, task)).unless(decision.is_equal and has_parts)
     if not all(isinstance(leaf, Number) for leaf in (*leaves(expected), given)) or _may_stand_for(expected, given):
         return say.OTHER_KIND
     # A list in a reference may be one number with a stray comma, or have parts that were not asked for.

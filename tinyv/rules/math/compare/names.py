@@ -13,6 +13,7 @@ from tinyv.rules.math.read.values import Chain, Collection, Expression, Named, N
 from tinyv.rules.math.read.vocabulary import CARDINALS, GENERAL_LABELS
 
 _Plain = Number | Expression | Ratio | Chain | Reals | Prose
+_DERIVATIVE = re.compile(r"'|\\frac|\\dot")
 
 
 @compares(Named, Named)
@@ -66,6 +67,8 @@ def _are_rivals(first: Named, second: Named, task: Task) -> bool:
     """S = 6 and A = 6 are two names for an area. x = 3 and y = 3 are not, nor are a maximum and a minimum."""
     if first.kind != "symbol" or second.kind != "symbol":
         return first.kind == second.kind
+    if bool(_DERIVATIVE.search(first.name)) != bool(_DERIVATIVE.search(second.name)):
+        return True
     if first.name[0] == second.name[0]:
         return len(first.name) > 1 and len(second.name) > 1
     is_graph = "y" in (first.name, second.name) and "(" in first.name + second.name

@@ -30,6 +30,8 @@ def compare_numbers(expected: Number, given: Number, task: Task) -> Decision:
     scale, *other_scales = _scales(expected, given, task)
     decision = _compare_values(expected, given, (values[0], multiply(values[1], scale or _ONE)), task)
     if decision.is_equal and scale:
+        if scale != 1 and _lacks_asked_unit(expected, given, task):
+            return say.OTHER_FORM
         is_unrounded = decision == say.ROUNDED and expected.place and _may_need_rounding(given, task)
         return check_number(expected, given, task) or (say.OTHER_FORM.doubted if is_unrounded else decision)
     if expected.notation and not decision.is_different and is_arithmetic(given):
@@ -51,7 +53,8 @@ def fits_unit(unit: str, task: Task) -> bool:
     if not all(is_in_request(word, task) and word not in task.variables for word in units.unknown_words(unit)):
         return False
     if not units.is_known(unit) or unit in task.units:
-        return True
+        unasked = set(unit.split("/")) - task.units  # km/s is not the m/s that was asked for.
+        return not any(units.are_rivals(part, other) for part in unasked for other in task.units)
     if units.base_unit(unit) in task.units:
         return not any("^" in other for other in task.units)
     # In another language, the unit that is asked for may be one that we don't know.
@@ -102,21 +105,23 @@ def _scales(expected: Number, given: Number, task: Task) -> list[Any]:
     if len(pair) == 1:
         return [_ONE]
     if pair == {"%", ""}:
-        bare = expected if given.unit else given
-        counts_digits = (
-            task.asks("percent") or _lacks_asked_unit(expected, given, task) or (not given.unit and abs(bare.value) > 1)
-        )
+        counts_digits = task.asks("percent") or (not given.unit and abs(given.value) > 1)
         return [_ONE, ratio] if counts_digits else [ratio, _ONE]
     if pair <= {"°", "rad", ""} and "°" in pair:
         bare = expected if given.unit == "°" else given
         is_radians = "rad" in pair or bare.formula.has("π", "asin", "acos", "atan")
-        return [ratio, _ONE] if is_radians and not _lacks_asked_unit(expected, given, task) else [_ONE, ratio]
+        return (
+            [ratio, _ONE]
+            if is_radians and (given.unit or not _lacks_asked_unit(expected, given, task))
+            else [_ONE, ratio]
+        )
     if "" not in pair:
         return [None, ratio] if ratio else [None]
     unit = expected.unit or given.unit
     others = [Fraction(factor) ** sign for factor in units.conversion_factors(unit) for sign in (1, -1)]
     words = set(unit.split())
-    can_be_dropped = not DIRECTIONS & words if expected.unit else fits_unit(unit, task)
+    is_a_noun = expected.unit and len(units.unknown_words(unit)) < 2  # 64 rooks, but not "1 appears only once".
+    can_be_dropped = (is_a_noun or fits_unit(unit, task)) and not (expected.unit and DIRECTIONS & words)
     return [_ONE if can_be_dropped and not QUALIFIERS & words else None, *others]
 
 
@@ -163,10 +168,10 @@ def _by_rounding(expected: Number, given: Number, values: tuple[Any, Any], task:
     if expected.place and same_value(wanted, rounded(found, expected.place)) and not task.asks("exact"):
         if task.wants_estimate:
             return say.ROUNDED
-        # No guess is 1587/52. Halves, quarters and eighths are more likely exact, and so is what a formula comes to.
+        # No guess is 1587/52. 144.0, halves and eighths are more likely exact, and so is what a formula comes to.
         is_irrational = not isinstance(given.value, Fraction) and expected.place <= PERCENT
         is_long = significant_digits(expected) + is_irrational >= _DIGITS_OF_A_ROUNDED_REFERENCE
-        is_exact = expected.notation == "decimal" and 8 % wanted.denominator == 0
+        is_exact = expected.notation != "scientific" and 8 % wanted.denominator == 0
         if is_long and not is_exact and not _terminates(given.value) and not _may_be_exact(expected, task):
             return say.ROUNDED
     if significant_digits(given) >= _DIGITS_THAT_SPELL_OUT and not _terminates(wanted) and not task.asks("exact"):

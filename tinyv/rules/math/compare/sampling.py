@@ -28,10 +28,13 @@ def values(
     alternates = any(node.op == "pow" and node.args[0].op == "neg" and node.args[1].variables for node in nodes)
     has_steps = alternates or any(node.op in ("floor", "ceil", "gcd", "lcm", "mod") for node in nodes)
     integers = names if whole else {name for name in names if has_steps and name[0].lower() in _WHOLE_NAMES}
+    # Steps are at the multiples of a formula's numbers, which no random point hits: ⌈x/100⌉ is not ⌊x/100⌋ + 1.
+    period = math.lcm(*(node.value.numerator for node in nodes if node.value)) if has_steps else 0
     real = not any(node.name == "i" for node in nodes)
     bends = any(node.op in ("abs", "max", "min") for node in nodes)  # As |n - 2023| does, beyond the usual points.
     for index in (*range(_POINTS_WITH_STEPS if has_steps else _POINTS), *(_FAR_POINTS if bends else ())):
-        point = {name: draw(name, index, task.domains.get(name, Domain()), name in integers) for name in names}
+        step = period if index % 5 == 4 else 0
+        point = {name: draw(name, index, task.domains.get(name, Domain()), step or name in integers) for name in names}
         try:
             yield [evaluate(formula, {**point, **(fixed or {})}, real) for formula in formulas]
         except NoValue:
@@ -62,9 +65,10 @@ def common_factor(expected: Node, given: Node, task: Task) -> Any:
 
 
 @lru_cache(maxsize=16_384)
-def draw(name: str, index: int, domain: Domain, is_integer: bool = False) -> Fraction:
+def draw(name: str, index: int, domain: Domain, step: int = 0) -> Fraction:
+    """With a `step`, a multiple of it, or else an integer, if the domain has one nearby."""
     source = random.Random(f"{name} {index}")
-    is_integer |= domain.is_integer
+    is_integer = step or domain.is_integer
     share = Fraction(source.randrange(1, 1_000_003), 1_000_003)
     size = share * (_INTEGER_SCALES if is_integer else _SCALES)[index % 4] * (_FAR if index in _FAR_POINTS else 1)
     # Every second round of scales is positive throughout, where most formulas with roots are defined.
@@ -75,7 +79,9 @@ def draw(name: str, index: int, domain: Domain, is_integer: bool = False) -> Fra
         value = low + (high - low) * share
     else:
         value = low + size if low is not None else high - size if high is not None else sign * size
-    for candidate in (math.ceil(value), math.floor(value)) if is_integer else ():
+    for candidate in (
+        (math.ceil(value / (step or 1)) * (step or 1), math.ceil(value), math.floor(value)) if is_integer else ()
+    ):
         if contains(domain.reals, mp.mpf(candidate)):
             return Fraction(candidate)
     return value

@@ -12,6 +12,7 @@ from tinyv.rules.math.read.names import is_label, is_name, trimmed
 from tinyv.rules.math.read.reals import EVERYTHING, as_reals, joined, operated
 from tinyv.rules.math.read.tokens import (
     APART,
+    CLOSING,
     Token,
     Tokens,
     enclosure,
@@ -199,7 +200,7 @@ class _Reader:
 
     def _environment(self, tokens: Tokens) -> Value | None:
         starts = [place for place, token in enumerate(tokens) if token.kind == "environment"]
-        if len(starts) != 1 or r"\end" not in texts(tokens[-2:]):
+        if len(starts) != 1 or r"\end" not in texts(tokens[-2 if tokens[-1].text in CLOSING else -1 :]):
             return None
         before, name = list(tokens[: starts[0]]), tokens[starts[0]].text
         before = before[:-1] if texts(before[-1:]) in (("(",), ("[",), ("⦃",), ("·",)) else before
@@ -221,7 +222,9 @@ class _Reader:
         return None if factor and (are_whole or len(matrix.items) < 2) else matrix
 
     def _brackets(self, tokens: Tokens) -> Value | None:
-        tokens = tokens[:-2] if texts(tokens[-2:]) in (("^", "T"), ("^", r"\top")) else tokens
+        if texts(tokens[-2:]) in (("^", "T"), ("^", r"\top")):  # A vector is the same as a row or as a column.
+            vector = self.read(tokens[:-2])
+            return vector if isinstance(vector, Collection) and vector.items == tuple(leaves(vector)) else None
         kind, inside = enclosure(tokens), tokens[1:-1]
         if not kind or not inside or kind[0] in "⌊⌈":
             return None
@@ -250,7 +253,7 @@ class _Reader:
         if based := re.fullmatch(r"\(?(\d[\d.]*)\)? ?(?:_\{? ?\(?|\(?base )(\d+)\)? ?\}?", spell(tokens)):
             digits = parse_formula([Token("number", based[1])])
             return Number(digits, f"base {based[2]}") if digits else None
-        tokens = tokens[:-1] if texts(tokens[1:]) == ("…",) else tokens
+        tokens = tokens[:-1] if texts(tokens[1:]) == ("…",) and "." in tokens[0].text else tokens
         value, unit = split_unit(tokens, self._variables)
         formula = parse_formula(value) if unit else None
         # A degree sign may belong to the last term or to a sine, and letters after a formula may be factors.

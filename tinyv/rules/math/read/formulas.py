@@ -187,7 +187,7 @@ class _Parser:
         inside = self.sum()
         self._in_bars = outer
         self._expect(closing)
-        if opening == "[" and inside.op in ("div", "root"):  # [n/2] may be a floor.
+        if opening == "[" and inside.op in ("div", "root", "log"):  # [n/2] may be a floor.
             raise _Unreadable
         if inside.name == "run":
             inside = Node("mul", inside.args)

@@ -21,7 +21,7 @@ _DECLARATION = re.compile(
 )
 _OUTLINE = dict.fromkeys(("for", "where", "with", "∀"), "W") | dict.fromkeys(known.SET_WORDS, "T")
 _OUTLINE |= dict.fromkeys(known.DECLARING, "w")
-_USUAL_PARAMETERS, _COEFFICIENTS, _MAX_RENAMED = set("kmntcC"), set("abd"), 3
+_COUNTERS, _CONSTANTS, _COEFFICIENTS, _MAX_RENAMED = set("kmnt"), set("cC"), set("abd"), 3
 
 # Notation that may mean something else than it is read as. Each pattern has the usual way to write that meaning.
 _SECOND_MEANINGS: list[tuple[re.Pattern[str], str]] = [
@@ -76,20 +76,30 @@ def second_meanings(text: str) -> list[str]:
 
 
 def renamings(expected: Reading, given: Reading, task: Task) -> Iterator[Reading]:
-    """The answer with its own free letters turned into the reference's."""
+    """The answer with its own free letters turned into the reference's.
+
+    That a letter is not the question's does not make it free, or kt^2 would be mc^2. It is free if it is bound or
+    declared, is the only one, as in 2n + 1, is the constant in x + C, or stands in a family that was asked for.
+    """
     wanted, found = expected.variables(task), given.variables(task)
     theirs, ours = sorted(wanted - found), sorted(found - wanted)
-    usual = _USUAL_PARAMETERS | (_COEFFICIENTS if expected.arguments else set())
+    if not (ours and 0 < len(theirs) < 8):
+        return
+    usual = _COUNTERS | _CONSTANTS | (_COEFFICIENTS if expected.arguments else set())
+    free = {*expected.declared, *re.findall(r"[+=] ?([cC])$", spell(expected.tokens))}
+    free |= usual if task.asks("all") or task.asks("general") else set()
+    if len(wanted) == 1:
+        free |= wanted if given.declared else _COUNTERS
 
     def are_free(old: str, new: str) -> bool:
         if new in expected.arguments:
             return old in given.arguments or (old in "xnt" and "=" not in texts(given.tokens))
-        is_parameter = old in given.declared or new in expected.declared or {old, new} <= usual
+        is_parameter = new in free and (old in usual or old in given.declared or new in expected.declared)
         is_taken = old in given.arguments or {old, new} & (task.variables - set(expected.declared))
         return is_parameter and not is_taken
 
     ours = [letter for letter in ours if any(are_free(letter, other) for other in theirs)]
-    for order in permutations(theirs, len(ours)) if 0 < len(ours) <= _MAX_RENAMED and len(theirs) < 8 else ():
+    for order in permutations(theirs, len(ours)) if 0 < len(ours) <= _MAX_RENAMED else ():
         if all(map(are_free, ours, order)):
             names = dict(zip(ours, order, strict=True))
             declared = {names.get(letter, letter): domain for letter, domain in given.declared.items()}

@@ -71,6 +71,9 @@ _ASKED = {
     rf"in full\b|{_AS}integer\W*$",
     "exact": r"\bexact\b|terminating|radical form|in terms of",
     "all": r"^(?:find|determine|list|enter|give|compute|what are) (?:all|every|the (?:\w+ )?(?:roots|solutions))\b",
+    "any": r"^find an? (?!expression|formula|equation|closed|such|given|when)[a-z]{4}",
+    "general": r"general solution|differential equation",
+    "values": r"\bvalues\b(?! of \S+(?:,| and))",
     "order": rf"^(?:list|write|give|enter|arrange|sort|order|rank|put|express|state)\b{_CLAUSE}(?:{_ORDER})|"
     rf"^{_CLAUSE}, in (?:{_ORDER})\W*$",
     "some form": r"\bform\b|partial fraction|complet\w+ the square",
@@ -92,10 +95,11 @@ _HINTED = {
     "order": rf"{_ORDER}|\b(?:the order|arrange|sort)\b|_ ?_.*[a-z,;].*_ ?_",
     "open": r"\b(?:give|provide|find|name|write|construct)(?: down)? (?:an example|(?:any|(?:just |only )?one)\b"
     r"(?! (?:\w+ )?(?:answer|line|sentence|word|box|result|step|work)|[^.]{0,80}\byour?\b))|\b(?:one|a) possible\b|"
-    r"not unique|(?:polar|spherical|cylindrical) (?:coord|form)|(?:direction|normal) vector|eigenvector",
+    r"not unique|(?:polar|spherical|cylindrical) (?:coord|form)|(?:direction|normal|unit) vector|eigenvector",
     "monotonic": r"increas|decreas|monoton|单调|confidence",
     "up to a constant": r"\\int|∑|antiderivative|primitive|indefinite|potential|proportional|a polynomial|normali[sz]",
     "figure": r"triangle|angle|pyramid|trapez|circle|sequence|progression",
+    "capitals in order": r"angle|point|segment|quadrilateral|matri|operator|commut",
     "odds": r"\bodds\b",
 }
 _OTHER_SCRIPT = re.compile(rf"[а-я\u0590-\u0e7f{CJK}\uac00-\ud7af]")
@@ -106,7 +110,8 @@ _ENGLISH = re.compile(
     re.IGNORECASE,
 )
 _ASKS_FOR_PARTS = re.compile(
-    rf"^(?!.*\b(?:maximum|greatest|largest)\b){_CLAUSE}\band\b|coordinates of|first \w+ terms|\(a\).*\(b\)|{_NAMES}"
+    rf"^(?!.*\b(?:maximum|greatest|largest)\b){_CLAUSE}\band\b|coordinates of|(?:first|next) \w+ terms|"
+    rf"^rank|\bof each\b|\btheir \w+s\b|\(a\).*\(b\)|{_NAMES}"
 )
 _TEXT = re.compile(r"\\(?:text\w*|mathrm|mbox)\s*(?:\{([^{}]*)\})?")
 _TYPESETTING = re.compile(r"\\[()\[\],;! ]|[$~]|\\(?=%)")

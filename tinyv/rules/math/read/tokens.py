@@ -42,7 +42,7 @@ _MARKUP = [
     (r"</?answer>|\\(?:text)?color\{\w+\}|[\u200b-\u200d\u2060\ufeff]", ""),
     (r"\{([^{}]+)\\choose([^{}]+)\}", r"\\binom{\1}{\2}"),
     (r"\{([^{}]+)\\over(?![a-z])([^{}]+)\}", r"\\frac{\1}{\2}"),
-    (r"(?<=\d)\^\s*$|\^\s*(?:\\text)?\{\s*o\s*\}", "°"),  # What remains of a degree sign in some references.
+    (r"(?<=\d)\^(?:\s*$|o\b)|\^\s*(?:\\text)?\{\s*o\s*\}", "°"),  # What remains of a degree sign in some references.
 ]
 _UNICODE: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (f"[{_SUPERSCRIPTS}]+", r"^{\g<0>}"),
@@ -169,9 +169,9 @@ def _tokens(match: re.Match[str], upright: bool) -> list[Token]:
         whole = text if text.startswith("0") else _GROUPING.sub("", text)
         return [Token("number", whole.replace("{,}", "."))]
     if match["set"]:
-        name, _, script = text.removeprefix(r"\mathbb").removeprefix(r"\mathbf").replace("_", "^").partition("^")
-        name = name.strip("{ }")
-        return [Token("set", known.NUMBER_SETS.get(name, name) + "+" * bool(script))]
+        name = re.sub(r"\\mathb[bf]|[{}\s]", "", text)
+        name = known.NUMBER_SETS.get(name[0], name[0]) + name[1:]
+        return [Token("set", re.sub(r"[_^](?:\+|>0|(?<=ℕ.)(?:\*|\\ast))$", "+", name))]
     if match["environment"] or match["end"]:
         return [Token("sign", r"\end") if match["end"] else Token("environment", match["environment"])]
     name = text.removeprefix("\\") if match["command"] else text

@@ -49,6 +49,7 @@ _CURRENCIES = {"¤", "€", "£", "¥", "₹", "Rs"}
 _ENDINGS = {"st": "th", "nd": "th", "rd": "th", "units": "unit", "ways": "way"}
 _PLAIN_VOWELS = str.maketrans("éèíóô", "eeioo")
 _MAX_WORDS = 5
+_CLAUSES = {"when", "where", "if", "at", "for", "with", "is", "are"}
 _WHEREABOUTS = re.compile(r"(?<=[a-z]{3})(?: left| remaining)?(?: (?:in|on|at) the [a-z]+)?$")
 _PIECE = re.compile(r"平方|立方|°[CF]\b|[^\W\d_]+|[%°¢€£/]|\^-?\d")
 
@@ -123,7 +124,7 @@ def _unit(tokens: Tokens, variables: frozenset[str]) -> str:
     pieces = _PIECE.findall(text)
     names = [_ENDINGS.get(piece) or unit_name(piece) or (piece.lower() if piece[2:] else piece) for piece in pieces]
     words = sum(name[0] not in "/^" for name in names)
-    if not 0 < words <= _MAX_WORDS or not _is_unit_of(tokens, pieces, names, variables):
+    if not 0 < words <= _MAX_WORDS or names[0] in _CLAUSES or not _is_unit_of(tokens, pieces, names, variables):
         return ""
     for place, name in enumerate(names[:-1]):
         if name in _POWERS:
@@ -137,8 +138,10 @@ def _is_unit_of(tokens: Tokens, pieces: list[str], names: list[str], variables: 
     first = next((token for token in tokens if token.kind != "sign" or token.text in _UNIT_SIGNS), tokens[0])
     if tokens[0].text == "^":
         return names[0] == "th"
+    if first.kind == "function":  # 5 sec is a time, and 5 sec x is not.
+        return first.text in ("min", "sec") and not any(token.kind == "letter" for token in tokens)
     if first.kind != "letter":
-        return first.kind in ("word", "function") or not any(len(name) == 1 and name.isalpha() for name in names[1:])
+        return first.kind == "word" or not any(len(name) == 1 and name.isalpha() for name in names[1:])
     if first.upright:
         return pieces[0] not in ("e", "i", "π") and (len(pieces[0]) > 1 or pieces[0] in _NAMES or pieces[0].isupper())
     is_set_off = bool(first.gap) or len(pieces[0]) > 1 or pieces[0].isupper() or pieces[1:2] == ["/"]

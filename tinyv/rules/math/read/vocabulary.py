@@ -83,7 +83,8 @@ SET_WORDS = {"real": "ℝ", "reals": "ℝ", "integer": "ℤ", "integers": "ℤ",
 DECLARING = _words("all any some every each is an arbitrary fixed constant number numbers positive")
 # After a reference's number, they are half of the answer.
 DIRECTIONS = _words(
-    "increase decrease gain profit loss north south east west up down upward downward clockwise counterclockwise am pm"
+    "increase decrease gain profit loss north south east west up down upward downward clockwise counterclockwise am pm "
+    "left right faster slower"
 )
 # Words that change or withdraw the value beside them, even where the question has them too.
 QUALIFIERS = _words(
