@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from safetensors.torch import load_file
 
-from support.toy_task import as_flags, blue_is_right, logged, problems, save_problems
+from support.toy_task import as_flags, blue_is_right, logged, problems, save_problems, verdicts
 
 ROOT = Path(__file__).parents[1]
 FOLDERS_IN_THE_WHEEL = {
@@ -89,6 +89,7 @@ def test_a_shipped_recipe_trains_from_the_wheel(installed, toy_policy, chat_serv
     run(installed / "bin/tinyv", "train", "--config", "recommended/1-gpu-24gb", *as_flags(overrides), cwd=tmp_path)
 
     output = tmp_path / "runs/1-gpu-24gb"
-    assert 0 < logged(output, "tinyv/judge_rescued")[1] < 1
+    rescued = [row["decided_by"] == "judge" and row["correct"] for row in verdicts(output)]
+    assert logged(output, "tinyv/judge_rescued") == {1: sum(rescued) / 16}
     # LoRA's B matrices start at zero.
     assert any(weight.any() for name, weight in load_file(output / "adapter_model.safetensors").items() if "_B" in name)

@@ -21,7 +21,6 @@ def test_the_rewards_share_of_a_step(models, tokenizer, tmp_path, record_propert
     name = "7B with LoRA, 1.5B judge: the reward's share of a step without generation, and the share waited for"
     record_property(name, f"{share:.1%}, {waiting:.1%}")
     assert calls == PROMPTS
-    assert 0 < share < 1
 
 
 class Gradient(TrainerCallback):

@@ -59,7 +59,7 @@ def test_reward_rises_and_every_rollout_is_logged(make_trainer, tmp_path):
     assert fmean(rewards[:2]) < 0.65 < 0.85 < fmean(rewards[-4:])
     assert len(verdicts(tmp_path / "run")) == 16 * 16
     for logs in reported[:16]:
-        assert 0 < logs["tinyv/reward_share"] < 1
+        assert logs["tinyv/reward_share"] == pytest.approx(logs["tinyv/reward_seconds"] / logs["step_time"])
         # A rescue is tried beside a decoy too.
         asked = 1 - logs["tinyv/no_answer"] + logs["tinyv/judge_rescued"] + logs["tinyv/decoy_refused"]
         assert logs["tinyv/judge_calls"] + logs["tinyv/cache_hits"] == round(16 * asked)
