@@ -16,7 +16,7 @@ class Kind(NamedTuple):
     stories: tuple[str, ...]
 
 
-# The rule reads a sentence that says no more than how many there are.
+# Without the style that is nearest to a plain number, so that a better rule leaves the task as it is.
 UNREAD_REFERENCES = [style for style in SENTENCE_REFERENCES if not style.startswith("There are")]
 SMALL = range(2, 12)
 KINDS = {

@@ -23,7 +23,7 @@ THINGS = ("pens", "cups", "books", "cards", "coins", "eggs", "shells", "toys", "
 OPERANDS = [(a, b) for a in range(3, 7) for b in range(2, a)]
 
 PLAIN_REFERENCES = ("{value}", "{value} {things}")
-# The rule reads only the plainest sentence, "There are 7". Another could as well mean "not 7" or "more than 7".
+# The rule lifts no number out of these, as a sentence could as well mean "not 7" or "more than 7".
 SENTENCE_REFERENCES = (
     "{name} has {value} {things}.",
     "{name} ends up with {value}.",
