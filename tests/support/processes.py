@@ -2,8 +2,10 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import psutil
+import pytest
 
 
 def judge_processes(parent=None):
@@ -15,6 +17,19 @@ def wait_until(condition, seconds=240):
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
+
+
+@contextmanager
+def interrupted_after(owner, name):
+    """The block must end in a Ctrl-C, which comes as soon as that function has done its work."""
+    real = getattr(owner, name)
+
+    def call_and_interrupt(*arguments):
+        real(*arguments)
+        raise KeyboardInterrupt
+
+    with patch.object(owner, name, call_and_interrupt), pytest.raises(KeyboardInterrupt):
+        yield
 
 
 @contextmanager

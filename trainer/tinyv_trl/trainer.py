@@ -228,7 +228,7 @@ class TinyVGRPOTrainer(GRPOTrainer):
             self._boundaries.catching_sigterm(),
         ):
             checkpoint, self._first_step = start.checkpoint, start.step
-            on_every_rank(lambda: self._rollout_state.load(checkpoint, start.step, start.changed))
+            on_every_rank(lambda: self._rollout_state.load(checkpoint, self._first_step, start.changed))
             try:
                 return super().train(resume_from_checkpoint=checkpoint and str(checkpoint), **keywords)
             except TooManyFailures as error:

@@ -117,7 +117,7 @@ class ServedModel(Policy):
                     break
         if isinstance(reply, ServerError):
             raise reply
-        if reply["finish_reason"] in ("abort", "error", "content_filter"):
+        if reply["cut_off"] and reply["finish_reason"] != "length":
             raise ServerError(f"{self._server.url} ended a response for the reason {reply['finish_reason']!r}.", 500)
         prompt = self.prompting.prompt(request.problem)
         text = (opening_in(prompt) if isinstance(prompt, str) else "") + reply["text"]

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from support.fake_server import graded, same_digits
-from support.processes import interrupted, wait_until
+from support.processes import interrupted, interrupted_after, wait_until
 from support.stand_in import PLAIN_RULE, five_ways, number, right_below, write_sums
 from tinyv import TinyVError
 from tinyv.cli import main
@@ -131,17 +131,10 @@ def test_a_curve_that_was_regraded_in_part_gets_one_grading(evaluated, tmp_path,
     assert [point["macro_average"]["accuracy"] for point in regrade(tmp_path / "curve", out)["curve"]] == [0.5, 1]
 
 
-def test_a_kill_leaves_no_probability_under_another_judges_name(evaluated, chat_server, monkeypatch):
+def test_a_kill_leaves_no_probability_under_another_judges_name(evaluated, chat_server):
     folder = evaluated("m", five_ways, 5, verifier_rule=PLAIN_RULE, verifier_url=chat_server(same_digits).url)
     strict = {"verifier_url": chat_server(lambda *_: 0.1, models=["strict"]).url, "verifier_self_test": False}
-    write = regrading.write_provenance
-
-    def write_and_die(*arguments):
-        write(*arguments)
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(regrading, "write_provenance", write_and_die)
+    with interrupted_after(regrading, "write_provenance"):
         regrade(folder, verifier_rule=PLAIN_RULE, **strict)
     assert regrade(folder, verifier_rule=PLAIN_RULE, **strict)["macro_average"]["rescued"] == 0
 

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from support.fake_server import graded, same_digits
+from support.processes import interrupted_after
 from support.stand_in import PLAIN_RULE
 from tinyv import TinyVError, Verifier
 from tinyv.cli import main
@@ -84,15 +85,8 @@ def test_a_higher_threshold_lists_the_flips_by_step_and_the_clean_checkpoint(run
     assert [(row["step"], row["count"]) for row in read_records(out / "flips.jsonl")] == [(2, 2), (3, 1), (3, 1)]
 
 
-def test_a_replay_that_was_killed_does_not_pass_for_the_whole_run(run, out, monkeypatch):
-    write = VerdictLog.write
-
-    def write_and_die(*arguments):
-        write(*arguments)
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(VerdictLog, "write", write_and_die)
+def test_a_replay_that_was_killed_does_not_pass_for_the_whole_run(run, out):
+    with interrupted_after(VerdictLog, "write"):
         regrade(run, out, verifier_threshold=0.9)
     with pytest.raises(TinyVError, match="holds no training run"):
         read_verdicts(out)
